@@ -1,0 +1,32 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) -I$(builddir)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -fvisibility=hidden -ffunction-sections -fdata-sections
+AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
+MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
+
+moduledir = $(libdir)/sysprof-mpi
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = sysprof-mpi.pc
+
+noinst_LTLIBRARIES =
+module_LTLIBRARIES =
+BUILT_SOURCES =
+CLEANFILES = $(BUILT_SOURCES)
+EXTRA_DIST = README.md docs examples scripts bench tests
+
+include src/Makefile.inc
+include xml/Makefile.inc
+include proto/Makefile.inc
+include merger/Makefile.inc
+include mpi-wrappers/Makefile.inc
+include tests/Makefile.inc
+
+# Nothing links to these through libtool.
+install-data-hook:
+	rm -f "$(DESTDIR)$(moduledir)"/*.la
+install-exec-hook:
+	rm -f "$(DESTDIR)$(libdir)/libsysprof-mpi.la"
+uninstall-hook:
+	rm -f "$(DESTDIR)$(libdir)/libsysprof-mpi.so" \
+	    $(module_LTLIBRARIES:%.la="$(DESTDIR)$(moduledir)/%.so")

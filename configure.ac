@@ -1,0 +1,63 @@
+AC_PREREQ([2.69])
+AC_INIT([sysprof], [0.1.0], [], [sysprof-mpi])
+AC_CONFIG_SRCDIR([mpi-wrappers/functions.ini])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CPP
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+PKG_PROG_PKG_CONFIG
+
+AC_PATH_PROGS([PYTHON], [python3])
+AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([python3 is needed to generate the MPI wrappers])])
+AC_PATH_PROGS([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is needed (Debian: protobuf-c-compiler)])])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+
+PKG_CHECK_MODULES([XML], [libxml-2.0])
+PKG_CHECK_MODULES([PROTOBUF], [libprotobuf-c])
+XML_CFLAGS=$(echo " $XML_CFLAGS" | sed 's/ -I/ -isystem /g')
+
+AC_ARG_WITH([libdw], [AS_HELP_STRING([--without-libdw], [show call sites as module+offset])])
+have_libdw=no
+AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([DW], [libdw libelf], [have_libdw=yes], [:])])
+AS_IF([test "$with_libdw$have_libdw" = yesno], [AC_MSG_ERROR([--with-libdw: $DW_PKG_ERRORS])])
+AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
+
+PKG_CHECK_MODULES([PAPI], [papi], [have_papi="found, but this release reads no counters"],
+                  [have_papi=no])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+SYSPROF_MPI([OPENMPI], [openmpi], [Open MPI], [mpicc mpicc.openmpi], [defined OPEN_MPI])
+SYSPROF_MPI([MPICH], [mpich], [MPICH], [mpicc mpicc.mpich cc],
+            [defined MPICH_VERSION && !defined MPI_ABI_VERSION])
+SYSPROF_MPI([MPI_ABI], [mpi-abi], [the standard MPI ABI], [mpicc_abi mpicc], [defined MPI_ABI_VERSION])
+AS_IF([test -z "$OPENMPI_MPICC$MPICH_MPICC$MPI_ABI_MPICC"],
+      [AC_MSG_ERROR([no MPI found: put its mpicc on PATH, or name it with --with-openmpi, --with-mpich or --with-mpi-abi])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile sysprof-mpi.pc])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+sysprof $PACKAGE_VERSION will install in $prefix
+
+  Open MPI backend         ${OPENMPI_MPICC:-no}
+  MPICH backend            ${MPICH_MPICC:-no}
+  MPI 5 ABI backend        ${MPI_ABI_MPICC:-no}
+  Source lines (libdw)     $have_libdw
+  PAPI                     $have_papi
+  Unit tests (cmocka)      $have_cmocka
+
+SUMMARY

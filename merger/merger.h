@@ -1,0 +1,35 @@
+/* Turns a spool into the protobuf set. */
+#ifndef SYSPROF_MERGER_MERGER_H
+#define SYSPROF_MERGER_MERGER_H
+
+#include "base/macros.h"
+#include "merger/transport.h"
+#include "spool/job.h"
+
+struct merge_request {
+    const struct spool_job *job;
+    const char *directory;        /* holds spool/ */
+    const char *output_directory; /* may be the same */
+    int64_t memory_mb;
+    const char *job_damage; /* why spool/job could not be read, or NULL */
+    bool keeps_intact_set;  /* rather than replace it with one from a damaged spool */
+};
+
+/* Only worker 0's is filled in. */
+struct merge_result {
+    struct failure failure;
+    struct failure first_damage;
+    bool is_complete; /* every rank has ended, and all that they recorded is in the set */
+    bool kept_earlier_set;
+};
+
+/* Every worker calls this, and all get the same answer. */
+bool merge_run(struct transport *transport, const struct merge_request *request,
+               struct merge_result *result);
+
+/* Inside MPI_Finalize, with one worker for each rank. */
+typedef bool merge_in_job_function(struct transport *transport, const struct spool_job *job,
+                                   const char *directory, struct failure *failure);
+merge_in_job_function merge_in_job EXPORTED(merge_in_job);
+
+#endif

@@ -1,0 +1,86 @@
+#include "merger/offline.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "config/options.h"
+#include "merger/thread_transport.h"
+#include "spool/directory.h"
+
+#include <sched.h>
+
+/* Each worker holds up to a dozen files open. */
+enum { MAX_DEFAULT_WORKERS = 16 };
+
+struct work {
+    struct merge_request request;
+    struct merge_result *result;
+    bool done;
+};
+
+static void run_worker(struct transport *transport, void *context)
+{
+    struct work *work = context;
+    struct merge_result result = {0};
+    bool done = merge_run(transport, &work->request, &result);
+    if (transport->worker == 0) {
+        *work->result = result;
+        work->done = done;
+    }
+}
+
+static bool count_rank(const struct spool_header *header, void *context)
+{
+    struct spool_job *job = context;
+    if (header->rank < SPOOL_MAX_RANKS) {
+        job->id = header->job_id;
+        job->ranks = MAX(job->ranks, header->rank + 1);
+    }
+    return true;
+}
+
+/* The ranks' own files say most of what spool/job did. */
+static bool guess_job(struct spool_job *job, const char *spool)
+{
+    *job = (struct spool_job){.program = "unknown"};
+    settings_set_defaults(&job->settings);
+    spool_directory_visit(spool, count_rank, job);
+    return job->ranks > 0;
+}
+
+static uint32_t default_workers(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0
+               ? (uint32_t)MIN(CPU_COUNT(&cpus), MAX_DEFAULT_WORKERS)
+               : 1;
+}
+
+bool merge_offline(const struct offline_request *request, struct merge_result *result)
+{
+    char spool[PATH_MAX];
+    struct spool_job job;
+    struct failure job_damage = {""};
+    *result = (struct merge_result){0};
+    file_join(spool, request->directory, SPOOL_DIRECTORY);
+    enum spool_job_verdict verdict = spool_job_read(&job, spool, &job_damage);
+    if (verdict == JOB_TOO_NEW || (verdict == JOB_UNREADABLE && !guess_job(&job, spool)))
+        return fail(&result->failure, "%s", job_damage.text);
+    if (request->synchronization && !settings_set(&job.settings, "merge@synchronization",
+                                                  request->synchronization, &result->failure))
+        return false;
+
+    struct work work = {
+        .request = {.job = &job,
+                    .directory = request->directory,
+                    .output_directory =
+                        request->output_directory ? request->output_directory : request->directory,
+                    .memory_mb =
+                        request->memory_mb ? request->memory_mb : job.settings.max_memory_mb,
+                    .job_damage = failed(&job_damage) ? job_damage.text : NULL,
+                    .keeps_intact_set = request->keeps_intact_set},
+        .result = result,
+    };
+    run_on_threads(request->workers ? request->workers : MIN(default_workers(), job.ranks),
+                   run_worker, &work);
+    return work.done;
+}

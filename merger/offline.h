@@ -1,0 +1,18 @@
+/* Merging outside the job, on threads. */
+#ifndef SYSPROF_MERGER_OFFLINE_H
+#define SYSPROF_MERGER_OFFLINE_H
+
+#include "merger/merger.h"
+
+/* Where a field is 0 or NULL, the job's own setting holds. */
+struct offline_request {
+    const char *directory, *output_directory;
+    uint32_t workers;
+    int64_t memory_mb;
+    const char *synchronization;
+    bool keeps_intact_set;
+};
+
+bool merge_offline(const struct offline_request *request, struct merge_result *result);
+
+#endif

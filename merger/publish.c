@@ -1,0 +1,219 @@
+/* Puts the set in place. Worker 0 lays the files out, each worker copies its own blocks into
+ * drafts of them, and the manifest's name appears last. */
+#include "merger/manifest.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "merger/timeline.h"
+#include "spool/directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SHARD_BYTES = 1 << 30, LOCK_PATIENCE_MS = 10000 };
+
+struct shard {
+    char name[SET_NAME_SIZE];
+    uint64_t size;
+};
+
+struct publisher {
+    struct merge *merge;
+    const char *directory;
+    byte_vec header, manifest;
+    VEC(struct shard) shards;
+};
+
+static bool fail_on(struct publisher *publisher, const char *name)
+{
+    return fail(&publisher->merge->team.failure, "cannot write %s/%s: %s", publisher->directory,
+                name, strerror(errno));
+}
+
+static const char *draft_path(char path[PATH_MAX], const struct publisher *publisher,
+                              const char *name)
+{
+    return text_format(path, PATH_MAX, "%s/%s" SET_DRAFT_SUFFIX, publisher->directory, name) ? path
+                                                                                             : "";
+}
+
+/* Closes the file too. A network file system may report a failed write only here. */
+static bool make_durable(int fd)
+{
+    bool synced = fsync(fd) == 0 || errno == EINVAL;
+    int saved_errno = errno;
+    bool closed = close(fd) == 0;
+    errno = synced ? errno : saved_errno;
+    return synced && closed;
+}
+
+/* At its full size from the start, so that NFS clients do not pad one another's pages. */
+static void create_draft(struct publisher *publisher, const char *name, const byte_vec *head,
+                         uint64_t size, byte_vec tail)
+{
+    char path[PATH_MAX];
+    size = MAX(size, head->count);
+    int fd = open(draft_path(path, publisher, name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 || !file_size_is_allowed(size) || !file_write_at(fd, head->items, head->count, 0) ||
+        ftruncate(fd, (off_t)size) != 0 || !file_write_at(fd, tail.items, tail.count, size))
+        fail_on(publisher, name);
+    if (fd >= 0 && !make_durable(fd))
+        fail_on(publisher, name);
+}
+
+static int64_t add_shard(struct publisher *publisher, enum set_part part, unsigned *made)
+{
+    struct shard shard = {.size = publisher->header.count};
+    set_file_name(shard.name, part, made[part]++);
+    return VEC_PUSH(publisher->shards, shard) ? (int64_t)publisher->shards.count - 1 : UNKNOWN;
+}
+
+static void lay_out(struct publisher *publisher, struct index_row *index, size_t count,
+                    parcel_vec *answers)
+{
+    int64_t current[SET_PARTS];
+    unsigned made[SET_PARTS] = {0};
+    for (enum set_part part = 0; part < SET_PARTS; part++)
+        current[part] = part == SET_GPU_METRICS ? UNKNOWN : add_shard(publisher, part, made);
+    for (size_t i = 0; i < count; i++) {
+        struct index_row *entry = &index[i];
+        int64_t *file = &current[entry->file];
+        if (*file == UNKNOWN || publisher->shards.items[*file].size + entry->size > SHARD_BYTES)
+            *file = add_shard(publisher, entry->file, made);
+        if (*file == UNKNOWN)
+            return;
+        struct shard *shard = &publisher->shards.items[*file];
+        entry->file = *file;
+        entry->offset = (int64_t)shard->size;
+        shard->size += (uint64_t)entry->size;
+        byte_vec *answer = parcel_for(answers, merge_worker_of(publisher->merge, entry->rank));
+        bytes_put_text(answer, shard->name);
+        bytes_put_number(answer, (uint64_t)entry->offset);
+    }
+    VEC_EACH (shard, publisher->shards)
+        manifest_add_file(&publisher->manifest, shard->name, shard->size);
+    manifest_end(&publisher->manifest, index, count);
+    /* Nothing can be read without the manifest, so the first file ends with a copy. */
+    VEC_EACH (shard, publisher->shards)
+        create_draft(publisher, shard->name, &publisher->header, shard->size,
+                     shard == publisher->shards.items ? publisher->manifest : (byte_vec){0});
+    create_draft(publisher, SET_MANIFEST, &publisher->manifest, 0, (byte_vec){0});
+}
+
+struct open_draft {
+    const char *name;
+    int fd;
+};
+
+static void switch_draft(struct publisher *publisher, struct open_draft *draft, const char *name)
+{
+    char path[PATH_MAX];
+    if (draft->name && draft->fd >= 0 && !make_durable(draft->fd))
+        fail_on(publisher, draft->name);
+    draft->name = name;
+    draft->fd = name ? open(draft_path(path, publisher, name), O_WRONLY | O_CLOEXEC) : -1;
+}
+
+static void copy_blocks(struct publisher *publisher, struct cursor places)
+{
+    struct block_store *blocks = &publisher->merge->blocks;
+    struct open_draft drafts[SET_PARTS] = {0};
+    VEC_EACH (entry, blocks->index) {
+        struct open_draft *draft = &drafts[entry->file];
+        const char *name = cursor_text(&places);
+        size_t size = (size_t)entry->size;
+        if (!draft->name || strcmp(draft->name, name) != 0)
+            switch_draft(publisher, draft, name);
+        if (draft->fd < 0 || !VEC_RESERVE(blocks->packet, size) ||
+            !file_read_at(blocks->fd, blocks->packet.items, size, (uint64_t)entry->offset) ||
+            !file_write_at(draft->fd, blocks->packet.items, size, cursor_number(&places))) {
+            fail_on(publisher, name);
+            break;
+        }
+    }
+    for (enum set_part part = 0; part < SET_PARTS; part++)
+        switch_draft(publisher, &drafts[part], NULL);
+}
+
+static bool write_drafts(struct publisher *publisher)
+{
+    struct merge *merge = publisher->merge;
+    byte_vec bytes = {0};
+    parcel_vec answers = {0};
+    bytes_put(&bytes, merge->blocks.index.items,
+              merge->blocks.index.count * sizeof(struct index_row));
+    team_gather(&merge->team, &bytes, NULL);
+    if (merge->team.worker == 0) {
+        set_files_remove(publisher->directory, true);
+        packet_put_header(&publisher->header, merge->job->id);
+        lay_out(publisher, (struct index_row *)bytes.items, bytes.count / sizeof(struct index_row),
+                &answers);
+    }
+    bytes.count = 0;
+    team_exchange(&merge->team, &answers, &bytes);
+    bool ready = team_agree(&merge->team);
+    if (ready)
+        copy_blocks(publisher, cursor_over(bytes.items, bytes.count));
+    VEC_FREE(bytes);
+    return ready && team_agree(&merge->team);
+}
+
+static bool rename_draft(struct publisher *publisher, const char *name)
+{
+    char draft[PATH_MAX], path[PATH_MAX];
+    if (file_exists(publisher->directory, name))
+        return fail(
+            &publisher->merge->team.failure,
+            "%s/%s is in the way, and is damaged or not sysprof's: move it, and merge again",
+            publisher->directory, name);
+    return (file_join(path, publisher->directory, name) &&
+            rename(draft_path(draft, publisher, name), path) == 0) ||
+           fail_on(publisher, name);
+}
+
+static void replace_set(struct publisher *publisher, int directory_fd)
+{
+    set_files_remove(publisher->directory, false);
+    VEC_EACH (shard, publisher->shards)
+        if (!rename_draft(publisher, shard->name))
+            return;
+    if (rename_draft(publisher, SET_MANIFEST) && fsync(directory_fd) != 0 && errno != EINVAL)
+        fail_on(publisher, SET_MANIFEST);
+}
+
+bool publish_set(struct merge *merge, struct merge_result *result)
+{
+    struct team *team = &merge->team;
+    struct publisher publisher = {.merge = merge, .directory = merge->request->output_directory};
+    bool have_ended = true;
+    VEC_EACH (input, merge->ranks)
+        have_ended &= !rank_is_running(input);
+    manifest_begin(merge, &publisher.manifest, &result->first_damage);
+    result->is_complete =
+        team_all(team, have_ended && !failed(&result->first_damage)) && team->worker == 0;
+    result->kept_earlier_set =
+        !team_all(team, !(merge->request->keeps_intact_set && failed(&result->first_damage)));
+
+    int lock = team->worker ? -1 : trace_directory_lock(publisher.directory, LOCK_PATIENCE_MS);
+    if (team->worker == 0 && lock < 0)
+        fail(&team->failure, "cannot lock %s: %s", publisher.directory,
+             errno == EWOULDBLOCK ? "another merge is writing there" : strerror(errno));
+    bool done = team_agree(team);
+    if (done && !result->kept_earlier_set) {
+        done = write_drafts(&publisher);
+        if (done && team->worker == 0)
+            replace_set(&publisher, lock);
+        done = done && team_agree(team);
+    }
+    if (lock >= 0) {
+        set_files_remove(publisher.directory, true);
+        close(lock);
+    }
+    VEC_FREE(publisher.header);
+    VEC_FREE(publisher.manifest);
+    VEC_FREE(publisher.shards);
+    return done;
+}

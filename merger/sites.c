@@ -1,0 +1,147 @@
+#include "merger/sites.h"
+
+#include "base/text.h"
+#include "merger/symbols.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct site {
+    uint64_t key, offset;
+    const char *name;
+    struct spool_module module;
+};
+typedef VEC(struct site) site_vec;
+
+static void put_site(byte_vec *out, const struct site *site)
+{
+    bytes_put_number(out, site->key);
+    bytes_put_number(out, site->offset);
+    bytes_put_text(out, site->name);
+    bytes_put_text(out, site->module.path);
+    bytes_put_text(out, site->module.build_id);
+    bytes_put_number(out, site->module.size);
+    bytes_put_number(out, site->module.modified_ns);
+}
+
+static site_vec take_sites(const byte_vec *bytes)
+{
+    site_vec sites = {0};
+    for (struct cursor in = cursor_over(bytes->items, bytes->count); cursor_has_more(&in);) {
+        struct site site;
+        site.key = cursor_number(&in);
+        site.offset = cursor_number(&in);
+        site.name = cursor_text(&in);
+        site.module.path = (char *)cursor_text(&in);
+        site.module.build_id = (char *)cursor_text(&in);
+        site.module.size = cursor_number(&in);
+        site.module.modified_ns = cursor_number(&in);
+        VEC_PUSH(sites, site);
+    }
+    return sites;
+}
+
+void sites_claim(struct merge *merge, const struct timeline *timeline)
+{
+    uint64_t key = timeline_site_key(timeline);
+    if (map_get(&merge->site_numbers, key))
+        return;
+    const struct spool_signature *signature = &timeline->call->signature;
+    struct site site = {key, signature->offset, signature->function->name, {"", "", 0, 0}};
+    if (signature->module)
+        site.module = *signature->module;
+    map_put(&merge->site_numbers, key, 1);
+    put_site(&merge->site_claims, &site);
+}
+
+/* Claims come in the order of the ranks, so the lowest rank's path for a module is kept. */
+static void drop_repeats(byte_vec *claims)
+{
+    site_vec sites = take_sites(claims);
+    struct map seen = {0};
+    byte_vec kept = {0};
+    VEC_EACH (site, sites)
+        if (map_count(&seen, site->key) == 0)
+            put_site(&kept, site);
+    map_free(&seen);
+    VEC_FREE(sites);
+    VEC_FREE(*claims);
+    *claims = kept;
+}
+
+static int compare_modules(const struct spool_module *left, const struct spool_module *right)
+{
+    int order = strcmp(left->path, right->path);
+    order = order ? order : strcmp(left->build_id, right->build_id);
+    return order ? order : COMPARE(left->modified_ns, right->modified_ns);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *ours = left, *theirs = right;
+    int order = compare_modules(&ours->module, &theirs->module);
+    order = order ? order : COMPARE(ours->offset, theirs->offset);
+    return order ? order : COMPARE(ours->key, theirs->key);
+}
+
+static void describe_site(struct merge *merge, const struct site *site, struct symbols *symbols)
+{
+    struct source_place place = {0};
+    char module[PATH_MAX];
+    if (symbols)
+        symbols_locate(symbols, site->offset, site->name, &place);
+    text_format(module, sizeof module, "%s", site->module.path);
+    if (!*place.function && *module)
+        text_format(place.function, sizeof place.function, "%s+0x%" PRIx64, text_basename(module),
+                    site->offset);
+    text_make_utf8(module);
+    text_make_utf8(place.function);
+    text_make_utf8(place.file);
+
+    Sysprof__Site record = SYSPROF__SITE__INIT;
+    record.name = (char *)site->name;
+    record.function = *place.function ? place.function : NULL;
+    record.module = *module ? module : NULL;
+    record.build_id = *site->module.build_id ? site->module.build_id : NULL;
+    PROTO_SET(record, offset, site->offset);
+    if (*place.file && place.line) {
+        record.file = place.file;
+        PROTO_SET(record, line, place.line);
+    }
+    packet_put(&merge->site_packets, &record);
+}
+
+static struct symbols *open_module(struct merge *merge, const struct spool_module *module)
+{
+    struct failure failure = {""};
+    struct symbols *symbols = *module->path ? symbols_open(module, &failure) : NULL;
+    if (failed(&failure))
+        merge_warn(merge, WARN_NOTE, "calls from %s have no source lines: %s", module->path,
+                   failure.text);
+    return symbols;
+}
+
+void resolve_sites(struct merge *merge)
+{
+    byte_vec keys = {0};
+    struct symbols *symbols = NULL;
+    team_gather(&merge->team, &merge->site_claims, drop_repeats);
+    site_vec sites = take_sites(&merge->site_claims);
+    VEC_SORT(sites, compare_sites);
+    VEC_EACH (site, sites) {
+        if (site == sites.items || compare_modules(&site[-1].module, &site->module) != 0) {
+            symbols_close(symbols);
+            symbols = open_module(merge, &site->module);
+        }
+        describe_site(merge, site, symbols);
+        bytes_put_number(&keys, site->key);
+    }
+    symbols_close(symbols);
+    VEC_FREE(sites);
+
+    team_broadcast(&merge->team, &keys);
+    map_clear(&merge->site_numbers);
+    for (struct cursor in = cursor_over(keys.items, keys.count); cursor_has_more(&in);)
+        map_put(&merge->site_numbers, cursor_number(&in), merge->site_numbers.count + 1);
+    VEC_FREE(keys);
+}

@@ -1,0 +1,200 @@
+#include "merger/symbols.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "merger/debug_info.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+struct symbols {
+    const struct spool_module *recorded;
+    Dwfl *session;
+    Dwfl_Module *module;
+    Dwarf_Addr bias;
+    Dwarf *dwarf; /* NULL without debug information */
+    void *cxx_library;
+};
+
+static bool has_build_id(int fd, const char *wanted)
+{
+    const void *id = NULL;
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    bool same = size > 0 && (size_t)size * 2 == strlen(wanted);
+    for (ssize_t i = 0; same && i < size; i++) {
+        char digits[3];
+        text_format(digits, sizeof digits, "%02x", ((const uint8_t *)id)[i]);
+        same = memcmp(digits, wanted + 2 * i, 2) == 0;
+    }
+    elf_end(elf);
+    return same;
+}
+
+/* libdw's own search may ask a debuginfod server, which a job must not wait for. */
+static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+                           const char *file, const char *link, GElf_Word crc, char **found)
+{
+    (void)module, (void)name, (void)base, (void)file, (void)crc;
+    struct symbols *symbols = *user_data;
+    *user_data = NULL; /* a second question is about a shared file, which libdw finds itself */
+    if (!symbols || strlen(symbols->recorded->build_id) < 2)
+        return -1;
+    const char *id = symbols->recorded->build_id, *path = symbols->recorded->path;
+    int length = (int)(text_basename(path) - path);
+    char places[4][PATH_MAX];
+    text_format(places[0], PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
+    if (link) {
+        text_format(places[1], PATH_MAX, "%.*s%s", length, path, link);
+        text_format(places[2], PATH_MAX, "%.*s.debug/%s", length, path, link);
+        text_format(places[3], PATH_MAX, DEBUG_ROOT "%.*s%s", length, path, link);
+    }
+    for (int i = 0; i < (link ? 4 : 1); i++) {
+        int fd = strcmp(places[i], path) ? open(places[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+        if (fd >= 0 && has_build_id(fd, id)) {
+            *found = strdup(places[i]);
+            return fd;
+        }
+        if (fd >= 0)
+            close(fd);
+    }
+    return -1;
+}
+
+static bool is_unchanged(int fd, const struct spool_module *module)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    if (*module->build_id)
+        return has_build_id(fd, module->build_id);
+    return (uint64_t)status.st_size == module->size &&
+           (uint64_t)(status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec) ==
+               module->modified_ns;
+}
+
+/* Takes `fd` if it succeeds. */
+static bool load(struct symbols *symbols, int fd)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
+    symbols->session = dwfl_begin(&callbacks);
+    if (symbols->session)
+        symbols->module =
+            dwfl_report_elf(symbols->session, "", symbols->recorded->path, fd, 0, true);
+    if (!symbols->module)
+        return false;
+    void **user_data;
+    dwfl_report_end(symbols->session, NULL, NULL);
+    dwfl_module_info(symbols->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+    *user_data = symbols;
+    symbols->dwarf = dwfl_module_getdwarf(symbols->module, &symbols->bias);
+    return true;
+}
+
+struct symbols *symbols_open(const struct spool_module *module, struct failure *failure)
+{
+    struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
+    if (!symbols)
+        return NULL;
+    symbols->recorded = module;
+    elf_version(EV_CURRENT);
+    int fd = open(module->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        fail(failure, "%s", strerror(errno));
+    else if (!is_unchanged(fd, module))
+        fail(failure, "it has been rebuilt or replaced since the run");
+    else if (load(symbols, fd))
+        return symbols;
+    else
+        fail(failure, "%s", dwfl_errmsg(-1));
+    if (fd >= 0)
+        close(fd);
+    symbols_close(symbols);
+    return NULL;
+}
+
+void symbols_close(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    dwfl_end(symbols->session);
+    if (symbols->cxx_library)
+        dlclose(symbols->cxx_library);
+    free(symbols);
+}
+
+static char *demangle(struct symbols *symbols, const char *name)
+{
+    typedef char *demangler(const char *, char *, size_t *, int *);
+    if (!symbols->cxx_library)
+        symbols->cxx_library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
+    demangler *function =
+        symbols->cxx_library ? (demangler *)dlsym(symbols->cxx_library, "__cxa_demangle") : NULL;
+    return function ? function(name, NULL, NULL, NULL) : NULL;
+}
+
+/* A dot starts the compiler's own suffix, as in solve.constprop.0. */
+static void set_function(struct symbols *symbols, const char *name, struct source_place *place)
+{
+    char *out = place->function;
+    text_format(out, sizeof place->function, "%.*s", (int)strcspn(name + 1, ".@") + 1, name);
+    const char *in_module = text_starts_with(out, "__") ? strstr(out, "_MOD_") : NULL;
+    char *readable = text_starts_with(out, "_Z") ? demangle(symbols, out) : NULL;
+    if (readable)
+        text_format(out, sizeof place->function, "%s", readable);
+    else if (in_module)
+        memmove(out, in_module + strlen("_MOD_"), strlen(in_module) - strlen("_MOD_") + 1);
+    free(readable);
+}
+
+static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr address,
+                           struct source_place *place)
+{
+    Dwarf_Die function;
+    if (debug_info_find_function(unit, address, &function)) {
+        const char *name = debug_info_link_name(&function);
+        if (name && !text_starts_with(name, "_Z"))
+            name = dwarf_diename(&function);
+        if (name && *name)
+            set_function(symbols, name, place);
+    }
+    Dwarf_Attribute attribute;
+    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    int number = 0;
+    if (!file || dwarf_lineno(line, &number) != 0)
+        return;
+    bool is_relative = *file != '/' && directory && *directory == '/';
+    text_format(place->file, sizeof place->file, "%s%s%s", is_relative ? directory : "",
+                is_relative ? "/" : "", file);
+    place->line = (uint32_t)number;
+}
+
+void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,
+                    struct source_place *place)
+{
+    if (symbols->dwarf) {
+        Dwarf_Die unit;
+        Dwarf_Addr address = debug_info_find_call(symbols->module, symbols->dwarf,
+                                                  offset - symbols->bias, mpi_function);
+        if (debug_info_find_unit(symbols->dwarf, address, &unit))
+            locate_in_unit(symbols, &unit, address, place);
+    }
+    /* In a stripped file the nearest symbol may be some other function's. */
+    GElf_Off within;
+    GElf_Sym symbol;
+    const char *name = *place->function ? NULL
+                                        : dwfl_module_addrinfo(symbols->module, offset - 1, &within,
+                                                               &symbol, NULL, NULL, NULL);
+    if (name && *name && within < symbol.st_size)
+        set_function(symbols, name, place);
+}

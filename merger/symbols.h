@@ -1,0 +1,25 @@
+/* From an address in an executable or library to a function and a source line. */
+#ifndef SYSPROF_MERGER_SYMBOLS_H
+#define SYSPROF_MERGER_SYMBOLS_H
+
+#include "spool/definitions.h"
+
+#include <limits.h>
+
+struct source_place {
+    char function[2048], file[PATH_MAX]; /* empty if unknown */
+    uint32_t line;
+};
+
+struct symbols;
+
+/* NULL if the file cannot be read, or is not the one that ran. */
+struct symbols *symbols_open(const struct spool_module *module, struct failure *failure);
+
+/* `offset` is where the call to `mpi_function` returned to. */
+void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,
+                    struct source_place *place);
+
+void symbols_close(struct symbols *symbols);
+
+#endif

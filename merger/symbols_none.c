@@ -1,0 +1,20 @@
+/* In place of symbols.c, where libdw is not installed. */
+#include "merger/symbols.h"
+
+struct symbols *symbols_open(const struct spool_module *module, struct failure *failure)
+{
+    (void)module;
+    fail(failure, "this sysprof was built without libdw");
+    return NULL;
+}
+
+void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,
+                    struct source_place *place)
+{
+    (void)symbols, (void)offset, (void)mpi_function, (void)place;
+}
+
+void symbols_close(struct symbols *symbols)
+{
+    (void)symbols;
+}

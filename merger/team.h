@@ -1,0 +1,33 @@
+/* What the workers do together. A worker that fails goes on taking part until the next
+ * team_agree, where all stop, so that none is left waiting. */
+#ifndef SYSPROF_MERGER_TEAM_H
+#define SYSPROF_MERGER_TEAM_H
+
+#include "base/log.h"
+#include "merger/transport.h"
+
+struct team {
+    struct transport *transport;
+    uint32_t worker, workers, fan_out;
+    struct failure failure;
+};
+
+/* Whether no worker has failed. If one has, worker 0 learns why. */
+bool team_agree(struct team *team);
+
+bool team_all(struct team *team, bool vote);
+
+/* Worker 0 ends with everyone's bytes, in the workers' order, and the others with none. `shrink`
+ * may be NULL; it condenses what has been joined at each level of the tree. */
+void team_gather(struct team *team, byte_vec *bytes, void (*shrink)(byte_vec *));
+
+/* Everyone ends with worker 0's bytes. */
+void team_broadcast(struct team *team, byte_vec *bytes);
+
+/* The parcel for `worker`, made if the last one in the list is for another. */
+byte_vec *parcel_for(parcel_vec *parcels, uint32_t worker);
+
+/* Empties `outgoing`, and appends what was sent here to `received`, in the senders' order. */
+void team_exchange(struct team *team, parcel_vec *outgoing, byte_vec *received);
+
+#endif

@@ -1,0 +1,187 @@
+#include "merger/tracker.h"
+
+#include "base/hash.h"
+
+#include <string.h>
+
+static void end(struct tracker *tracker, struct operation *operation, enum endpoint_state state)
+{
+    operation_end(tracker->merge, tracker->input, operation, (struct ending){.state = state});
+}
+
+static void complete(struct tracker *tracker, struct operation *operation,
+                     const struct timeline *timeline, struct spool_envelope envelope)
+{
+    operation_end(tracker->merge, tracker->input, operation,
+                  (struct ending){ENDPOINT_DONE, timeline, envelope});
+}
+
+static void follow_request(struct tracker *tracker, const struct timeline *timeline,
+                           const struct spool_request *request)
+{
+    struct operation *operation = handles_find(&tracker->requests, request->handle);
+    if (!operation)
+        return;
+    if (request->outcome == OUTCOME_STARTED) {
+        end(tracker, operation, ENDPOINT_FREED);
+        operation_post(operation, timeline, tracker->postings++);
+        operation_show_start(tracker->merge, tracker->input, operation);
+        return;
+    }
+    /* Nobody learns whether a cancel worked if the request is then freed. For a receive it does,
+     * unless the message had come; for a send it hardly ever does. */
+    bool was_withdrawn = operation->cancel_was_asked && !(operation->traits & TRAIT_SENDS);
+    if (request->outcome == OUTCOME_DONE)
+        complete(tracker, operation, timeline, request->envelope);
+    else if (request->outcome == OUTCOME_FREED && !was_withdrawn)
+        end(tracker, operation, ENDPOINT_FREED);
+    operation->is_active = false;
+    if (!(operation->traits & TRAIT_PERSISTENT) || request->outcome == OUTCOME_FREED ||
+        request->outcome == OUTCOME_FAILED)
+        handles_remove(&tracker->requests, request->handle);
+}
+
+static bool fans_out(const struct timeline *timeline)
+{
+    const char *name = timeline->call->signature.function->name;
+    return (timeline->traits & TRAIT_ROOTED) && (strstr(name, "Bcast") || strstr(name, "Scatter"));
+}
+
+static void add_arrival(struct tracker *tracker, const struct timeline *timeline,
+                        const struct operation *operation, int64_t comm)
+{
+    enum { NUMBERS_TOGETHER = 64 };
+    struct arrival arrival = {
+        .comm = (uint64_t)comm,
+        .number = (uint64_t)operation->collective,
+        .begin_ns = (uint64_t)timeline->begin_ns,
+        .rank = tracker->input->rank,
+        .end_ns = timeline->end_ns,
+        .id = timeline->ref.id,
+        .site_key = operation->site_key,
+        .thread = timeline->ref.thread,
+        .source = fans_out(timeline)
+                      ? object_peer(tracker->input, operation->object, operation->peer)
+                      : UNKNOWN,
+    };
+    uint64_t owner = hash_add(arrival.comm, arrival.number / NUMBERS_TOGETHER);
+    shuffle_add(&tracker->merge->arrivals, (uint32_t)(owner % tracker->merge->team.workers),
+                &arrival);
+}
+
+static void number_collective(struct tracker *tracker, const struct timeline *timeline,
+                              struct operation *operation)
+{
+    const struct spool_object *object = operation->object;
+    int64_t number = object ? object_number(tracker->input, object, object->kind) : UNKNOWN;
+    if (number == UNKNOWN)
+        return;
+    uint64_t sequence = key_pair(object->kind, operation->traits & TRAIT_TOGETHER);
+    operation->collective = (int64_t)map_count(&tracker->counts, hash_add(sequence, number));
+    merge_add_patch(tracker->merge, tracker->input->rank, timeline->ref,
+                    (struct patch){.kind = PATCH_NUMBERED, .collective = operation->collective});
+    if (!(operation->traits &
+          (TRAIT_TOGETHER | TRAIT_NEIGHBOURS | TRAIT_NONBLOCKING | TRAIT_PERSISTENT)) &&
+        object_size(tracker->input, object) > 1)
+        add_arrival(tracker, timeline, operation, number);
+}
+
+/* Partitioned requests pair in the order of their making, not of their starting. */
+static void number_partitioned(struct tracker *tracker, struct operation *operation)
+{
+    uint64_t key = hash_add(key_pair(operation->peer, operation->tag), operation->traits);
+    key = hash_add(key, operation->object ? operation->object->id : 0);
+    operation->partitioned_number = (uint32_t)map_count(&tracker->counts, key) + 1;
+}
+
+static void keep_request(struct tracker *tracker, uint64_t handle, struct operation *operation)
+{
+    /* A real receive never shares its handle, so we missed the end of this one. */
+    struct operation *stale = handles_find(&tracker->requests, handle);
+    if (stale && (stale->traits & (TRAIT_RECEIVES | TRAIT_PROBES)) &&
+        stale->source != SPOOL_PROC_NULL) {
+        end(tracker, stale, ENDPOINT_FREED);
+        handles_remove(&tracker->requests, handle);
+    }
+    operation->is_active = !(operation->traits & TRAIT_PERSISTENT);
+    handles_add(&tracker->requests, handle, operation);
+}
+
+/* The probe chose the message, so the receive takes its place in the order. */
+static bool take_probed(struct tracker *tracker, const struct timeline *timeline,
+                        struct operation *operation)
+{
+    const struct operation *probe =
+        handles_find(&tracker->probed_messages, timeline->call->message);
+    if (!probe || !timeline->call->has_message)
+        return false;
+    *operation = *probe;
+    operation->shown_in = timeline->ref;
+    handles_remove(&tracker->probed_messages, timeline->call->message);
+    return true;
+}
+
+static void follow_operation(struct tracker *tracker, const struct timeline *timeline)
+{
+    const struct spool_call *call = timeline->call;
+    uint32_t traits = timeline->traits;
+    struct operation operation = operation_of(timeline);
+    operation_post(&operation, timeline, tracker->postings++);
+    if (traits & (TRAIT_COLLECTIVE | TRAIT_TOGETHER))
+        number_collective(tracker, timeline, &operation);
+    if (traits & TRAIT_PARTITIONED)
+        number_partitioned(tracker, &operation);
+    if ((traits & TRAIT_MATCHED) && (traits & TRAIT_RECEIVES) &&
+        !take_probed(tracker, timeline, &operation))
+        return;
+
+    if (call->has_request) {
+        keep_request(tracker, call->request, &operation);
+    } else if (!call->returned) {
+        operation.waiting_thread = timeline->ref.thread;
+        if (!(traits & (TRAIT_NONBLOCKING | TRAIT_PERSISTENT | TRAIT_POLLS)))
+            end(tracker, &operation, traits & TRAIT_PROBES ? ENDPOINT_PROBE : ENDPOINT_PENDING);
+    } else if (!(traits & TRAIT_PROBES)) {
+        complete(tracker, &operation, timeline, call->received);
+    } else if (call->has_message) {
+        operation.source = call->received.source;
+        operation.source_tag = call->received.tag;
+        handles_add(&tracker->probed_messages, call->message, &operation);
+    }
+}
+
+void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
+{
+    const uint32_t operating = TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PROBES | TRAIT_COLLECTIVE |
+                               TRAIT_TOGETHER | TRAIT_NONBLOCKING;
+    const struct spool_call *call = timeline->call;
+    for (uint32_t i = 0; i < call->request_count; i++)
+        follow_request(tracker, timeline, &timeline->calls.requests.items[call->first_request + i]);
+
+    if (timeline->traits & TRAIT_CANCELS) {
+        struct operation *operation = handles_find(&tracker->requests, call->request);
+        if (operation && call->has_request)
+            operation->cancel_was_asked = true;
+    } else if ((timeline->traits & operating) && !call->folded && !call->abandoned &&
+               (!call->failed || call->has_received)) {
+        follow_operation(tracker, timeline);
+    }
+}
+
+void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t handle)
+{
+    struct operation *operation = handles_find(&tracker->requests, handle);
+    if (operation)
+        operation->waiting_thread = thread;
+}
+
+void tracker_finish(struct tracker *tracker)
+{
+    VEC_EACH (entry, tracker->requests.entries)
+        end(tracker, &entry->operation, ENDPOINT_PENDING);
+    VEC_EACH (entry, tracker->probed_messages.entries)
+        end(tracker, &entry->operation, ENDPOINT_PENDING);
+    handles_free(&tracker->requests);
+    handles_free(&tracker->probed_messages);
+    map_free(&tracker->counts);
+}

@@ -1,0 +1,23 @@
+/* Follows one rank's requests and numbers its collectives. */
+#ifndef SYSPROF_MERGER_TRACKER_H
+#define SYSPROF_MERGER_TRACKER_H
+
+#include "merger/handles.h"
+
+struct tracker {
+    struct merge *merge;
+    const struct rank_input *input;
+    struct handles requests, probed_messages;
+    struct map counts; /* of collectives, and of partitioned requests */
+    uint64_t postings;
+};
+
+/* Calls must come in an order in which no handle is made before its last use has begun. */
+void tracker_follow(struct tracker *tracker, const struct timeline *timeline);
+
+/* The thread ended while it waited for the request. */
+void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t handle);
+
+void tracker_finish(struct tracker *tracker);
+
+#endif

@@ -1,0 +1,71 @@
+GENERATOR = mpi-wrappers/functions.ini mpi-wrappers/generate/backend.py \
+    mpi-wrappers/generate/front.py mpi-wrappers/generate/main.py \
+    mpi-wrappers/generate/prototypes.py mpi-wrappers/generate/table.py
+EXTRA_DIST += $(GENERATOR) mpi-wrappers/front/exports.map
+
+# $(call generate,WHAT[,PREPROCESSED_MPI_H])
+generate = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) -B $(srcdir)/mpi-wrappers/generate/main.py \
+    $(1) $(srcdir)/mpi-wrappers/functions.ini $(2) >$@.new && mv $@.new $@
+
+generated/stubs.inc: $(GENERATOR)
+	$(call generate,stubs)
+generated/entries.c: $(GENERATOR)
+	$(call generate,entries)
+generated/%/mpi.i: mpi-wrappers/backend/mpi_header.h Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CPP) $($*_CPPFLAGS) $(CPPFLAGS) $< >$@.new && mv $@.new $@
+generated/%/wrappers.h: generated/%/mpi.i $(GENERATOR)
+	$(call generate,header,$<)
+generated/%/wrappers.c: generated/%/mpi.i $(GENERATOR)
+	$(call generate,source,$<)
+clean-local:
+	rm -rf generated
+
+BUILT_SOURCES += generated/stubs.inc generated/entries.c
+
+lib_LTLIBRARIES = libsysprof-mpi.la
+libsysprof_mpi_la_SOURCES = mpi-wrappers/backend.h mpi-wrappers/front/dispatch.c \
+    mpi-wrappers/front/entries.h mpi-wrappers/front/lookup.c mpi-wrappers/front/lookup.h \
+    mpi-wrappers/front/shim.c mpi-wrappers/front/stubs.S
+nodist_libsysprof_mpi_la_SOURCES = generated/entries.c
+libsysprof_mpi_la_LIBADD = libruntime.la libcore.la
+libsysprof_mpi_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,nodelete -Wl,-z,now \
+    -Wl,--version-script=$(srcdir)/mpi-wrappers/front/exports.map
+EXTRA_libsysprof_mpi_la_DEPENDENCIES = mpi-wrappers/front/exports.map
+
+BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_probe.h \
+    mpi-wrappers/backend/collective_bytes.c mpi-wrappers/backend/collective_bytes.h \
+    mpi-wrappers/backend/job.c mpi-wrappers/backend/job.h mpi-wrappers/backend/library.c \
+    mpi-wrappers/backend/mpi_header.h mpi-wrappers/backend/mpi_transport.c \
+    mpi-wrappers/backend/mpi_transport.h mpi-wrappers/backend/objects.c \
+    mpi-wrappers/backend/objects.h mpi-wrappers/backend/requests.c \
+    mpi-wrappers/backend/requests.h mpi-wrappers/backend/wrapper.h
+
+if HAVE_OPENMPI
+BUILT_SOURCES += generated/OPENMPI/mpi.i generated/OPENMPI/wrappers.h generated/OPENMPI/wrappers.c
+module_LTLIBRARIES += backend-openmpi.la
+backend_openmpi_la_SOURCES = $(BACKEND_FILES)
+nodist_backend_openmpi_la_SOURCES = generated/OPENMPI/wrappers.c
+backend_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) -Igenerated/OPENMPI $(OPENMPI_CPPFLAGS)
+backend_openmpi_la_LIBADD = libcore.la
+backend_openmpi_la_LDFLAGS = $(MODULE_LDFLAGS)
+endif
+
+if HAVE_MPICH
+BUILT_SOURCES += generated/MPICH/mpi.i generated/MPICH/wrappers.h generated/MPICH/wrappers.c
+module_LTLIBRARIES += backend-mpich.la
+backend_mpich_la_SOURCES = $(BACKEND_FILES)
+nodist_backend_mpich_la_SOURCES = generated/MPICH/wrappers.c
+backend_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) -Igenerated/MPICH $(MPICH_CPPFLAGS)
+backend_mpich_la_LIBADD = libcore.la
+backend_mpich_la_LDFLAGS = $(MODULE_LDFLAGS)
+endif
+
+if HAVE_MPI_ABI
+BUILT_SOURCES += generated/MPI_ABI/mpi.i generated/MPI_ABI/wrappers.h generated/MPI_ABI/wrappers.c
+module_LTLIBRARIES += backend-abi.la
+backend_abi_la_SOURCES = $(BACKEND_FILES)
+nodist_backend_abi_la_SOURCES = generated/MPI_ABI/wrappers.c
+backend_abi_la_CPPFLAGS = $(AM_CPPFLAGS) -Igenerated/MPI_ABI $(MPI_ABI_CPPFLAGS)
+backend_abi_la_LIBADD = libcore.la
+backend_abi_la_LDFLAGS = $(MODULE_LDFLAGS)
+endif

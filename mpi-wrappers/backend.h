@@ -1,0 +1,19 @@
+/* What the preloaded library asks of a backend, which is compiled against one MPI's header. */
+#ifndef SYSPROF_MPI_WRAPPERS_BACKEND_H
+#define SYSPROF_MPI_WRAPPERS_BACKEND_H
+
+#include "base/log.h"
+#include "base/macros.h"
+
+#include <stdint.h>
+
+struct backend {
+    /* `library` is the loaded MPI's handle. Calls no MPI function. */
+    bool (*open)(void *library, const char *title, uint32_t function_count,
+                 struct failure *failure);
+
+    /* The wrapper that records the function and calls `next`; NULL if the header lacked it. */
+    void *(*bind)(uint32_t function, void *next);
+};
+
+#endif

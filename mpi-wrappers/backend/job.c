@@ -1,0 +1,314 @@
+#include "mpi-wrappers/backend/job.h"
+
+#include "merger/merger.h"
+#include "mpi-wrappers/backend/clock_probe.h"
+#include "mpi-wrappers/backend/mpi_transport.h"
+#include "mpi-wrappers/backend/objects.h"
+#include "runtime/extension.h"
+
+static struct {
+    pthread_mutex_t lock; /* sessions may start and end on any thread */
+    struct job_plan plan;
+    int rank, ranks;
+    bool planned, world_started, world_ended;
+    bool talks;    /* the tracer has a communicator of its own */
+    MPI_Comm comm; /* that one */
+    MPI_Group world_group;
+    struct call *finalize_call;
+    int open_sessions;
+} job = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static const struct settings *const settings = &job.plan.job.settings;
+
+static bool is_traced(void)
+{
+    return job.plan.directory[0] != '\0';
+}
+
+static void plan_job(MPI_Group world_group)
+{
+    PMPI_Group_rank(world_group, &job.rank);
+    PMPI_Group_size(world_group, &job.ranks);
+    status_layout_discover();
+    runtime_plan_job(&job.plan, (uint32_t)job.rank, (uint32_t)job.ranks);
+    job.planned = true;
+}
+
+static bool merge_together(void)
+{
+    struct failure failure = {""};
+    merge_in_job_function *merge =
+        (merge_in_job_function *)extension_load("merger", EXPORTED_NAME(merge_in_job), &failure);
+    struct mpi_transport mpi;
+    mpi_transport_init(&mpi, job.comm);
+    bool merged = mpi.transport.all(&mpi.transport, merge != NULL) && merge &&
+                  merge(&mpi.transport, &job.plan.job, job.plan.directory, &failure);
+    if (!merged && job.rank == 0)
+        log_message("cannot merge the trace: %s",
+                    failed(&failure) ? failure.text : "a rank cannot load the merger");
+    return merged;
+}
+
+/* `may_talk` is false once MPI has gone. */
+static void end_world(bool may_talk)
+{
+    if (job.world_ended || !job.world_started || !is_traced())
+        return;
+    job.world_ended = true;
+    struct quiet quiet = quiet_begin();
+    runtime_note_ending(SPOOL_ENDED_FINALIZE, 0);
+    if (may_talk) {
+        MPI_Request request;
+        wait_politely(PMPI_Ibarrier(job.comm, &request), &request);
+        if (settings->synchronization != SYNC_NO)
+            clock_probe_tree(job.comm);
+    }
+    if (job.open_sessions)
+        runtime_add_note(true, "a session was still open at MPI_Finalize, where recording ends");
+    quiet_end(quiet);
+
+    /* The merged trace has to hold this call's end, so the call ends here. */
+    if (job.finalize_call && call_return(job.finalize_call))
+        call_leave(job.finalize_call);
+    job.finalize_call = NULL;
+
+    quiet = quiet_begin();
+    runtime_finish();
+    bool merged = may_talk && settings->merge_enabled && merge_together();
+    if (may_talk) {
+        PMPI_Comm_free(&job.comm);
+        PMPI_Group_free(&job.world_group);
+    }
+    if (job.rank == 0)
+        runtime_announce(job.plan.directory, merged);
+    quiet_end(quiet);
+}
+
+static int copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *copy, int *copied)
+{
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    *copied = 0;
+    return MPI_SUCCESS;
+}
+
+static int on_self_deleted(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    end_world(true);
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize starts by deleting MPI_COMM_SELF's attributes, newest first. Ours is the oldest, so
+ * it runs after the application's callbacks, while MPI still works. */
+static void hook_finalize(void)
+{
+    int key;
+    if (PMPI_Comm_create_keyval(copy_nothing, on_self_deleted, &key, NULL) == MPI_SUCCESS) {
+        PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+        PMPI_Comm_free_keyval(&key);
+    }
+}
+
+/* Rank 0's settings and directory hold for all, since the others may have no environment. */
+static bool agree_on_plan(bool has_directory)
+{
+    if (PMPI_Comm_dup(MPI_COMM_WORLD, &job.comm) != MPI_SUCCESS)
+        return false;
+    PMPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
+    if (job.rank == 0 && !has_directory)
+        runtime_claim_directory(&job.plan);
+    PMPI_Bcast(&job.plan, sizeof job.plan, MPI_BYTE, 0, job.comm);
+    if (!is_traced())
+        PMPI_Comm_free(&job.comm);
+    return is_traced();
+}
+
+static void start_world(void)
+{
+    bool session_came_first = job.planned;
+    job.world_started = true;
+    PMPI_Comm_group(MPI_COMM_WORLD, &job.world_group);
+    objects_use_world_group(job.world_group);
+    if (!session_came_first)
+        plan_job(job.world_group);
+
+    if (settings->merge_enabled || settings->synchronization != SYNC_NO)
+        job.talks = agree_on_plan(session_came_first);
+    else if (!session_came_first)
+        runtime_join_directory(&job.plan, (uint32_t)job.rank);
+
+    objects_define_world(job.ranks);
+    runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title);
+    if (job.talks && settings->synchronization != SYNC_NO)
+        clock_probe_tree(job.comm);
+    if (job.talks)
+        hook_finalize();
+}
+
+static int finish_call(struct call *call, int result)
+{
+    if (!call_return(call))
+        return result;
+    if (result != MPI_SUCCESS)
+        call_add_failure(call);
+    call_leave(call);
+    return result;
+}
+
+/* Even a rank that cannot record must take part, or the others would wait for it. */
+static int finish_init(struct call *call, int result)
+{
+    struct quiet quiet = quiet_begin();
+    pthread_mutex_lock(&job.lock);
+    if (result == MPI_SUCCESS && !job.world_started)
+        start_world();
+    pthread_mutex_unlock(&job.lock);
+    quiet_end(quiet);
+    if (!call)
+        return result;
+    recorder_make_room(call->recorder); /* moves to a buffer that survives a kill */
+    return finish_call(call, result);
+}
+
+int wrap_MPI_Init(int *argc, char ***argv)
+{
+    struct call call;
+    bool recorded = ENTER_BARE(MPI_Init);
+    return finish_init(recorded ? &call : NULL, NEXT(MPI_Init)(argc, argv));
+}
+
+int wrap_MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    struct call call;
+    bool recorded = ENTER_BARE(MPI_Init_thread);
+    return finish_init(recorded ? &call : NULL,
+                       NEXT(MPI_Init_thread)(argc, argv, required, provided));
+}
+
+static void note_ending(enum spool_ending ending, int code)
+{
+    bool may_lock = this_thread.note != NOTE_BUSY; /* a signal handler may have interrupted us */
+    struct quiet quiet = quiet_begin();
+    runtime_note_ending(ending, code);
+    if (may_lock)
+        runtime_flush();
+    quiet_end(quiet);
+}
+
+int wrap_MPI_Finalize(void)
+{
+    struct call call;
+    bool recorded = ENTER_BARE(MPI_Finalize);
+    job.finalize_call = recorded ? &call : NULL;
+    if (job.world_started && !job.world_ended)
+        note_ending(SPOOL_ENDED_FINALIZE, 0);
+    int result = NEXT(MPI_Finalize)();
+    end_world(false);
+    if (job.finalize_call)
+        finish_call(&call, result);
+    job.finalize_call = NULL;
+    return result;
+}
+
+void job_note_abort(int code)
+{
+    note_ending(SPOOL_ENDED_ABORT, code);
+}
+
+/* Only the standard's levels count: other tools use the rest, and more arguments, for regions. */
+int wrap_MPI_Pcontrol(const int level)
+{
+    enum { PAUSE, RESUME, FLUSH };
+    struct quiet quiet = quiet_begin();
+    if (level == RESUME)
+        runtime_set_paused(false);
+    quiet_end(quiet);
+
+    struct call call;
+    bool recorded = ENTER_BARE(MPI_Pcontrol);
+    int result = ((int (*)(int, ...))next_table[NUMBER_MPI_Pcontrol])(level);
+    if (recorded)
+        finish_call(&call, result);
+
+    quiet = quiet_begin();
+    if (level == PAUSE)
+        runtime_set_paused(true);
+    else if (level == FLUSH)
+        runtime_flush();
+    quiet_end(quiet);
+    return result;
+}
+
+#ifdef HAS_MPI_Session_init
+struct open_session {
+    MPI_Session session;
+    MPI_Group world_group;
+};
+static VEC(struct open_session) sessions;
+
+/* Starting a session is not collective, so the tracer may send nothing. */
+static void start_session(MPI_Session session)
+{
+    struct open_session started = {.session = session};
+    if (PMPI_Group_from_session_pset(session, "mpi://WORLD", &started.world_group) != MPI_SUCCESS ||
+        !VEC_PUSH(sessions, started))
+        return;
+    job.open_sessions++;
+    if (job.world_started)
+        return;
+    objects_use_world_group(started.world_group);
+    runtime_note_ending(SPOOL_NOT_ENDED, 0);
+    if (!job.planned) {
+        plan_job(started.world_group);
+        runtime_join_directory(&job.plan, (uint32_t)job.rank);
+        runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title);
+    }
+}
+
+static void end_session(MPI_Session session)
+{
+    VEC_EACH (open, sessions) {
+        if (open->session != session)
+            continue;
+        PMPI_Group_free(&open->world_group);
+        *open = sessions.items[--sessions.count];
+        job.open_sessions--;
+        break;
+    }
+    if (!job.world_started && sessions.count)
+        objects_use_world_group(sessions.items[0].world_group);
+    else if (!job.world_started)
+        runtime_note_ending(SPOOL_ENDED_FINALIZE, 0);
+}
+
+static void change_sessions(void (*change)(MPI_Session), MPI_Session session)
+{
+    struct quiet quiet = quiet_begin();
+    pthread_mutex_lock(&job.lock);
+    change(session);
+    pthread_mutex_unlock(&job.lock);
+    quiet_end(quiet);
+}
+
+int wrap_MPI_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session)
+{
+    struct call call;
+    if (!ENTER_BARE(MPI_Session_init))
+        return NEXT(MPI_Session_init)(info, handler, session);
+    int result = NEXT(MPI_Session_init)(info, handler, session);
+    if (result == MPI_SUCCESS)
+        change_sessions(start_session, *session);
+    recorder_make_room(call.recorder);
+    return finish_call(&call, result);
+}
+
+int wrap_MPI_Session_finalize(MPI_Session *session)
+{
+    struct call call;
+    bool recorded = ENTER_BARE(MPI_Session_finalize);
+    if (session)
+        change_sessions(end_session, *session);
+    int result = NEXT(MPI_Session_finalize)(session);
+    return recorded ? finish_call(&call, result) : result;
+}
+#endif

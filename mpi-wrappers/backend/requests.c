@@ -1,0 +1,242 @@
+/* The Wait and Test families, and MPI_Request_free. */
+#include "mpi-wrappers/backend/requests.h"
+
+#define ENTER_TEST(name) ENTER_POLL(name, 0, SPOOL_NONE, SPOOL_NONE)
+
+/* A call's requests as they were before it, and somewhere for their statuses. */
+struct batch {
+    int count;
+    const MPI_Request *before, *after;
+    MPI_Status *statuses;
+};
+
+/* So that the report can say on whom a hung rank waits. */
+ALWAYS_INLINE void publish_awaited(const struct call *call, const struct batch *batch)
+{
+    struct spool_live *live = call_live_state(call);
+    if (!live)
+        return;
+    live->awaited_count = (uint64_t)batch->count;
+    for (int i = 0; i < MIN(batch->count, SPOOL_MAX_AWAITED); i++)
+        live->awaited[i] = HANDLE(batch->before[i]);
+}
+
+struct single {
+    MPI_Request before;
+    MPI_Status status;
+};
+
+ALWAYS_INLINE struct batch batch_of_one(const struct call *call, struct single *single,
+                                        const MPI_Request *request, MPI_Status *status)
+{
+    single->before = request ? *request : MPI_REQUEST_NULL;
+    struct batch batch = {request != NULL, &single->before, request,
+                          status_or_own(status, &single->status)};
+    publish_awaited(call, &batch);
+    return batch;
+}
+
+/* `own_statuses` is how many statuses to provide in place of `statuses`. With bad arguments the
+ * batch is empty, and MPI gets them as they are. */
+ALWAYS_INLINE struct batch batch_of_many(const struct call *call, int count,
+                                         const MPI_Request *requests, MPI_Status *statuses,
+                                         int own_statuses)
+{
+    struct batch batch = {.after = requests, .statuses = statuses};
+    size_t copy_bytes = roundup((size_t)count * sizeof(MPI_Request), sizeof(uint64_t));
+    size_t status_bytes = (size_t)own_statuses * sizeof(MPI_Status);
+    char *scratch = count > 0 && requests ? call_scratch(call, copy_bytes + status_bytes) : NULL;
+    if (scratch) {
+        batch.count = count;
+        batch.before = memcpy(scratch, requests, (size_t)count * sizeof(MPI_Request));
+        if (own_statuses)
+            batch.statuses = memset(scratch + copy_bytes, 0, status_bytes);
+    }
+    publish_awaited(call, &batch);
+    return batch;
+}
+
+ALWAYS_INLINE struct batch batch_with_one_status(const struct call *call, int count,
+                                                 const MPI_Request *requests, MPI_Status *status)
+{
+    return batch_of_many(call, count, requests, status, status == MPI_STATUS_IGNORE);
+}
+
+ALWAYS_INLINE struct batch batch_with_statuses(const struct call *call, int count,
+                                               const MPI_Request *requests, MPI_Status *statuses)
+{
+    return batch_of_many(call, count, requests, statuses,
+                         statuses == MPI_STATUSES_IGNORE ? count : 0);
+}
+
+ALWAYS_INLINE void add_success(const struct call *call, MPI_Request request,
+                               const MPI_Status *status)
+{
+    call_add_completed(call, HANDLE(request),
+                       status_is_cancelled(status) ? OUTCOME_CANCELLED : OUTCOME_DONE,
+                       status_envelope(status));
+}
+
+static void add_error(struct call call, MPI_Request request, bool is_gone, const MPI_Status *status,
+                      int error)
+{
+    if (is_truncation(error))
+        call_add_completed(&call, HANDLE(request), OUTCOME_DONE, truncated_envelope(status));
+    else if (is_gone)
+        call_add_completed(&call, HANDLE(request), OUTCOME_FAILED,
+                           (struct envelope){SPOOL_NONE, SPOOL_NONE, -1});
+}
+
+ALWAYS_INLINE void add_completion(const struct call *call, const struct batch *batch, int index,
+                                  const MPI_Status *status, int error)
+{
+    if (index < 0 || index >= batch->count || batch->before[index] == MPI_REQUEST_NULL)
+        return;
+    if (LIKELY(error == MPI_SUCCESS))
+        add_success(call, batch->before[index], status);
+    else
+        add_error(*call, batch->before[index], batch->after[index] == MPI_REQUEST_NULL, status,
+                  error);
+    detail_make_room(call);
+}
+
+ALWAYS_INLINE int leave(const struct call *call, int result)
+{
+    if (UNLIKELY(result != MPI_SUCCESS))
+        call_add_failure(call);
+    call_leave(call);
+    return result;
+}
+
+/* `index` is of the request that completed, or negative. */
+ALWAYS_INLINE int finish_one(struct call *call, const struct batch *batch, int index, int result)
+{
+    if (!call_return(call))
+        return result;
+    add_completion(call, batch, index, batch->statuses, result);
+    return leave(call, result);
+}
+
+/* `done` statuses are filled, for the requests at `indices`, or for the first ones if NULL. */
+ALWAYS_INLINE int finish_many(struct call *call, const struct batch *batch, const int *done,
+                              const int *indices, int result)
+{
+    if (!call_return(call))
+        return result;
+    bool each_has_error = result != MPI_SUCCESS && error_class(result) == MPI_ERR_IN_STATUS;
+    int count = batch->count && (result == MPI_SUCCESS || each_has_error) ? *done : 0;
+    for (int i = 0; i < MIN(count, batch->count); i++)
+        add_completion(call, batch, indices ? indices[i] : i, &batch->statuses[i],
+                       each_has_error ? batch->statuses[i].MPI_ERROR : MPI_SUCCESS);
+    return leave(call, result);
+}
+
+int wrap_MPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+    struct call call;
+    struct single single;
+    if (!ENTER_BARE(MPI_Wait))
+        return NEXT(MPI_Wait)(request, status);
+    struct batch batch = batch_of_one(&call, &single, request, status);
+    return finish_one(&call, &batch, 0, NEXT(MPI_Wait)(request, batch.statuses));
+}
+
+int wrap_MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    struct call call;
+    struct single single;
+    if (!ENTER_TEST(MPI_Test))
+        return NEXT(MPI_Test)(request, flag, status);
+    struct batch batch = batch_of_one(&call, &single, request, status);
+    int result = NEXT(MPI_Test)(request, flag, batch.statuses);
+    bool found = result != MPI_SUCCESS || *flag;
+    if (!found && poll_fold(&call))
+        return result;
+    return finish_one(&call, &batch, found ? 0 : -1, result);
+}
+
+int wrap_MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
+{
+    struct call call;
+    if (!ENTER_BARE(MPI_Waitany))
+        return NEXT(MPI_Waitany)(count, requests, index, status);
+    struct batch batch = batch_with_one_status(&call, count, requests, status);
+    int result = NEXT(MPI_Waitany)(count, requests, index, batch.statuses);
+    return finish_one(&call, &batch, index ? *index : -1, result);
+}
+
+int wrap_MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
+{
+    struct call call;
+    if (!ENTER_TEST(MPI_Testany))
+        return NEXT(MPI_Testany)(count, requests, index, flag, status);
+    struct batch batch = batch_with_one_status(&call, count, requests, status);
+    int result = NEXT(MPI_Testany)(count, requests, index, flag, batch.statuses);
+    /* With only null requests the flag is set, but nothing was found either. */
+    bool found = result != MPI_SUCCESS || (*flag && *index != MPI_UNDEFINED);
+    if (!found && poll_fold(&call))
+        return result;
+    return finish_one(&call, &batch, found && index ? *index : -1, result);
+}
+
+int wrap_MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
+{
+    struct call call;
+    if (!ENTER_BARE(MPI_Waitall))
+        return NEXT(MPI_Waitall)(count, requests, statuses);
+    struct batch batch = batch_with_statuses(&call, count, requests, statuses);
+    int result = NEXT(MPI_Waitall)(count, requests, batch.statuses);
+    return finish_many(&call, &batch, &count, NULL, result);
+}
+
+int wrap_MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
+{
+    struct call call;
+    if (!ENTER_TEST(MPI_Testall))
+        return NEXT(MPI_Testall)(count, requests, flag, statuses);
+    struct batch batch = batch_with_statuses(&call, count, requests, statuses);
+    int result = NEXT(MPI_Testall)(count, requests, flag, batch.statuses);
+    int done = result != MPI_SUCCESS || *flag ? count : 0;
+    if (result == MPI_SUCCESS && !*flag && poll_fold(&call))
+        return result;
+    return finish_many(&call, &batch, &done, NULL, result);
+}
+
+int wrap_MPI_Waitsome(int count, MPI_Request requests[], int *done, int indices[],
+                      MPI_Status *statuses)
+{
+    struct call call;
+    if (!ENTER_BARE(MPI_Waitsome))
+        return NEXT(MPI_Waitsome)(count, requests, done, indices, statuses);
+    struct batch batch = batch_with_statuses(&call, count, requests, statuses);
+    int result = NEXT(MPI_Waitsome)(count, requests, done, indices, batch.statuses);
+    return finish_many(&call, &batch, done, indices, result);
+}
+
+int wrap_MPI_Testsome(int count, MPI_Request requests[], int *done, int indices[],
+                      MPI_Status *statuses)
+{
+    struct call call;
+    if (!ENTER_TEST(MPI_Testsome))
+        return NEXT(MPI_Testsome)(count, requests, done, indices, statuses);
+    struct batch batch = batch_with_statuses(&call, count, requests, statuses);
+    int result = NEXT(MPI_Testsome)(count, requests, done, indices, batch.statuses);
+    if (result == MPI_SUCCESS && (*done == 0 || *done == MPI_UNDEFINED) && poll_fold(&call))
+        return result;
+    return finish_many(&call, &batch, done, indices, result);
+}
+
+int wrap_MPI_Request_free(MPI_Request *request)
+{
+    struct call call;
+    if (!ENTER_BARE(MPI_Request_free))
+        return NEXT(MPI_Request_free)(request);
+    MPI_Request before = request ? *request : MPI_REQUEST_NULL;
+    int result = NEXT(MPI_Request_free)(request);
+    if (!call_return(&call))
+        return result;
+    if (result == MPI_SUCCESS)
+        call_add_completed(&call, HANDLE(before), OUTCOME_FREED,
+                           (struct envelope){SPOOL_NONE, SPOOL_NONE, -1});
+    return leave(&call, result);
+}

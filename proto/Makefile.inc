@@ -1,0 +1,14 @@
+protodir = $(datadir)/sysprof-mpi/proto
+dist_proto_DATA = proto/sysprof.proto
+
+BUILT_SOURCES += proto/sysprof.pb-c.c proto/sysprof.pb-c.h
+proto/%.pb-c.c proto/%.pb-c.h: proto/%.proto
+	$(AM_V_GEN)$(MKDIR_P) proto && $(PROTOC_C) -I$(srcdir)/proto --c_out=proto $<
+
+AM_CPPFLAGS += $(PROTOBUF_CFLAGS)
+noinst_LTLIBRARIES += libproto.la
+libproto_la_SOURCES = proto/block_writer.c proto/block_writer.h proto/columns.c proto/columns.h \
+    proto/packet.c proto/packet.h proto/rows.h proto/set_reader.c proto/set_reader.h \
+    proto/validate.c proto/validate.h
+nodist_libproto_la_SOURCES = proto/sysprof.pb-c.c proto/sysprof.pb-c.h
+libproto_la_LIBADD = $(PROTOBUF_LIBS)

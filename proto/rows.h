@@ -1,0 +1,71 @@
+/* A block's rows in memory. Each struct has its *Columns message's fields, in their order, and
+ * sysprof.proto says what they mean. */
+#ifndef SYSPROF_PROTO_ROWS_H
+#define SYSPROF_PROTO_ROWS_H
+
+#include <stdint.h>
+
+enum { SET_VERSION = 1, UNKNOWN = -1 };
+
+/* Field numbers in Block. */
+enum block_kind {
+    BLOCK_GROUPS = 16,
+    BLOCK_CALLS,
+    BLOCK_MESSAGES,
+    BLOCK_GAPS,
+    BLOCK_USAGE,
+    BLOCK_FLUSHES,
+    BLOCK_SAMPLES,
+    BLOCK_INDEX,
+};
+
+enum call_flag {
+    CALL_FAILED = 1 << 0,
+    CALL_NESTED = 1 << 1,
+    CALL_ABANDONED = 1 << 2,
+    CALL_INTERLEAVED = 1 << 3,
+    CALL_TOGETHER = 1 << 4,
+    CALL_ANY = 1 << 5,
+    CALL_INITIALIZES = 1 << 6,
+    CALL_FINALIZES = 1 << 7,
+    CALL_POLLS = 1 << 8,
+};
+
+struct call_row {
+    int64_t begin_ns, duration_ns, polls, inside_ns, collective, wait_ns;
+    int64_t site, flags, comm, peer, tag, root, bytes, window, path, late_rank, late_site;
+};
+
+struct message_row {
+    int64_t send_ns, recv_ns, send_id, recv_id, post_id;
+    int64_t from, comm, tag, bytes, send_thread, recv_thread, post_thread;
+};
+
+struct gap_row {
+    int64_t begin_ns, duration_ns, reason;
+};
+
+struct usage_row {
+    int64_t time_ns, user_us, system_us, minor_faults, major_faults, blocks_read, blocks_written;
+    int64_t blocked, preempted;
+};
+
+struct flush_row {
+    int64_t begin_ns, duration_ns;
+};
+
+struct sample_row {
+    int64_t time_ns;
+    double value;
+};
+
+struct index_row {
+    int64_t kind, rank, begin_ns, end_ns, file, offset, size, crc32c;
+};
+
+static inline int64_t span_end(int64_t begin_ns, int64_t duration_ns)
+{
+    return duration_ns < 0 ? UNKNOWN : (int64_t)((uint64_t)begin_ns + (uint64_t)duration_ns);
+}
+
+#endif

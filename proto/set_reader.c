@@ -1,0 +1,287 @@
+#include "proto/set_reader.h"
+
+#include "base/crc32c.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/memory.h"
+#include "base/set_files.h"
+#include "proto/validate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_MANIFEST_BYTES = 1 << 30 };
+
+static bool add_index(struct set_reader *set, const Sysprof__Block *block)
+{
+    if (!block->index)
+        return true;
+    if (!columns_take(block, BLOCK_INDEX, &set->rows))
+        return false;
+    const struct index_row *rows = (const void *)set->rows.items;
+    for (size_t i = 0; i < block->rows; i++)
+        if (!VEC_PUSH(set->index, rows[i]))
+            return false;
+    return true;
+}
+
+static bool file_packet(struct set_reader *set, const Sysprof__Packet *packet)
+{
+    switch (packet->content_case) {
+    case SYSPROF__PACKET__CONTENT_JOB:
+        set->job = packet->job;
+        return true;
+    case SYSPROF__PACKET__CONTENT_NODE:
+        return VEC_PUSH(set->nodes, packet->node);
+    case SYSPROF__PACKET__CONTENT_RANK:
+        return VEC_PUSH(set->ranks, packet->rank);
+    case SYSPROF__PACKET__CONTENT_SITE:
+        return VEC_PUSH(set->sites, packet->site);
+    case SYSPROF__PACKET__CONTENT_WAIT:
+        return VEC_PUSH(set->waits, packet->wait);
+    case SYSPROF__PACKET__CONTENT_WARNING:
+        return VEC_PUSH(set->warnings, packet->warning);
+    case SYSPROF__PACKET__CONTENT_FILE:
+        return VEC_PUSH(set->files,
+                        (struct set_file){packet->file->name, packet->file->size, -1, NULL});
+    case SYSPROF__PACKET__CONTENT_BLOCK:
+        return add_index(set, packet->block);
+    default:
+        return true;
+    }
+}
+
+static const Sysprof__Packet *take_packet(struct set_reader *set, struct cursor *in)
+{
+    Sysprof__Packet *packet = packet_take(in);
+    if (packet && VEC_PUSH(set->manifest, packet))
+        return packet;
+    packet_free(packet);
+    return NULL;
+}
+
+static bool read_to_footer(struct set_reader *set, struct cursor *in)
+{
+    for (;;) {
+        size_t before = (size_t)(in->at - set->manifest_bytes.items);
+        const Sysprof__Packet *packet = take_packet(set, in);
+        if (!packet || !file_packet(set, packet))
+            return false;
+        if (packet->content_case == SYSPROF__PACKET__CONTENT_FOOTER)
+            return crc32c_matches(packet->footer->crc32c, set->manifest_bytes.items, before);
+    }
+}
+
+static enum set_verdict parse_manifest(struct set_reader *set, const char *path,
+                                       struct failure *failure)
+{
+    struct cursor in = cursor_over(set->manifest_bytes.items, set->manifest_bytes.count);
+    const Sysprof__Packet *first = take_packet(set, &in);
+    if (!first || first->content_case != SYSPROF__PACKET__CONTENT_HEADER || !first->header->magic ||
+        strcmp(first->header->magic, SET_MAGIC) != 0) {
+        fail(failure, "%s is damaged, or is not a sysprof trace's", path);
+        return SET_UNREADABLE;
+    }
+    set->format_version = first->header->format_version;
+    bool is_intact = read_to_footer(set, &in);
+    if (is_intact && set->format_version > SET_VERSION) {
+        fail(failure, "%s has format version %u, and this sysprof reads up to %d", path,
+             set->format_version, SET_VERSION);
+        return SET_TOO_NEW;
+    }
+    if (is_intact && manifest_is_valid(set))
+        return SET_READ;
+    fail(failure, "%s is damaged or cut short", path);
+    return SET_UNREADABLE;
+}
+
+/* The copy starts at the file's second header. */
+static bool read_manifest_copy(struct set_reader *set)
+{
+    char name[SET_NAME_SIZE];
+    struct stat status;
+    set_file_name(name, SET_EVENTS, 0);
+    int fd = openat(set->directory_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    uint64_t end = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0, offset = 0;
+    for (uint8_t head[2 + VARINT_MAX_BYTES]; file_read_at(fd, head, sizeof head, offset);) {
+        struct cursor in = cursor_over(head + 1, sizeof head - 1);
+        uint64_t size = cursor_number_up_to(&in, SET_MAX_BLOCK_BYTES);
+        if (in.bad || (offset && *in.at >> 3 == SYSPROF__PACKET__CONTENT_HEADER))
+            break;
+        offset += (uint64_t)(in.at - head) + size;
+    }
+    byte_vec *bytes = &set->manifest_bytes;
+    bool found = offset < end && end - offset <= MAX_MANIFEST_BYTES &&
+                 VEC_RESERVE(*bytes, end - offset) &&
+                 file_read_at(fd, bytes->items, bytes->count = end - offset, offset);
+    close(fd);
+    return found;
+}
+
+static void start_reader(struct set_reader *set, const char *directory)
+{
+    *set = (struct set_reader){.directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+}
+
+enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
+                                 struct failure *failure)
+{
+    char path[PATH_MAX];
+    struct failure cause = {""};
+    enum set_verdict verdict = SET_UNREADABLE;
+    start_reader(set, directory);
+    if (file_join(path, directory, SET_MANIFEST) &&
+        file_read_all(path, MAX_MANIFEST_BYTES, &set->manifest_bytes))
+        verdict = parse_manifest(set, path, &cause);
+    else
+        fail(&cause, "cannot read %s: %s", path, strerror(errno));
+
+    if (verdict == SET_UNREADABLE) {
+        set_reader_close(set);
+        start_reader(set, directory);
+        if (read_manifest_copy(set) && parse_manifest(set, path, &cause) == SET_READ) {
+            fail(&set->manifest_damage, "%s; its copy in the events file was used", cause.text);
+            return SET_READ;
+        }
+    }
+    if (verdict != SET_READ)
+        fail(failure, "%s", cause.text);
+    return verdict;
+}
+
+static struct failure *damage_of(struct set_file *file)
+{
+    static struct failure no_memory = {"out of memory"};
+    if (!file->damage)
+        file->damage = memory_zeroed(1, sizeof *file->damage);
+    return file->damage ? file->damage : &no_memory;
+}
+
+static bool ends_with_manifest(struct set_reader *set, const struct set_file *file)
+{
+    size_t size = set->manifest_bytes.count;
+    return VEC_RESERVE(set->bytes, size) &&
+           file_read_at(file->fd, set->bytes.items, size, file->size) &&
+           memcmp(set->bytes.items, set->manifest_bytes.items, size) == 0;
+}
+
+static bool starts_with_header(const struct set_reader *set, const struct set_file *file)
+{
+    uint8_t head[64];
+    size_t size = 2 + (size_t)set->manifest_bytes.items[1];
+    return size <= MIN(sizeof head, set->manifest_bytes.count) &&
+           file_read_at(file->fd, head, size, 0) &&
+           memcmp(head, set->manifest_bytes.items, size) == 0;
+}
+
+void set_reader_open_files(struct set_reader *set)
+{
+    VEC_EACH (file, set->files) {
+        struct stat status;
+        file->fd = openat(set->directory_fd, file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (file->fd < 0 || fstat(file->fd, &status) != 0)
+            fail(damage_of(file), "cannot read %s: %s", file->name, strerror(errno));
+        else if ((uint64_t)status.st_size < file->size)
+            fail(damage_of(file), "%s is cut short: it has %jd of %" PRIu64 " bytes", file->name,
+                 (intmax_t)status.st_size, file->size);
+        else if (!starts_with_header(set, file))
+            fail(damage_of(file), "%s has a damaged header, or is from another trace", file->name);
+        else if (file == set->files.items && !ends_with_manifest(set, file))
+            fail(damage_of(file), "%s is damaged or cut short in its copy of the manifest",
+                 file->name);
+    }
+}
+
+static bool decode_block(struct set_reader *set, const struct index_row *entry,
+                         struct set_block *block)
+{
+    size_t size = (size_t)entry->size;
+    if (!VEC_RESERVE(set->bytes, size) ||
+        !file_read_at(set->files.items[entry->file].fd, set->bytes.items, size,
+                      (uint64_t)entry->offset) ||
+        !crc32c_matches((uint32_t)entry->crc32c, set->bytes.items, size))
+        return false;
+    struct cursor in = cursor_over(set->bytes.items, size);
+    set->packet = packet_take(&in);
+    if (!set->packet || set->packet->content_case != SYSPROF__PACKET__CONTENT_BLOCK)
+        return false;
+    *block = (struct set_block){.head = set->packet->block};
+    if (entry->kind != BLOCK_GROUPS) {
+        if (!columns_take(block->head, entry->kind, &set->rows))
+            return false;
+        block->rows = set->rows.items;
+        block->count = block->head->rows;
+    }
+    return block->head->rank == entry->rank && block_is_valid(set, entry->kind, block);
+}
+
+bool set_reader_read(struct set_reader *set, const struct index_row *entry, struct set_block *block)
+{
+    packet_free(set->packet);
+    set->packet = NULL;
+    if (entry->kind < BLOCK_GROUPS || entry->kind >= BLOCK_INDEX)
+        return false;
+    struct set_file *file = &set->files.items[entry->file];
+    return decode_block(set, entry, block) ||
+           fail(damage_of(file),
+                "%s is damaged, first in the block of rank %" PRId64 " at byte %" PRId64,
+                file->name, entry->rank, entry->offset);
+}
+
+void set_reader_list_damage(const struct set_reader *set, text_vec *texts)
+{
+    if (failed(&set->manifest_damage))
+        VEC_PUSH(*texts, set->manifest_damage.text);
+    VEC_EACH (file, set->files)
+        if (file->damage)
+            VEC_PUSH(*texts, file->damage->text);
+    VEC_EACH (warning, set->warnings)
+        if ((*warning)->kind == SYSPROF__WARNING__KIND__DAMAGE)
+            VEC_PUSH(*texts, (*warning)->text);
+}
+
+bool set_reader_has_running_rank(const struct set_reader *set)
+{
+    VEC_EACH (rank, set->ranks)
+        if ((*rank)->ending == SYSPROF__RANK__ENDING__RUNNING)
+            return true;
+    return false;
+}
+
+const char *set_reader_node_of(const struct set_reader *set, uint32_t rank)
+{
+    const Sysprof__Rank *record = set->ranks.items[rank];
+    return record->has_node ? set->nodes.items[record->node]->name : NULL;
+}
+
+void set_reader_close(struct set_reader *set)
+{
+    VEC_EACH (file, set->files) {
+        if (file->fd >= 0)
+            close(file->fd);
+        free(file->damage);
+    }
+    VEC_EACH (packet, set->manifest)
+        packet_free(*packet);
+    packet_free(set->packet);
+    if (set->directory_fd >= 0)
+        close(set->directory_fd);
+    VEC_FREE(set->nodes);
+    VEC_FREE(set->ranks);
+    VEC_FREE(set->sites);
+    VEC_FREE(set->waits);
+    VEC_FREE(set->warnings);
+    VEC_FREE(set->files);
+    VEC_FREE(set->index);
+    VEC_FREE(set->manifest);
+    VEC_FREE(set->manifest_bytes);
+    VEC_FREE(set->bytes);
+    VEC_FREE(set->rows);
+    *set = (struct set_reader){.directory_fd = -1};
+}

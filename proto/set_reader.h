@@ -1,0 +1,66 @@
+/* Reads a protobuf set. Nothing in its files is trusted: what this hands out has been checked, so
+ * that its ranks, nodes, sites and texts exist and its times can be added. */
+#ifndef SYSPROF_PROTO_SET_READER_H
+#define SYSPROF_PROTO_SET_READER_H
+
+#include "base/log.h"
+#include "proto/columns.h"
+
+struct set_file {
+    const char *name;
+    uint64_t size;
+    int fd;
+    struct failure *damage; /* NULL while there is none */
+};
+
+struct set_reader {
+    int directory_fd;
+    uint32_t format_version;
+    const Sysprof__Job *job;
+    VEC(const Sysprof__Node *) nodes;
+    VEC(const Sysprof__Rank *) ranks;
+    VEC(const Sysprof__Site *) sites;
+    VEC(const Sysprof__Wait *) waits;
+    VEC(const Sysprof__Warning *) warnings;
+    VEC(struct set_file) files;
+    VEC(struct index_row) index;
+
+    VEC(Sysprof__Packet *) manifest;
+    Sysprof__Packet *packet; /* the block last read */
+    byte_vec manifest_bytes, bytes, rows;
+    struct failure manifest_damage; /* why the copy of it was read */
+};
+
+struct set_block {
+    const Sysprof__Block *head;
+    const void *rows;
+    size_t count;
+};
+
+enum set_verdict { SET_READ, SET_UNREADABLE, SET_TOO_NEW };
+
+/* Reads the manifest, or else its copy. Close the reader whatever the verdict. */
+enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
+                                 struct failure *failure);
+
+/* Before reading blocks. From then on the files may be removed or replaced. */
+void set_reader_open_files(struct set_reader *set);
+
+void set_reader_close(struct set_reader *set);
+
+/* False for a block of an unknown kind, or a damaged one, which its file's `damage` then names.
+ * The block lasts until the next is read. */
+bool set_reader_read(struct set_reader *set, const struct index_row *entry,
+                     struct set_block *block);
+
+typedef VEC(const char *) text_vec;
+
+/* Appends what was damaged in the spool, and in the set as far as it has been read. */
+void set_reader_list_damage(const struct set_reader *set, text_vec *texts);
+
+bool set_reader_has_running_rank(const struct set_reader *set);
+
+/* NULL for a missing rank. */
+const char *set_reader_node_of(const struct set_reader *set, uint32_t rank);
+
+#endif

@@ -1,0 +1,109 @@
+#include "proto/validate.h"
+
+#include <string.h>
+
+static bool is_index(int64_t value, size_t count)
+{
+    return value >= 0 && (uint64_t)value < count;
+}
+
+static bool is_index_or_unknown(int64_t value, size_t count)
+{
+    return value == UNKNOWN || is_index(value, count);
+}
+
+static bool is_time(int64_t ns)
+{
+    return ns >= UNKNOWN && ns <= SET_MAX_TIME_NS;
+}
+
+static bool rank_is_valid(const struct set_reader *set, const Sysprof__Rank *rank)
+{
+    return (!rank->has_node || rank->node < set->nodes.count) && is_time(rank->end_ns) &&
+           is_time(rank->init_end_ns) && is_time(rank->finalize_begin_ns);
+}
+
+static bool entry_is_valid(const struct set_reader *set, const struct index_row *entry)
+{
+    return is_index(entry->rank, set->ranks.count) && is_index(entry->file, set->files.count) &&
+           entry->offset >= 0 && is_index(entry->size, SET_MAX_BLOCK_BYTES);
+}
+
+bool manifest_is_valid(const struct set_reader *set)
+{
+    bool valid = set->job && set->job->program && set->job->ranks == set->ranks.count &&
+                 set->ranks.count > 0 && set->ranks.count <= SET_MAX_RANKS;
+    VEC_EACH (node, set->nodes)
+        valid &= (*node)->name != NULL;
+    VEC_EACH (rank, set->ranks)
+        valid &= rank_is_valid(set, *rank);
+    VEC_EACH (site, set->sites)
+        valid &= (*site)->name != NULL;
+    VEC_EACH (wait, set->waits)
+        valid &= (*wait)->rank < set->ranks.count &&
+                 is_index_or_unknown((*wait)->peer, set->ranks.count);
+    VEC_EACH (warning, set->warnings)
+        valid &= (*warning)->text != NULL;
+    VEC_EACH (file, set->files)
+        valid &= file->name && !strchr(file->name, '/');
+    VEC_EACH (entry, set->index)
+        valid &= entry_is_valid(set, entry);
+    return valid;
+}
+
+static bool members_are_valid(const struct set_reader *set, const int32_t *runs, size_t length)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i + 2 < length; i += 3) {
+        int64_t first = runs[i], count = runs[i + 2], last = first + runs[i + 1] * (count - 1);
+        total += count;
+        if (count < 1 || total > SET_MAX_RANKS ||
+            (first != UNKNOWN &&
+             !(is_index(first, set->ranks.count) && is_index(last, set->ranks.count))))
+            return false;
+    }
+    return length % 3 == 0;
+}
+
+static bool call_is_valid(const struct set_reader *set, const Sysprof__Block *head,
+                          const struct call_row *call)
+{
+    return call->begin_ns >= 0 && is_time(call->begin_ns) && is_time(call->duration_ns) &&
+           is_time(call->inside_ns) && is_time(call->wait_ns) &&
+           is_index(call->site, set->sites.count) && call->flags >= 0 &&
+           is_index_or_unknown(call->path, head->n_texts) &&
+           (call->wait_ns < 0 || (is_index(call->late_rank, set->ranks.count) &&
+                                  is_index(call->late_site, set->sites.count)));
+}
+
+static bool row_is_valid(const struct set_reader *set, enum block_kind kind,
+                         const struct set_block *block, size_t row)
+{
+    if (kind == BLOCK_CALLS)
+        return call_is_valid(set, block->head, (const struct call_row *)block->rows + row);
+    if (kind == BLOCK_MESSAGES) {
+        const struct message_row *message = (const struct message_row *)block->rows + row;
+        return is_index_or_unknown(message->from, set->ranks.count) && is_time(message->send_ns) &&
+               is_time(message->recv_ns);
+    }
+    if (kind == BLOCK_GAPS) {
+        const struct gap_row *gap = (const struct gap_row *)block->rows + row;
+        return is_time(gap->begin_ns) && is_time(gap->duration_ns) &&
+               is_index(gap->reason, block->head->n_texts);
+    }
+    return true;
+}
+
+bool block_is_valid(const struct set_reader *set, enum block_kind kind,
+                    const struct set_block *block)
+{
+    const Sysprof__Block *head = block->head;
+    bool valid = kind != BLOCK_SAMPLES || (head->metric && head->metric->name);
+    for (size_t i = 0; i < head->n_groups; i++)
+        valid &= members_are_valid(set, head->groups[i]->members, head->groups[i]->n_members) &&
+                 members_are_valid(set, head->groups[i]->remote_members,
+                                   head->groups[i]->n_remote_members);
+    for (size_t row = 0; valid && row < block->count; row++)
+        valid = row_is_valid(set, kind, block, row);
+    return valid;
+}

@@ -1,0 +1,48 @@
+# Unused code is dropped at link time, so each program takes only its part of these.
+noinst_LTLIBRARIES += libcore.la libruntime.la libreading.la
+libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/clock.c src/base/clock.h \
+    src/base/crc32c.c src/base/crc32c.h src/base/file.c src/base/file.h src/base/hash.h \
+    src/base/host.c src/base/host.h src/base/json.c src/base/json.h src/base/kept_file.c \
+    src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h src/base/map.c \
+    src/base/map.h src/base/memory.c src/base/memory.h src/base/set_files.c src/base/set_files.h \
+    src/base/text.c src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h \
+    src/config/load.c src/config/load.h src/config/options.c src/config/options.h \
+    src/config/settings.h src/config/values.c src/config/values.h src/spool/buffer_pool.c \
+    src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/definitions.c \
+    src/spool/definitions.h src/spool/directory.c src/spool/directory.h src/spool/format.h \
+    src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h src/spool/reader.c \
+    src/spool/reader.h src/spool/writer.c src/spool/writer.h
+
+libruntime_la_SOURCES = src/runtime/details.h src/runtime/exit.c src/runtime/extension.c \
+    src/runtime/extension.h src/runtime/modules.c src/runtime/modules.h src/runtime/plan.c \
+    src/runtime/process.c src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h \
+    src/runtime/runtime.h src/runtime/signals.c src/runtime/signals.h src/runtime/thread_state.h \
+    src/runtime/threads.c src/runtime/threads.h src/samplers/disk.c src/samplers/node.c \
+    src/samplers/proc_text.c src/samplers/proc_text.h src/samplers/rank_process.c \
+    src/samplers/sampler.h src/samplers/thread.c src/samplers/thread.h
+
+libreading_la_SOURCES = src/analysis/delays.c src/analysis/delays.h src/analysis/hangs.c \
+    src/analysis/hangs.h src/analysis/meetings.c src/analysis/meetings.h src/analysis/summary.c \
+    src/analysis/summary.h src/report/json.c src/report/phrases.c src/report/phrases.h \
+    src/report/rank_states.c src/report/rank_states.h src/report/report.h src/report/text.c \
+    src/export/export.h src/export/jsonl.c src/cli/trace_input.c src/cli/trace_input.h
+
+bin_PROGRAMS = sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run
+COMMAND_FILES = src/cli/command.c src/cli/command.h
+READING_PARTS = libreading.la libmerger.la libproto.la libcore.la
+
+sysprof_config_SOURCES = src/cli/config_main.c $(COMMAND_FILES)
+sysprof_config_LDADD = libxml.la libcore.la
+
+sysprof_export_SOURCES = src/cli/export_main.c $(COMMAND_FILES)
+sysprof_export_LDADD = $(READING_PARTS)
+
+sysprof_merge_SOURCES = src/cli/merge_main.c $(COMMAND_FILES)
+sysprof_merge_LDADD = $(READING_PARTS)
+
+sysprof_report_SOURCES = src/cli/report_main.c $(COMMAND_FILES)
+sysprof_report_LDADD = $(READING_PARTS)
+
+sysprof_run_SOURCES = src/cli/run_main.c $(COMMAND_FILES)
+sysprof_run_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
+sysprof_run_LDADD = libxml.la libcore.la

@@ -1,0 +1,80 @@
+/* What a report says, worked out in one pass over the set. */
+#ifndef SYSPROF_ANALYSIS_SUMMARY_H
+#define SYSPROF_ANALYSIS_SUMMARY_H
+
+#include "proto/set_reader.h"
+
+typedef VEC(uint32_t) rank_vec;
+
+struct call_total {
+    const char *name;
+    uint64_t count, bytes;
+    double time_ns;
+};
+
+struct message_total {
+    uint64_t matched, bytes, unmatched_sends, unmatched_receives, received_before_sent;
+};
+
+/* The last call of a thread. */
+struct last_call {
+    const Sysprof__Site *site; /* NULL if there is none */
+    uint32_t rank, thread;
+    int64_t begin_ns, end_ns, flags; /* the end is UNKNOWN if it never returned */
+    bool is_polling;
+};
+
+enum { MAX_LISTED_RANKS = 64 };
+
+struct rank_summary {
+    struct last_call last;
+    int64_t mpi_ns; /* of its busiest thread, within the run */
+    uint32_t threads;
+    int64_t latest_return_ns;
+    bool has_gap;
+
+    /* What its last call still needed. */
+    rank_vec waits_for; /* up to MAX_LISTED_RANKS of them */
+
+    bool waits_for_more, waits_for_anyone;
+    const Sysprof__Wait *wait; /* the first that has no partner */
+};
+
+enum finding_kind { FINDING_DEADLOCK, FINDING_MISSING, FINDING_COLLECTIVE, FINDING_LATE_SENDER };
+
+struct finding {
+    enum finding_kind kind;
+    rank_vec culprits; /* a deadlock's are in the order of its cycle */
+    const Sysprof__Site *site;
+    double lost_ns;
+    uint64_t waits; /* how many calls waited */
+};
+
+struct efficiency {
+    bool is_known;
+    double parallel, load_balance, communication;
+};
+
+struct summary {
+    struct set_reader *set;
+    bool is_complete;
+    int64_t begin_ns, end_ns; /* of the run; UNKNOWN if no rank finished starting */
+    struct rank_summary *ranks;
+    VEC(struct call_total) calls; /* most time first */
+    struct message_total messages;
+    struct efficiency efficiency;
+    VEC(struct finding) findings; /* worst first */
+    text_vec warnings;
+};
+
+bool summary_make(struct summary *summary, struct set_reader *set, struct failure *failure);
+void summary_free(struct summary *summary);
+
+static inline int64_t summary_runtime_ns(const struct summary *summary)
+{
+    return summary->begin_ns == UNKNOWN ? UNKNOWN : summary->end_ns - summary->begin_ns;
+}
+
+int compare_ranks(const void *left, const void *right);
+
+#endif

@@ -1,0 +1,37 @@
+/* File helpers. Each leaves the cause of a failure in errno. */
+#ifndef SYSPROF_BASE_FILE_H
+#define SYSPROF_BASE_FILE_H
+
+#include "base/bytes.h"
+
+#include <limits.h>
+#include <sys/types.h>
+
+/* False with EFBIG if a file of this size would raise SIGXFSZ. */
+bool file_size_is_allowed(uint64_t size);
+
+bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+/* False with ENODATA if the file ends first. */
+bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
+
+/* False with EFBIG past `limit` bytes. */
+bool file_read_all(const char *path, size_t limit, byte_vec *contents);
+
+/* The first line, without its end. */
+bool file_read_line(const char *path, char *line, size_t size);
+
+/* Makes a file that must not exist yet. */
+bool file_create(const char *path, const void *data, size_t size);
+
+/* A file in `directory` that has no name, and so goes with its descriptor. -1 on failure. */
+int file_open_scratch(const char *directory);
+
+bool file_exists(const char *directory, const char *name);
+bool file_remove(const char *directory, const char *name);
+bool file_make_directories(const char *path);
+bool file_join(char path[PATH_MAX], const char *directory, const char *name);
+bool file_make_absolute(char absolute[PATH_MAX], const char *path);
+const char *file_temporary_directory(void);
+
+#endif

@@ -1,0 +1,21 @@
+/* 64-bit hashes, for tables and for naming a thing alike on every rank. */
+#ifndef SYSPROF_BASE_HASH_H
+#define SYSPROF_BASE_HASH_H
+
+#include <stdint.h>
+
+static inline uint64_t hash_add(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ (hash >> 29)) * 0x9e3779b97f4a7c15U + value + 1;
+    hash = (hash ^ (hash >> 32)) * 0xd6e8feb86659fd93U;
+    return hash ^ (hash >> 32);
+}
+
+static inline uint64_t hash_add_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = hash_add(hash, (unsigned char)*text);
+    return hash_add(hash, 0);
+}
+
+#endif

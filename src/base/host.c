@@ -1,0 +1,105 @@
+#include "base/host.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void host_name(char name[HOST_NAME_SIZE])
+{
+    if (gethostname(name, HOST_NAME_SIZE) != 0 || !*name)
+        text_format(name, HOST_NAME_SIZE, "unknown");
+}
+
+uint64_t host_boot_id(void)
+{
+    char id[HOST_NAME_SIZE];
+    if (!file_read_line("/proc/sys/kernel/random/boot_id", id, sizeof id))
+        host_name(id);
+    return hash_add_text(0, id);
+}
+
+uint64_t host_pid_space(void)
+{
+    struct stat status = {0};
+    stat("/proc/self/ns/pid", &status);
+    return hash_add(host_boot_id(), status.st_ino);
+}
+
+uint64_t host_process_birth(uint32_t pid)
+{
+    enum { STATE_FIELD = 3, START_TIME_FIELD = 22 };
+    char path[64], line[1024];
+    text_format(path, sizeof path, "/proc/%u/stat", pid);
+    if (!file_read_line(path, line, sizeof line))
+        return 0;
+    const char *field = strrchr(line, ')'); /* the name before it may hold anything */
+    if (!field || strlen(field) < 3 || field[2] == 'Z' || field[2] == 'X')
+        return 0;
+    for (int number = STATE_FIELD; field && number <= START_TIME_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) + 1 : 0;
+}
+
+long host_launcher_rank(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                        "SLURM_PROCID"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value)
+            return strtol(value, NULL, 10);
+    }
+    return 0;
+}
+
+bool host_slurm_job(char *label, size_t size)
+{
+    const char *job = getenv("SLURM_JOB_ID");
+    const char *step = getenv("SLURM_STEP_ID");
+    if (!job || !*job)
+        return false;
+    return step ? text_format(label, size, "%s.%s", job, step)
+                : text_format(label, size, "%s", job);
+}
+
+/* MPICH's mpiexec names the job only on the command line of the proxy behind PMI_FD. */
+static uint64_t hydra_launch_key(void)
+{
+    const char *fd = getenv("PMI_FD");
+    struct ucred proxy;
+    socklen_t size = sizeof proxy;
+    if (!fd || getsockopt((int)strtol(fd, NULL, 10), SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0)
+        return 0;
+
+    char path[64];
+    byte_vec words = {0};
+    uint64_t key = 0;
+    text_format(path, sizeof path, "/proc/%d/cmdline", proxy.pid);
+    if (file_read_all(path, 1 << 20, &words) && VEC_PUSH(words, 0)) {
+        const char *previous = "";
+        for (size_t at = 0; at < words.count; at += strlen(previous) + 1) {
+            const char *word = (const char *)words.items + at;
+            if (strcmp(previous, "--control-port") == 0 || strcmp(previous, "--pgid") == 0)
+                key = hash_add_text(key, word);
+            previous = word;
+        }
+    }
+    VEC_FREE(words);
+    return key;
+}
+
+uint64_t host_launch_key(void)
+{
+    const char *pmix_job = getenv("PMIX_NAMESPACE");
+    if (pmix_job)
+        return hash_add_text(0, pmix_job);
+    uint64_t key = hydra_launch_key();
+    char label[64];
+    return !key && host_slurm_job(label, sizeof label) ? hash_add_text(0, label) : key;
+}

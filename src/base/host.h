@@ -1,0 +1,31 @@
+/* Who and where this process is, without asking MPI. */
+#ifndef SYSPROF_BASE_HOST_H
+#define SYSPROF_BASE_HOST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { HOST_NAME_SIZE = 72 };
+
+void host_name(char name[HOST_NAME_SIZE]);
+
+/* The same for all processes under one running kernel. */
+uint64_t host_boot_id(void);
+
+/* The same for all processes that see one another's PIDs. */
+uint64_t host_pid_space(void);
+
+/* When the process began, which tells it from a later one with its PID. 0 if it has ended. */
+uint64_t host_process_birth(uint32_t pid);
+
+/* The rank that mpirun or srun gave this process; 0 if there was no launcher. */
+long host_launcher_rank(void);
+
+/* "job.step" under SLURM; false elsewhere. */
+bool host_slurm_job(char *label, size_t size);
+
+/* The same for all ranks of one launch, or 0 if the launcher offers nothing to tell it by. */
+uint64_t host_launch_key(void);
+
+#endif

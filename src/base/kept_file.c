@@ -1,0 +1,74 @@
+#include "base/kept_file.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool open_descriptor(struct kept_file *file, const char *path, int flags, mode_t mode)
+{
+    file->fd = open(path, flags | O_CLOEXEC, mode);
+    if (file->fd >= 0 && file->fd <= STDERR_FILENO) {
+        /* A closed standard stream is still written to, by us and by the application. */
+        int low = file->fd;
+        file->fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(low);
+    }
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0)
+        return false;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    return true;
+}
+
+static bool is_still_ours(const struct kept_file *file)
+{
+    struct stat status;
+    return fstat(file->fd, &status) == 0 && status.st_dev == file->device &&
+           status.st_ino == file->inode;
+}
+
+bool kept_file_open(struct kept_file *file, const char *path, int flags, mode_t mode)
+{
+    *file = (struct kept_file){.flags = flags & ~(O_CREAT | O_EXCL)};
+    char *copy = memory_copy_text(path);
+    if (!copy || !open_descriptor(file, path, flags, mode)) {
+        free(copy);
+        return false;
+    }
+    file->path = copy;
+    return true;
+}
+
+int kept_file_fd(struct kept_file *file)
+{
+    if (!file->path) {
+        errno = EBADF;
+        return -1;
+    }
+    return is_still_ours(file) || open_descriptor(file, file->path, file->flags, 0) ? file->fd : -1;
+}
+
+bool kept_file_read_text(struct kept_file *file, char *text, size_t size)
+{
+    int fd = kept_file_fd(file);
+    size_t length = 0;
+    ssize_t count = -1;
+    while (fd >= 0 && length + 1 < size &&
+           (count = pread(fd, text + length, size - length - 1, (off_t)length)) > 0)
+        length += (size_t)count;
+    text[length] = '\0';
+    return count == 0;
+}
+
+void kept_file_close(struct kept_file *file)
+{
+    if (file->path && is_still_ours(file))
+        close(file->fd);
+    free(file->path);
+    file->path = NULL;
+}

@@ -1,0 +1,16 @@
+/* Allocation that never ends the process, which may be the user's application.
+ *
+ * A failure is also remembered, so that code which only collects things can carry on, and the
+ * step that would publish an incomplete result checks once. */
+#ifndef SYSPROF_BASE_MEMORY_H
+#define SYSPROF_BASE_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+void *memory_zeroed(size_t count, size_t size);
+void *memory_resize(void *block, size_t count, size_t size);
+char *memory_copy_text(const char *text);
+bool memory_ran_out(void);
+
+#endif

@@ -1,0 +1,30 @@
+/* Handling of names and paths, which come from users and may hold any bytes. */
+#ifndef SYSPROF_BASE_TEXT_H
+#define SYSPROF_BASE_TEXT_H
+
+#include "base/log.h"
+
+#include <stddef.h>
+
+/* Formats into a fixed buffer. False, with errno set, if it did not fit. */
+bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+/* The length of the valid UTF-8 character at `text`, or 0. */
+size_t text_utf8_length(const char *text);
+
+/* In place: '?' for each byte that is not UTF-8. */
+void text_make_utf8(char *text);
+
+/* In place: '?' for control characters too, so that a name cannot drive a terminal. */
+void text_make_printable(char *text);
+
+/* `text` as one word of a shell command. */
+void text_shell_quote(char *out, size_t size, const char *text);
+
+const char *text_basename(const char *path);
+bool text_starts_with(const char *text, const char *prefix);
+
+/* How many one-letter edits separate two short names, whatever their case. */
+size_t text_edit_distance(const char *left, const char *right);
+
+#endif

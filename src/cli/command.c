@@ -1,0 +1,81 @@
+#include "cli/command.h"
+
+#include "base/host.h"
+#include "base/text.h"
+#include "config.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void command_reject(const struct command *command, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    command_let_first_rank_speak();
+    log_message("%s; see %s --help", text, command->name);
+    exit(EXIT_USAGE);
+}
+
+/* A launcher ends the job when any process fails, so the others must not fail first. */
+void command_let_first_rank_speak(void)
+{
+    enum { PATIENCE_S = 2 };
+    if (host_launcher_rank() != 0)
+        sleep(PATIENCE_S);
+}
+
+int command_next_flag(const struct command *command, int argc, char **argv)
+{
+    opterr = 0;
+    int flag = getopt_long(argc, argv, command->short_flags, command->long_flags, NULL);
+    if (flag == 'h' || flag == 'V') {
+        if (flag == 'h')
+            fputs(command->help, stdout);
+        else
+            printf("%s %s\n", command->name, PACKAGE_VERSION);
+        exit(command_finish_output(stdout, "the output", EXIT_DONE));
+    }
+    if (flag == ':')
+        command_reject(command, "%s needs a value", argv[optind - 1]);
+    if (flag == '?' && optopt && !text_starts_with(argv[optind - 1], "--"))
+        command_reject(command, "unknown flag -%c", optopt);
+    if (flag == '?')
+        command_reject(command, "unknown flag %s", argv[optind - 1]);
+    return flag;
+}
+
+const char *command_directory(const struct command *command, int argc, char **argv)
+{
+    if (optind == argc)
+        command_reject(command, "name a trace directory");
+    if (optind + 1 < argc)
+        command_reject(command, "name one trace directory, not also %s", argv[optind + 1]);
+    return argv[optind];
+}
+
+int64_t command_number(const struct command *command, const char *flag, const char *text,
+                       int64_t minimum, int64_t maximum)
+{
+    char *end;
+    int64_t value = strtoll(text, &end, 10);
+    if (end == text || *end || value < minimum || value > maximum)
+        command_reject(command, "%s needs a number from %" PRId64 " to %" PRId64 ", not \"%s\"",
+                       flag, minimum, maximum, text);
+    return value;
+}
+
+int command_finish_output(FILE *out, const char *name, int status)
+{
+    bool had_error = ferror(out);
+    if (fclose(out) == 0 && !had_error)
+        return status;
+    log_message("cannot write %s: %s", name, strerror(errno));
+    return EXIT_FAILED;
+}

@@ -1,0 +1,42 @@
+/* What the commands have in common. */
+#ifndef SYSPROF_CLI_COMMAND_H
+#define SYSPROF_CLI_COMMAND_H
+
+#include "base/log.h"
+
+#include <getopt.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_DAMAGED };
+
+struct command {
+    const char *name, *help;
+    const char *short_flags; /* as for getopt, starting with ":" or "+:", and with h */
+    const struct option *long_flags;
+};
+
+#define COMMON_FLAGS                                                                               \
+    {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'},                         \
+    {                                                                                              \
+        0                                                                                          \
+    }
+
+/* The next flag, or -1. Exits after --help, --version or a mistake. */
+int command_next_flag(const struct command *command, int argc, char **argv);
+
+_Noreturn void command_reject(const struct command *command, const char *format, ...)
+    PRINTF_LIKE(2);
+
+/* Before an error that every rank of a launch will meet. */
+void command_let_first_rank_speak(void);
+
+/* These exit if the argument is not what they say. */
+const char *command_directory(const struct command *command, int argc, char **argv);
+int64_t command_number(const struct command *command, const char *flag, const char *text,
+                       int64_t minimum, int64_t maximum);
+
+/* `status`, unless `out` could not be written. */
+int command_finish_output(FILE *out, const char *name, int status);
+
+#endif

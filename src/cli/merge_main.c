@@ -1,0 +1,135 @@
+#include "base/file.h"
+#include "base/host.h"
+#include "cli/command.h"
+#include "cli/trace_input.h"
+#include "config/options.h"
+#include "merger/offline.h"
+#include "spool/directory.h"
+
+enum { MAX_WORKERS = 1024, MAX_MEMORY_MB = 1 << 24 };
+
+static const struct command command = {
+    "sysprof-merge",
+    "Usage: sysprof-merge [-j N] [--max-memory MB] [--sync node|task|no] [--remove-spool] DIR\n"
+    "\n"
+    "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run again.\n"
+    "\n"
+    "  -j, --jobs N      threads to use (default: the cores, up to 16)\n"
+    "  --max-memory MB   memory in which each of them sorts (default: the job's setting)\n"
+    "  --sync MODE       fit a clock for each node, for each rank (task), or none\n"
+    "  --remove-spool    remove DIR/spool if all of it was merged\n",
+    ":hj:",
+    (const struct option[]){{"jobs", required_argument, NULL, 'j'},
+                            {"max-memory", required_argument, NULL, 'm'},
+                            {"sync", required_argument, NULL, 's'},
+                            {"remove-spool", no_argument, NULL, 'r'},
+                            COMMON_FLAGS},
+};
+
+static const char *checked_sync(const char *text)
+{
+    struct settings settings;
+    struct failure failure = {""};
+    if (!settings_set(&settings, "merge@synchronization", text, &failure))
+        command_reject(&command, "--sync: %s", failure.text);
+    return text;
+}
+
+/* Reads every block. `is_final` says that all ranks had ended. */
+static bool check_set(struct set_reader *set, const char *directory, bool *is_final,
+                      struct failure *failure)
+{
+    if (set_reader_open(set, directory, failure) != SET_READ)
+        return false;
+    set_reader_open_files(set);
+    struct set_block block;
+    VEC_EACH (entry, set->index)
+        set_reader_read(set, entry, &block);
+    *is_final = !set_reader_has_running_rank(set);
+    return true;
+}
+
+static int report_merged_already(const char *directory)
+{
+    struct set_reader set;
+    struct failure failure = {""};
+    bool is_final;
+    int status = EXIT_FAILED;
+    if (check_set(&set, directory, &is_final, &failure)) {
+        log_message("%s is merged already, and has no spool", directory);
+        status = trace_input_tell_damage(&set);
+    } else {
+        log_message("%s", failure.text);
+    }
+    set_reader_close(&set);
+    return status;
+}
+
+static bool has_intact_set(const char *directory)
+{
+    struct set_reader set;
+    text_vec damage = {0};
+    bool is_final = false;
+    if (check_set(&set, directory, &is_final, &(struct failure){""}))
+        set_reader_list_damage(&set, &damage);
+    bool is_intact = is_final && !damage.count;
+    VEC_FREE(damage);
+    set_reader_close(&set);
+    return is_intact;
+}
+
+static int tell_damage(const char *directory, const struct merge_result *result)
+{
+    struct set_reader set;
+    if (result->kept_earlier_set)
+        log_message("%s, so the earlier set was kept", result->first_damage.text);
+    else if (set_reader_open(&set, directory, &(struct failure){""}) == SET_READ)
+        trace_input_tell_damage(&set);
+    if (!result->kept_earlier_set)
+        set_reader_close(&set);
+    return EXIT_DAMAGED;
+}
+
+static int merge(struct offline_request *request, bool removes_spool)
+{
+    struct merge_result result = {0};
+    if (!trace_input_check(request->directory, &result.failure)) {
+        log_message("%s", result.failure.text);
+        return EXIT_FAILED;
+    }
+    if (!trace_input_has_spool(request->directory))
+        return report_merged_already(request->directory);
+    request->keeps_intact_set = has_intact_set(request->directory);
+    if (!merge_offline(request, &result)) {
+        log_message("%s", result.failure.text);
+        return EXIT_FAILED;
+    }
+    if (failed(&result.first_damage))
+        return tell_damage(request->directory, &result);
+
+    char spool[PATH_MAX];
+    if (!result.is_complete)
+        log_message("the job is still running, so this is its trace up to now");
+    else if (removes_spool && file_join(spool, request->directory, SPOOL_DIRECTORY))
+        spool_directory_remove(spool);
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    struct offline_request request = {0};
+    bool removes_spool = false;
+    for (int flag; (flag = command_next_flag(&command, argc, argv)) != -1;) {
+        if (flag == 'j')
+            request.workers = (uint32_t)command_number(&command, "-j", optarg, 1, MAX_WORKERS);
+        else if (flag == 'm')
+            request.memory_mb = command_number(&command, "--max-memory", optarg, 1, MAX_MEMORY_MB);
+        else if (flag == 's')
+            request.synchronization = checked_sync(optarg);
+        else
+            removes_spool = true;
+    }
+    request.directory = command_directory(&command, argc, argv);
+    /* Under a launcher, the first process does the work. */
+    return host_launcher_rank() == 0 ? merge(&request, removes_spool) : EXIT_DONE;
+}

@@ -1,0 +1,131 @@
+#include "base/file.h"
+#include "base/host.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "xml/config_file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARY "libsysprof-mpi.so"
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as from a shell */
+
+static const struct command command = {
+    "sysprof-run",
+    "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM [ARGUMENT]...\n"
+    "\n"
+    "Runs PROGRAM with sysprof preloaded, and returns its status.\n"
+    "\n"
+    "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
+    "  -c, --config FILE   a configuration file; later ones win\n"
+    "  --preset NAME       default, or minimal (no samplers); applied before the files\n",
+    "+:ho:c:",
+    (const struct option[]){{"output", required_argument, NULL, 'o'},
+                            {"config", required_argument, NULL, 'c'},
+                            {"preset", required_argument, NULL, 'p'},
+                            COMMON_FLAGS},
+};
+
+static _Noreturn void give_up(int status, const char *what, const char *name)
+{
+    int error = errno;
+    command_let_first_rank_speak();
+    log_message("cannot %s %s: %s", what, name, strerror(error));
+    exit(status);
+}
+
+/* Either part may be NULL. */
+static void set_list(const char *variable, const char *first, const char *second)
+{
+    char *value;
+    first = first ? first : "";
+    second = second ? second : "";
+    if (asprintf(&value, "%s%s%s", first, *first && *second ? ":" : "", second) < 0 ||
+        setenv(variable, value, 1) != 0)
+        give_up(EXIT_FAILED, "set", variable);
+    free(value);
+}
+
+/* The application may change directory before MPI starts. */
+static const char *absolute(char buffer[PATH_MAX], const char *flag, const char *path)
+{
+    if (!*path)
+        command_reject(&command, "%s needs a path", flag);
+    if (!file_make_absolute(buffer, path))
+        give_up(EXIT_USAGE, "use", path);
+    return buffer;
+}
+
+static void add_config(const char *path, bool is_first)
+{
+    char buffer[PATH_MAX];
+    if (strchr(path, ':'))
+        command_reject(&command, "a configuration file's path cannot have a colon: %s", path);
+    const char *full = absolute(buffer, "-c", path);
+    set_list("SYSPROF_CONFIG", is_first ? NULL : getenv("SYSPROF_CONFIG"),
+             strchr(full, ':') ? path : full);
+}
+
+/* Relative to this program first, so that an installed tree can be moved. */
+static void find_library(char library[PATH_MAX])
+{
+    char self[PATH_MAX], guess[PATH_MAX];
+    bool found = realpath("/proc/self/exe", self) &&
+                 text_format(guess, sizeof guess, "%.*s../%s/" LIBRARY,
+                             (int)(text_basename(self) - self), self, text_basename(LIBDIR)) &&
+                 realpath(guess, library);
+    if (!found && !realpath(LIBDIR "/" LIBRARY, library))
+        give_up(EXIT_FAILED, "find", LIBDIR "/" LIBRARY);
+}
+
+/* We come first, so that we see calls before any other tool does. */
+static void preload(void)
+{
+    char library[PATH_MAX];
+    find_library(library);
+    if (strchr(library, ' ')) { /* LD_PRELOAD would split it */
+        strrchr(library, '/')[0] = '\0';
+        set_list("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"), library);
+        text_format(library, sizeof library, LIBRARY);
+    }
+    const char *others = getenv("LD_PRELOAD");
+    if (!others || !strstr(others, LIBRARY))
+        set_list("LD_PRELOAD", library, others);
+}
+
+/* A mistake is cheaper to learn of before the run than after. The library gives the warnings. */
+static void check_settings(void)
+{
+    struct settings settings;
+    struct diagnostics diagnostics = {0};
+    settings_load(&settings, config_file_read, &diagnostics);
+    if (diagnostics.has_error) {
+        for (const char *line = NULL; (line = diagnostics_next(&diagnostics, line));)
+            log_message("%s", line);
+        exit(EXIT_USAGE);
+    }
+    VEC_FREE(diagnostics.lines);
+}
+
+int main(int argc, char **argv)
+{
+    char buffer[PATH_MAX];
+    int configs = 0;
+    for (int flag; (flag = command_next_flag(&command, argc, argv)) != -1;) {
+        if (flag == 'o')
+            set_list("SYSPROF_OUTPUT", absolute(buffer, "-o", optarg), NULL);
+        else if (flag == 'c')
+            add_config(optarg, configs++ == 0);
+        else
+            set_list("SYSPROF_PRESET", optarg, NULL);
+    }
+    if (optind == argc)
+        command_reject(&command, "name a program to run");
+    if (host_launcher_rank() == 0) /* rank 0's settings hold for the job */
+        check_settings();
+    preload();
+    execvp(argv[optind], argv + optind);
+    give_up(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "run", argv[optind]);
+}

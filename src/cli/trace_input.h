@@ -1,0 +1,18 @@
+/* Opens the trace that a command was given, merged or not. */
+#ifndef SYSPROF_CLI_TRACE_INPUT_H
+#define SYSPROF_CLI_TRACE_INPUT_H
+
+#include "proto/set_reader.h"
+
+/* Whether it is a directory with a spool or a set in it. */
+bool trace_input_check(const char *directory, struct failure *failure);
+
+bool trace_input_has_spool(const char *directory);
+
+/* An unmerged job is merged into a temporary directory, which is gone again on return. */
+bool trace_input_open(struct set_reader *set, const char *directory, struct failure *failure);
+
+/* Names the damage on stderr. Returns the exit status. */
+int trace_input_tell_damage(const struct set_reader *set);
+
+#endif

@@ -1,0 +1,272 @@
+#include "export/export.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/map.h"
+
+struct exporter {
+    struct json json;
+    const struct set_reader *set;
+    const struct selection *selection;
+    const Sysprof__Block *block;
+    struct map described_metrics, selected_nodes;
+};
+
+static struct json *open_record(struct exporter *exporter, const char *type)
+{
+    json_open(&exporter->json, NULL, '{');
+    json_text(&exporter->json, "type", type);
+    return &exporter->json;
+}
+
+static struct json *open_thread_record(struct exporter *exporter, const char *type)
+{
+    struct json *json = open_record(exporter, type);
+    json_integer(json, "rank", exporter->block->rank);
+    json_integer(json, "thread", exporter->block->thread);
+    return json;
+}
+
+static void put_if_known(struct json *json, const char *key, int64_t value)
+{
+    if (value >= 0)
+        json_integer(json, key, value);
+}
+
+static void put_flags(struct json *json, int64_t flags)
+{
+    static const struct {
+        enum call_flag flag;
+        const char *key;
+    } keys[] = {{CALL_FAILED, "failed"},
+                {CALL_NESTED, "nested"},
+                {CALL_ABANDONED, "abandoned"},
+                {CALL_INTERLEAVED, "interleaved"}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (flags & keys[i].flag)
+            json_bool(json, keys[i].key, true);
+}
+
+static void put_call(struct exporter *exporter, const void *row, size_t place)
+{
+    const struct call_row *call = row;
+    const Sysprof__Site *site = exporter->set->sites.items[call->site];
+    int64_t end_ns = span_end(call->begin_ns, call->duration_ns);
+    bool has_open_end = end_ns == UNKNOWN && !(call->flags & CALL_ABANDONED);
+    if (!selection_overlaps(exporter->selection, call->begin_ns,
+                            has_open_end ? UNKNOWN : MAX(end_ns, call->begin_ns)))
+        return;
+    struct json *json = open_thread_record(exporter, "call");
+    json_count(json, "id", (int64_t)(exporter->block->first_row + place));
+    json_text(json, "name", site->name);
+    json_integer(json, "begin_ns", call->begin_ns);
+    json_count(json, "end_ns", end_ns);
+    json_integer(json, "count", MAX(call->polls, 1));
+    json_text(json, "function", site->function);
+    json_text(json, "file", site->file);
+    json_count(json, "line", site->has_line ? (int64_t)site->line : UNKNOWN);
+    put_if_known(json, "comm", call->comm);
+    put_if_known(json, "peer", call->peer);
+    put_if_known(json, "tag", call->tag);
+    put_if_known(json, "root", call->root);
+    put_if_known(json, "bytes", call->bytes);
+    put_if_known(json, "window", call->window);
+    if (call->path != UNKNOWN)
+        json_text(json, "path", exporter->block->texts[call->path]);
+    if (!(call->flags & CALL_TOGETHER))
+        put_if_known(json, "collective", call->collective);
+    put_if_known(json, "inside_ns", call->inside_ns);
+    put_if_known(json, "wait_ns", call->wait_ns);
+    put_if_known(json, "waited_for", call->late_rank);
+    put_flags(json, call->flags);
+    json_close(json, '}');
+}
+
+static void put_call_ref(struct json *json, const char *key, int64_t thread, int64_t id)
+{
+    if (id < 0) {
+        json_null(json, key);
+        return;
+    }
+    json_open(json, key, '[');
+    json_integer(json, NULL, thread);
+    json_integer(json, NULL, id);
+    json_close(json, ']');
+}
+
+static void put_message(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct message_row *message = row;
+    const struct selection *selection = exporter->selection;
+    int64_t earlier = MIN(message->send_ns, message->recv_ns);
+    int64_t later = MAX(message->send_ns, message->recv_ns);
+    if (!selection_overlaps(selection, earlier < 0 ? later : earlier, later) ||
+        !(selection_has_rank(selection, exporter->block->rank) ||
+          selection_has_rank(selection, message->from)))
+        return;
+    struct json *json = open_record(
+        exporter, message->send_id < 0 || message->recv_id < 0 ? "unmatched" : "message");
+    json_count(json, "from", message->from);
+    json_integer(json, "to", exporter->block->rank);
+    json_count(json, "tag", message->tag);
+    json_count(json, "bytes", message->bytes);
+    json_count(json, "comm", message->comm);
+    json_count(json, "send_ns", message->send_ns);
+    json_count(json, "recv_ns", message->recv_ns);
+    put_call_ref(json, "send_call", message->send_thread, message->send_id);
+    put_call_ref(json, "recv_call", message->recv_thread, message->recv_id);
+    put_call_ref(json, "post_call", message->post_thread, message->post_id);
+    json_close(json, '}');
+}
+
+static void put_gap(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct gap_row *gap = row;
+    int64_t end_ns = span_end(gap->begin_ns, gap->duration_ns);
+    if (!selection_overlaps(exporter->selection, gap->begin_ns, end_ns))
+        return;
+    struct json *json = open_record(exporter, "gap");
+    json_integer(json, "rank", exporter->block->rank);
+    json_integer(json, "begin_ns", gap->begin_ns);
+    json_count(json, "end_ns", end_ns);
+    json_text(json, "reason", exporter->block->texts[gap->reason]);
+    json_close(json, '}');
+}
+
+static void put_usage(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct usage_row *usage = row;
+    if (!selection_overlaps(exporter->selection, usage->time_ns, usage->time_ns))
+        return;
+    struct json *json = open_thread_record(exporter, "usage");
+    json_integer(json, "time_ns", usage->time_ns);
+    json_count(json, "user_us", usage->user_us);
+    json_count(json, "system_us", usage->system_us);
+    json_count(json, "minor_faults", usage->minor_faults);
+    json_count(json, "major_faults", usage->major_faults);
+    json_count(json, "blocks_read", usage->blocks_read);
+    json_count(json, "blocks_written", usage->blocks_written);
+    json_count(json, "blocked", usage->blocked);
+    json_count(json, "preempted", usage->preempted);
+    json_close(json, '}');
+}
+
+static void put_flush(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct flush_row *flush = row;
+    int64_t end_ns = span_end(flush->begin_ns, flush->duration_ns);
+    if (!selection_overlaps(exporter->selection, flush->begin_ns, end_ns))
+        return;
+    struct json *json = open_thread_record(exporter, "flush");
+    json_integer(json, "begin_ns", flush->begin_ns);
+    json_count(json, "end_ns", end_ns);
+    json_close(json, '}');
+}
+
+static void put_metric_once(struct exporter *exporter, const Sysprof__Metric *metric)
+{
+    if (map_count(&exporter->described_metrics, hash_add_text(0, metric->name)))
+        return;
+    struct json *json = open_record(exporter, "metric");
+    json_text(json, "name", metric->name);
+    json_text(json, "unit", metric->unit);
+    json_text(json, "description", metric->description);
+    json_close(json, '}');
+}
+
+static void put_sample(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct sample_row *sample = row;
+    const Sysprof__Metric *metric = exporter->block->metric;
+    uint32_t rank = exporter->block->rank;
+    if (!selection_overlaps(exporter->selection, sample->time_ns, sample->time_ns) ||
+        !(metric->is_for_node
+              ? map_get(&exporter->selected_nodes, exporter->set->ranks.items[rank]->node)
+              : selection_has_rank(exporter->selection, rank)))
+        return;
+    put_metric_once(exporter, metric);
+    struct json *json = open_record(exporter, "sample");
+    json_text(json, "metric", metric->name);
+    json_text(json, "node", set_reader_node_of(exporter->set, rank));
+    json_count(json, "rank", metric->is_for_node ? UNKNOWN : (int64_t)rank);
+    json_text(json, "device", metric->device);
+    json_integer(json, "time_ns", sample->time_ns);
+    json_real(json, "value", sample->value);
+    json_close(json, '}');
+}
+
+static void put_members(struct json *json, const char *key, const int32_t *runs, size_t length)
+{
+    json_open(json, key, '[');
+    for (const int32_t *run = runs; length; length -= 3, run += 3)
+        for (int64_t i = 0; i < run[2]; i++)
+            json_count(json, NULL, run[0] < 0 ? UNKNOWN : run[0] + i * run[1]);
+    json_close(json, ']');
+}
+
+static void put_group(struct exporter *exporter, const Sysprof__Group *group)
+{
+    struct json *json = open_record(exporter, group->is_window ? "window" : "communicator");
+    json_count(json, group->is_window ? "window" : "comm", (int64_t)group->number);
+    json_text(json, "name", group->name);
+    json_count(json, "parent", group->has_parent ? (int64_t)group->parent : UNKNOWN);
+    put_members(json, "ranks", group->members, group->n_members);
+    if (group->n_remote_members)
+        put_members(json, "remote_ranks", group->remote_members, group->n_remote_members);
+    json_close(json, '}');
+}
+
+static const struct row_writer {
+    void (*put)(struct exporter *exporter, const void *row, size_t place);
+    bool is_of_one_rank; /* so that other ranks' blocks need not be read */
+} row_writers[BLOCK_INDEX] = {
+    [BLOCK_CALLS] = {put_call, true},    [BLOCK_MESSAGES] = {put_message, false},
+    [BLOCK_GAPS] = {put_gap, true},      [BLOCK_USAGE] = {put_usage, true},
+    [BLOCK_FLUSHES] = {put_flush, true}, [BLOCK_SAMPLES] = {put_sample, false},
+};
+
+static void put_block(struct exporter *exporter, struct set_reader *set,
+                      const struct index_row *entry)
+{
+    if (entry->kind < 0 || entry->kind >= BLOCK_INDEX)
+        return;
+    const struct row_writer *writer = &row_writers[entry->kind];
+    struct set_block block;
+    if (!selection_overlaps(exporter->selection, entry->begin_ns, entry->end_ns) ||
+        (writer->is_of_one_rank && !selection_has_rank(exporter->selection, entry->rank)) ||
+        !set_reader_read(set, entry, &block))
+        return;
+    exporter->block = block.head;
+    for (size_t i = 0; i < block.head->n_groups; i++)
+        put_group(exporter, block.head->groups[i]);
+    size_t row_size = columns_row_size(entry->kind);
+    for (size_t i = 0; i < block.count; i++)
+        writer->put(exporter, (const char *)block.rows + i * row_size, i);
+}
+
+void export_jsonl(struct set_reader *set, const struct selection *selection, FILE *out)
+{
+    struct exporter exporter = {.json = {.out = out}, .set = set, .selection = selection};
+    for (uint32_t rank = 0; rank < set->ranks.count; rank++)
+        if (set->ranks.items[rank]->has_node && selection_has_rank(selection, rank))
+            map_put(&exporter.selected_nodes, set->ranks.items[rank]->node, 1);
+
+    struct json *json = open_record(&exporter, "trace");
+    json_integer(json, "format_version", set->format_version);
+    json_real(json, "start_unix_s", (double)set->job->start_unix_ns / NS_PER_S);
+    json_integer(json, "ranks", set->job->ranks);
+    json_text(json, "program", set->job->program);
+    json_close(json, '}');
+    VEC_EACH (entry, set->index)
+        if (!ferror(out))
+            put_block(&exporter, set, entry);
+    map_free(&exporter.described_metrics);
+    map_free(&exporter.selected_nodes);
+}

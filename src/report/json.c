@@ -1,0 +1,150 @@
+#include "report/report.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/macros.h"
+
+#include <math.h>
+
+static void put_seconds(struct json *json, const char *key, double ns)
+{
+    json_real(json, key, ns < 0 ? NAN : ns / NS_PER_S);
+}
+
+static void put_place(struct json *json, const Sysprof__Site *site)
+{
+    json_text(json, "file", site->file);
+    json_count(json, "line", site->has_line ? (int64_t)site->line : UNKNOWN);
+    json_text(json, "function", site->function);
+}
+
+static void put_rank_list(struct json *json, const char *key, const rank_vec *ranks)
+{
+    json_open(json, key, '[');
+    VEC_EACH (rank, *ranks)
+        json_integer(json, NULL, *rank);
+    json_close(json, ']');
+}
+
+static void put_ending(struct json *json, const Sysprof__Rank *rank)
+{
+    static const char *const words[] = {"missing", "finalize", "exit",   "abort",
+                                        "signal",  "killed",   "running"};
+    json_text(json, "ended", (size_t)rank->ending < COUNT_OF(words) ? words[rank->ending] : NULL);
+    if (rank->ending == SYSPROF__RANK__ENDING__SIGNAL)
+        json_integer(json, "signal", rank->ending_code);
+    else if (rank->ending == SYSPROF__RANK__ENDING__EXIT ||
+             rank->ending == SYSPROF__RANK__ENDING__ABORT)
+        json_integer(json, "status", rank->ending_code);
+}
+
+static void put_rank(struct json *json, const struct summary *summary, uint32_t number)
+{
+    const struct rank_summary *rank = &summary->ranks[number];
+    json_open(json, NULL, '{');
+    json_integer(json, "rank", number);
+    json_text(json, "node", set_reader_node_of(summary->set, number));
+    put_ending(json, summary->set->ranks.items[number]);
+    if (rank->last.site) {
+        json_open(json, "last_call", '{');
+        json_text(json, "name", rank->last.site->name);
+        json_bool(json, "returned", rank->last.end_ns != UNKNOWN);
+        put_place(json, rank->last.site);
+        json_close(json, '}');
+    } else {
+        json_null(json, "last_call");
+    }
+    if (rank->waits_for.count)
+        put_rank_list(json, "waits_for", &rank->waits_for);
+    if (rank->waits_for_more)
+        json_bool(json, "waits_for_more", true);
+    if (rank->waits_for_anyone)
+        json_bool(json, "waits_for_anyone", true);
+    json_close(json, '}');
+}
+
+static void put_calls(struct json *json, const struct summary *summary)
+{
+    json_open(json, "calls", '{');
+    VEC_EACH (total, summary->calls) {
+        json_open(json, total->name, '{');
+        json_count(json, "count", (int64_t)total->count);
+        put_seconds(json, "time_s", total->time_ns);
+        json_count(json, "bytes", (int64_t)total->bytes);
+        json_close(json, '}');
+    }
+    json_close(json, '}');
+}
+
+static void put_messages(struct json *json, const struct summary *summary)
+{
+    const struct message_total *total = &summary->messages;
+    if (!summary->set->job->records_calls) {
+        json_null(json, "messages");
+        return;
+    }
+    json_open(json, "messages", '{');
+    json_count(json, "matched", (int64_t)total->matched);
+    json_count(json, "bytes", (int64_t)total->bytes);
+    json_count(json, "unmatched_sends", (int64_t)total->unmatched_sends);
+    json_count(json, "unmatched_receives", (int64_t)total->unmatched_receives);
+    json_count(json, "received_before_sent", (int64_t)total->received_before_sent);
+    json_close(json, '}');
+}
+
+static void put_efficiency(struct json *json, const struct efficiency *efficiency)
+{
+    json_open(json, "efficiency", '{');
+    json_real(json, "parallel", efficiency->is_known ? efficiency->parallel : NAN);
+    json_real(json, "load_balance", efficiency->is_known ? efficiency->load_balance : NAN);
+    json_real(json, "communication", efficiency->is_known ? efficiency->communication : NAN);
+    json_close(json, '}');
+}
+
+static void put_finding(struct json *json, const struct finding *finding)
+{
+    static const char *const kinds[] = {[FINDING_DEADLOCK] = "deadlock",
+                                        [FINDING_MISSING] = "missing_from_collective",
+                                        [FINDING_COLLECTIVE] = "wait_at_collective",
+                                        [FINDING_LATE_SENDER] = "late_sender"};
+    rank_vec sorted = {0};
+    VEC_EACH (rank, finding->culprits)
+        VEC_PUSH(sorted, *rank);
+    VEC_SORT(sorted, compare_ranks);
+    json_open(json, NULL, '{');
+    json_text(json, "kind", kinds[finding->kind]);
+    put_rank_list(json, "culprit_ranks", &sorted);
+    if (finding->kind == FINDING_DEADLOCK)
+        put_rank_list(json, "cycle", &finding->culprits);
+    json_text(json, "call", finding->site->name);
+    put_place(json, finding->site);
+    put_seconds(json, "lost_s", finding->lost_ns);
+    json_text(json, "cause", "unknown");
+    json_close(json, '}');
+    VEC_FREE(sorted);
+}
+
+void report_json(const struct summary *summary, FILE *out)
+{
+    struct json json = {.out = out, .line_depth = 2};
+    json_open(&json, NULL, '{');
+    json_integer(&json, "format_version", summary->set->format_version);
+    json_bool(&json, "complete", summary->is_complete);
+    put_seconds(&json, "runtime_s", (double)summary_runtime_ns(summary));
+    json_open(&json, "ranks", '[');
+    for (uint32_t rank = 0; rank < summary->set->ranks.count; rank++)
+        put_rank(&json, summary, rank);
+    json_close(&json, ']');
+    put_calls(&json, summary);
+    put_messages(&json, summary);
+    put_efficiency(&json, &summary->efficiency);
+    json_open(&json, "findings", '[');
+    VEC_EACH (finding, summary->findings)
+        put_finding(&json, finding);
+    json_close(&json, ']');
+    json_open(&json, "warnings", '[');
+    VEC_EACH (warning, summary->warnings)
+        json_text(&json, NULL, *warning);
+    json_close(&json, ']');
+    json_close(&json, '}');
+}

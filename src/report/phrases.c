@@ -1,0 +1,79 @@
+#include "report/phrases.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+struct phrase phrase(const char *format, ...)
+{
+    struct phrase result;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
+    text_make_printable(result.text);
+    return result;
+}
+
+/* Three significant digits, in units that are a thousand apart. */
+static struct phrase scaled(double value, const char *const *units, size_t count)
+{
+    size_t unit = 0;
+    for (; unit + 1 < count && value >= 999.5; unit++)
+        value /= 1000;
+    int decimals = unit ? (value < 99.95) + (value < 9.995) : 0;
+    return phrase("%.*f %s", decimals, value, units[unit]);
+}
+
+struct phrase phrase_duration(double ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    return scaled(ns, units, COUNT_OF(units));
+}
+
+struct phrase phrase_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
+    return scaled((double)bytes, units, COUNT_OF(units));
+}
+
+struct phrase phrase_number(uint64_t number)
+{
+    struct phrase lower = {""};
+    for (; number >= 1000; number /= 1000)
+        lower = phrase(",%03" PRIu64 "%s", number % 1000, lower.text);
+    return phrase("%" PRIu64 "%s", number, lower.text);
+}
+
+struct phrase phrase_count(uint64_t count, const char *noun)
+{
+    return phrase("%s %s%s", phrase_number(count).text, noun, count == 1 ? "" : "s");
+}
+
+struct phrase phrase_ranks(const rank_vec *ranks)
+{
+    enum { MAX_RUNS = 8 };
+    struct phrase list = phrase("%s", ranks->count == 1 ? "rank" : "ranks");
+    for (size_t first = 0, last, runs = 0; first < ranks->count; first = last + 1, runs++) {
+        if (runs == MAX_RUNS)
+            return phrase("%s and %s more", list.text, phrase_number(ranks->count - first).text);
+        for (last = first;
+             last + 1 < ranks->count && ranks->items[last + 1] == ranks->items[last] + 1;)
+            last++;
+        list = phrase("%s%s %u", list.text, runs ? "," : "", ranks->items[first]);
+        if (last > first)
+            list = phrase("%s%s%u", list.text, last == first + 1 ? ", " : "-", ranks->items[last]);
+    }
+    return list;
+}
+
+struct phrase phrase_site(const Sysprof__Site *site)
+{
+    if (site->file)
+        return phrase("%s at %s:%u", site->name, text_basename(site->file), site->line);
+    return site->function ? phrase("%s in %.120s", site->name, site->function)
+                          : phrase("%s", site->name);
+}

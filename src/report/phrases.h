@@ -1,0 +1,28 @@
+/* Figures and names as people read them. A phrase is returned by value, so that several can be
+ * arguments of one printf. */
+#ifndef SYSPROF_REPORT_PHRASES_H
+#define SYSPROF_REPORT_PHRASES_H
+
+#include "analysis/summary.h"
+
+struct phrase {
+    char text[1200];
+};
+
+/* Safe for a terminal, whatever the arguments hold. */
+struct phrase phrase(const char *format, ...) PRINTF_LIKE(1);
+
+struct phrase phrase_duration(double ns);
+struct phrase phrase_bytes(uint64_t bytes);
+struct phrase phrase_number(uint64_t number);
+
+/* "1 rank", "2,048 ranks" */
+struct phrase phrase_count(uint64_t count, const char *noun);
+
+/* "rank 3", "ranks 0-2, 7". They must be sorted. */
+struct phrase phrase_ranks(const rank_vec *ranks);
+
+/* "MPI_Send at halo.c:20" */
+struct phrase phrase_site(const Sysprof__Site *site);
+
+#endif

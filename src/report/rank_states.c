@@ -1,0 +1,93 @@
+#include "report/rank_states.h"
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/map.h"
+#include "report/phrases.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct phrase ending_of(const Sysprof__Rank *rank)
+{
+    switch (rank->ending) {
+    case SYSPROF__RANK__ENDING__FINALIZE:
+        return phrase("reached MPI_Finalize");
+    case SYSPROF__RANK__ENDING__EXIT:
+        return phrase("exited with status %d", rank->ending_code);
+    case SYSPROF__RANK__ENDING__ABORT:
+        return phrase("aborted with code %d", rank->ending_code);
+    case SYSPROF__RANK__ENDING__SIGNAL:
+        return phrase("ended by signal %d (%s)", rank->ending_code, strsignal(rank->ending_code));
+    case SYSPROF__RANK__ENDING__KILLED:
+        return phrase("killed");
+    case SYSPROF__RANK__ENDING__RUNNING:
+        return phrase("running");
+    default:
+        return phrase("missing from the trace");
+    }
+}
+
+static struct phrase awaited_by(const struct rank_summary *rank)
+{
+    if (!rank->waits_for.count && !rank->waits_for_anyone)
+        return phrase("%s", "");
+    struct phrase whom =
+        rank->waits_for.count ? phrase_ranks(&rank->waits_for) : phrase("any rank");
+    struct phrase tag = rank->wait && rank->wait->tag >= 0 && rank->waits_for.count <= 1
+                            ? phrase(" (tag %" PRId64 ")", rank->wait->tag)
+                            : phrase("%s", "");
+    return phrase(", waiting for %s%s%s", whom.text, rank->waits_for_more ? " and others" : "",
+                  tag.text);
+}
+
+static struct phrase state_of(const struct summary *summary, uint32_t number)
+{
+    const Sysprof__Rank *record = summary->set->ranks.items[number];
+    const struct rank_summary *rank = &summary->ranks[number];
+    const struct last_call *last = &rank->last;
+    if (!last->site ||
+        (record->ending == SYSPROF__RANK__ENDING__FINALIZE && last->end_ns != UNKNOWN))
+        return ending_of(record);
+    const char *relation = last->is_polling ? "polling" : "after";
+    return phrase("%s, %s %s%s", ending_of(record).text, last->end_ns == UNKNOWN ? "in" : relation,
+                  phrase_site(last->site).text, awaited_by(rank).text);
+}
+
+/* The few ranks that differ from the rest are the news. */
+static int compare_groups(const void *left, const void *right)
+{
+    const rank_vec *ours = left, *theirs = right;
+    return ours->count != theirs->count
+               ? COMPARE(ours->count, theirs->count)
+               : (ours->count ? compare_ranks(ours->items, theirs->items) : 0);
+}
+
+void print_rank_states(const struct summary *summary, size_t max_lines, FILE *out)
+{
+    VEC(rank_vec) groups = {0};
+    struct map positions = {0};
+    for (uint32_t rank = 0; rank < summary->set->ranks.count; rank++) {
+        uint64_t key = hash_add_text(0, state_of(summary, rank).text);
+        uint64_t position = map_get(&positions, key);
+        if (!position && VEC_PUSH(groups, (rank_vec){0}))
+            map_put(&positions, key, position = groups.count);
+        if (position)
+            VEC_PUSH(groups.items[position - 1], rank);
+    }
+    VEC_SORT(groups, compare_groups);
+    size_t shown = 0, left_out = 0;
+    fputs("\nRanks\n", out);
+    VEC_EACH (group, groups) {
+        if (group->count && shown++ < max_lines)
+            fprintf(out, "  %s: %s\n", phrase_ranks(group).text,
+                    state_of(summary, *group->items).text);
+        else
+            left_out += group->count;
+        VEC_FREE(*group);
+    }
+    if (left_out)
+        fprintf(out, "  and %s; --all shows them\n", phrase_count(left_out, "more rank").text);
+    VEC_FREE(groups);
+    map_free(&positions);
+}

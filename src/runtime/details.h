@@ -1,0 +1,102 @@
+/* What a wrapper may add to its call, between call_return and call_leave unless noted. */
+#ifndef SYSPROF_RUNTIME_DETAILS_H
+#define SYSPROF_RUNTIME_DETAILS_H
+
+#include "runtime/recorder.h"
+
+/* What a status says. */
+struct envelope {
+    int32_t source, tag;
+    int64_t bytes; /* -1 if unknown */
+};
+
+ALWAYS_INLINE uint8_t *detail_begin(const struct call *call, enum spool_record_type type)
+{
+    uint8_t *out = call->recorder->cursor;
+    *out = (uint8_t)type;
+    return out + 1;
+}
+
+ALWAYS_INLINE uint8_t *detail_put_handle(struct recorder *recorder, uint8_t *out, uint64_t handle)
+{
+    uint64_t difference = handle - recorder->last_handle;
+    recorder->last_handle = handle;
+    return varint_put(out, zigzag_encode((int64_t)difference));
+}
+
+ALWAYS_INLINE uint8_t *detail_put_envelope(uint8_t *out, struct envelope envelope)
+{
+    out = varint_put(out, zigzag_encode(envelope.source));
+    out = varint_put(out, zigzag_encode(envelope.tag));
+    return varint_put(out, (uint64_t)envelope.bytes + 1);
+}
+
+/* For calls with a list of requests, which may outgrow the slack. */
+ALWAYS_INLINE void detail_make_room(const struct call *call)
+{
+    if (UNLIKELY(call->recorder->cursor >= call->recorder->limit))
+        recorder_make_room(call->recorder);
+}
+
+ALWAYS_INLINE void call_add_bytes(const struct call *call, int64_t bytes)
+{
+    if (LIKELY(bytes >= 0))
+        call->recorder->cursor = varint_put(detail_begin(call, SPOOL_BYTES), (uint64_t)bytes);
+}
+
+/* For SPOOL_REQUEST, SPOOL_MESSAGE and SPOOL_STARTED. */
+ALWAYS_INLINE void call_add_handle(const struct call *call, enum spool_record_type type,
+                                   uint64_t handle)
+{
+    call->recorder->cursor = detail_put_handle(call->recorder, detail_begin(call, type), handle);
+}
+
+ALWAYS_INLINE void call_add_received(const struct call *call, struct envelope envelope)
+{
+    call->recorder->cursor = detail_put_envelope(detail_begin(call, SPOOL_RECEIVED), envelope);
+}
+
+ALWAYS_INLINE void call_add_completed(const struct call *call, uint64_t handle,
+                                      enum spool_outcome outcome, struct envelope envelope)
+{
+    uint8_t *out = detail_put_handle(call->recorder, detail_begin(call, SPOOL_COMPLETED), handle);
+    *out = (uint8_t)outcome;
+    call->recorder->cursor = detail_put_envelope(out + 1, envelope);
+}
+
+ALWAYS_INLINE void call_add_failure(const struct call *call)
+{
+    call->recorder->cursor = detail_begin(call, SPOOL_FAILED);
+}
+
+ALWAYS_INLINE void call_add_created(const struct call *call, uint32_t object)
+{
+    call->recorder->cursor = varint_put(detail_begin(call, SPOOL_CREATED), object);
+}
+
+/* Before the real call, so that it shows if the call never returns. */
+ALWAYS_INLINE void call_add_posted(const struct call *call, int32_t source, int32_t tag)
+{
+    uint8_t *out = varint_put(detail_begin(call, SPOOL_POSTED), zigzag_encode(source));
+    recorder_publish(call->recorder, varint_put(out, zigzag_encode(tag)));
+}
+
+/* Before the real call: where to list the requests that it waits for. NULL if nowhere. */
+ALWAYS_INLINE struct spool_live *call_live_state(const struct call *call)
+{
+    struct spool_buffer *buffer = call->recorder->buffer;
+    return LIKELY(buffer) ? &buffer->live : NULL;
+}
+
+void *recorder_grow_scratch(struct recorder *recorder, size_t size) EXPORTED(recorder_grow_scratch);
+
+/* Before the real call: memory that lasts until the call leaves. NULL if there is none, and then
+ * recording has stopped. */
+ALWAYS_INLINE void *call_scratch(const struct call *call, size_t size)
+{
+    const byte_vec *scratch = &call->recorder->scratch[call->recorder->depth];
+    return LIKELY(size < scratch->capacity) ? scratch->items
+                                            : recorder_grow_scratch(call->recorder, size);
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* Ending through exit or _exit, without MPI_Finalize. */
+#include "runtime/process.h"
+#include "runtime/thread_state.h"
+#include "spool/directory.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void finish_at_exit(int status, void *unused)
+{
+    (void)unused;
+    if (!process_is_traced())
+        return;
+    runtime_note_ending(SPOOL_ENDED_EXIT, status);
+    /* A signal handler that calls exit may have interrupted us inside a lock. The mapped buffers
+     * then keep the records, as after a kill. */
+    if (this_thread.note == NOTE_BUSY)
+        return;
+    bool announce = traced_process.phase == PHASE_RECORDING && traced_process.rank == 0;
+    struct quiet quiet = quiet_begin();
+    runtime_finish();
+    if (announce) {
+        char directory[PATH_MAX] = "";
+        const char *spool = traced_process.spool_directory;
+        memcpy(directory, spool, strlen(spool) - strlen("/" SPOOL_DIRECTORY));
+        runtime_announce(directory, false);
+    }
+    quiet_end(quiet);
+}
+
+/* Registered this early, it runs after every destructor, and those may still call MPI. */
+__attribute__((constructor)) static void register_exit_handler(void)
+{
+    on_exit(finish_at_exit, NULL);
+}
+
+INTERPOSED void _exit(int status)
+{
+    process_note_sudden_end(SPOOL_ENDED_EXIT, status);
+    /* Not through dlsym, which is unsafe in a signal handler and in a vfork child. */
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+INTERPOSED void _Exit(int status)
+{
+    _exit(status);
+}

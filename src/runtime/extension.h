@@ -1,0 +1,12 @@
+/* Opens the parts of sysprof that need more than libc. */
+#ifndef SYSPROF_RUNTIME_EXTENSION_H
+#define SYSPROF_RUNTIME_EXTENSION_H
+
+#include "base/log.h"
+#include "base/macros.h"
+
+/* Looks in sysprof-mpi/ beside this library, so an installed tree can be moved. NULL on failure. */
+void *extension_load(const char *name, const char *symbol, struct failure *failure)
+    EXPORTED(extension_load);
+
+#endif

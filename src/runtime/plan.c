@@ -1,0 +1,224 @@
+/* Decides a job's settings and its directory. */
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/host.h"
+#include "base/set_files.h"
+#include "base/text.h"
+#include "config/load.h"
+#include "runtime/extension.h"
+#include "runtime/runtime.h"
+#include "spool/directory.h"
+#include "spool/header.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_ALTERNATIVES = 100000, LOCK_PATIENCE_MS = 2000, JOIN_WINDOW_S = 120 };
+
+/* Reserves `directory` for the job. False with EEXIST if another job has it. */
+typedef bool reserve_function(struct spool_job *job, const char *directory, uint32_t rank);
+
+static void read_file(const char *path, struct settings *settings, struct diagnostics *diagnostics)
+{
+    struct failure failure = {""};
+    settings_file_reader *reader =
+        (settings_file_reader *)extension_load("config", EXPORTED_NAME(config_file_read), &failure);
+    if (reader)
+        reader(path, settings, diagnostics);
+    else
+        diagnostics_error(diagnostics, "%s: cannot read it: %s", path, failure.text);
+}
+
+static void label_by_time(struct spool_job *job)
+{
+    time_t now = time(NULL);
+    struct tm parts;
+    char stamp[32] = "";
+    if (localtime_r(&now, &parts))
+        strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", &parts);
+    text_format(job->label, sizeof job->label, "%s-%d", stamp, getpid());
+}
+
+void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
+{
+    struct spool_job *job = &plan->job;
+    struct diagnostics diagnostics = {0};
+    memset(plan, 0, sizeof *plan);
+    settings_load(&job->settings, read_file, &diagnostics);
+    for (const char *line = NULL; rank == 0 && (line = diagnostics_next(&diagnostics, line));) {
+        log_message("%s", line);
+        runtime_add_note(false, line);
+    }
+    if (rank == 0 && diagnostics.has_error)
+        log_message("recording with the default settings instead");
+    VEC_FREE(diagnostics.lines);
+
+    job->ranks = ranks;
+    job->created_unix_ns = clock_ns(CLOCK_REALTIME);
+    job->id = hash_add(hash_add(host_pid_space(), (uint64_t)getpid()), job->created_unix_ns);
+    text_format(job->program, sizeof job->program, "%s", program_invocation_short_name);
+    if (!host_slurm_job(job->label, sizeof job->label))
+        label_by_time(job);
+}
+
+static void clear_if_ended(const char *directory, const char *spool)
+{
+    if (spool_directory_is_in_use(spool))
+        return;
+    set_files_remove(directory, false);
+    set_files_remove(directory, true);
+    spool_directory_remove(spool);
+}
+
+static bool start_spool(const struct spool_job *job, const char *spool)
+{
+    char token[PATH_MAX];
+    return spool_job_write(job, spool) && file_join(token, spool, SPOOL_WARNING_TOKEN) &&
+           file_create(token, "", 0);
+}
+
+static bool reserve_for_all(struct spool_job *job, const char *directory, uint32_t rank)
+{
+    (void)rank;
+    char spool[PATH_MAX];
+    if (!file_join(spool, directory, SPOOL_DIRECTORY))
+        return false;
+    if (trace_directory_is_occupied(directory)) {
+        errno = EEXIST;
+        return false;
+    }
+    if (mkdir(spool, 0777) != 0) /* atomic, even where the lock is not to be had */
+        return false;
+    if (start_spool(job, spool))
+        return true;
+    int saved_errno = errno;
+    spool_directory_remove(spool);
+    errno = saved_errno;
+    return false;
+}
+
+static bool is_same_launch(const struct spool_job *ours, const struct spool_job *theirs)
+{
+    int64_t apart_ns = (int64_t)(ours->created_unix_ns - theirs->created_unix_ns);
+    return ours->ranks == theirs->ranks && ours->launch_key == theirs->launch_key &&
+           (ours->launch_key || llabs(apart_ns) < JOIN_WINDOW_S * NS_PER_S);
+}
+
+/* Whichever rank comes first starts the spool, and the rest adopt its job. */
+static bool reserve_for_one(struct spool_job *job, const char *directory, uint32_t rank)
+{
+    char spool[PATH_MAX], own_file[PATH_MAX];
+    if (!file_join(spool, directory, SPOOL_DIRECTORY) || !spool_rank_path(own_file, spool, rank))
+        return false;
+    if (!set_files_exist(directory)) {
+        if (!file_make_directories(spool) || (!start_spool(job, spool) && errno != EEXIST))
+            return false;
+        struct spool_job theirs;
+        struct failure unreadable = {""};
+        if (spool_job_read(&theirs, spool, &unreadable) == JOB_READ &&
+            is_same_launch(job, &theirs) && access(own_file, F_OK) != 0) {
+            job->id = theirs.id;
+            return true;
+        }
+    }
+    errno = EEXIST;
+    return false;
+}
+
+static bool reserve_under_lock(struct spool_job *job, const char *directory, uint32_t rank,
+                               reserve_function *reserve, bool may_overwrite)
+{
+    char spool[PATH_MAX];
+    if (!file_make_directories(directory) || !file_join(spool, directory, SPOOL_DIRECTORY))
+        return false;
+    int lock = may_overwrite ? trace_directory_lock(directory, LOCK_PATIENCE_MS) : -1;
+    bool reserved = reserve(job, directory, rank);
+    if (!reserved && errno == EEXIST && lock >= 0) {
+        clear_if_ended(directory, spool);
+        reserved = reserve(job, directory, rank);
+    }
+    int saved_errno = errno;
+    if (lock >= 0)
+        close(lock);
+    errno = saved_errno;
+    return reserved;
+}
+
+/* The path without what would spoil "DIR.1": trailing slashes, or a last part of dots. */
+static bool tidy_path(char tidy[PATH_MAX], const char *path)
+{
+    if (!file_make_absolute(tidy, path))
+        return false;
+    for (size_t length = strlen(tidy); length > 1 && tidy[length - 1] == '/';)
+        tidy[--length] = '\0';
+    const char *last = text_basename(tidy);
+    return (strcmp(last, ".") != 0 && strcmp(last, "..") != 0) || realpath(path, tidy);
+}
+
+static bool reserve_first_free(struct job_plan *plan, const char *wanted, uint32_t rank,
+                               reserve_function *reserve)
+{
+    char first[PATH_MAX];
+    if (!tidy_path(first, wanted))
+        return false;
+    for (int number = 0; number < MAX_ALTERNATIVES; number++) {
+        if (!(number ? text_format(plan->directory, PATH_MAX, "%s.%d", first, number)
+                     : text_format(plan->directory, PATH_MAX, "%s", first)))
+            break;
+        if (reserve_under_lock(&plan->job, plan->directory, rank, reserve,
+                               number == 0 && plan->job.settings.overwrite)) {
+            if (number && rank == 0)
+                log_message("%s holds a trace already, so this one goes to %s", first,
+                            plan->directory);
+            return true;
+        }
+        if (errno != EEXIST)
+            break;
+    }
+    plan->directory[0] = '\0';
+    return false;
+}
+
+static void choose_directory(struct job_plan *plan, uint32_t rank, const char *program,
+                             reserve_function *reserve)
+{
+    const struct settings *settings = &plan->job.settings;
+    char name[PATH_MAX], wanted[PATH_MAX];
+    if (!settings->enabled)
+        return;
+    text_format(name, sizeof name, "%s-%.100s-%s", settings->trace_prefix, program,
+                plan->job.label);
+    if (*settings->trace_directory)
+        text_format(wanted, sizeof wanted, "%s", settings->trace_directory);
+    else if (*settings->final_directory)
+        file_join(wanted, settings->final_directory, name);
+    else
+        text_format(wanted, sizeof wanted, "%s", name);
+
+    if (reserve_first_free(plan, wanted, rank, reserve))
+        return;
+    int cause = errno;
+    bool fell_back = strcmp(wanted, name) != 0 && reserve_first_free(plan, name, rank, reserve);
+    if (rank == 0)
+        log_message("cannot write to %s: %s. %s%s", wanted, strerror(cause),
+                    fell_back ? "The trace goes to " : "The application runs untraced.",
+                    plan->directory);
+}
+
+void runtime_claim_directory(struct job_plan *plan)
+{
+    choose_directory(plan, 0, plan->job.program, reserve_for_all);
+}
+
+void runtime_join_directory(struct job_plan *plan, uint32_t rank)
+{
+    struct spool_job *job = &plan->job;
+    job->launch_key = host_launch_key();
+    /* Rank 0's PID is not known here, but the launcher's name for the job is. */
+    if (job->ranks > 1 && !host_slurm_job(job->label, sizeof job->label))
+        text_format(job->label, sizeof job->label, "%08" PRIx32, (uint32_t)job->launch_key);
+    choose_directory(plan, rank, job->program, reserve_for_one);
+}

@@ -1,0 +1,252 @@
+#include "runtime/process.h"
+
+#include "base/file.h"
+#include "base/host.h"
+#include "base/text.h"
+#include "runtime/signals.h"
+#include "runtime/thread_state.h"
+#include "samplers/thread.h"
+#include "spool/directory.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BYTES_PER_EVENT = 8, MIN_BUFFER_CAPACITY = 4096 };
+
+struct runtime_shared runtime_shared;
+struct traced_process traced_process;
+
+static void stop_recording(void)
+{
+    traced_process.phase = PHASE_STOPPED;
+    runtime_forget_signatures();
+}
+
+/* The child shares the mapped buffers, so it must never write to them. */
+static void stop_in_child(void)
+{
+    stop_recording();
+    traced_process.pid = 0;
+    this_thread.recorder = NULL;
+}
+
+static void define_anchor(struct clock_anchor anchor)
+{
+    runtime_define(SPOOL_ANCHOR,
+                   SPOOL_FIELDS(FIELD_NUMBER(anchor.cycles), FIELD_NUMBER(anchor.monotonic_ns),
+                                FIELD_NUMBER(anchor.unix_ns)));
+}
+
+static void begin_once(void)
+{
+    traced_process.first_anchor = clock_anchor_now();
+    traced_process.record_calls = true;
+    traced_process.buffer_capacity = SPOOL_BUFFER_CAPACITY;
+    traced_process.ticks_per_ms = NS_PER_MS;
+    if (!spool_writer_init(&traced_process.writer) || pthread_atfork(NULL, NULL, stop_in_child)) {
+        traced_process.phase = PHASE_STOPPED;
+        return;
+    }
+    traced_process.pid = getpid();
+    traced_process.phase = PHASE_EARLY;
+    define_anchor(traced_process.first_anchor);
+}
+
+bool process_begin(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, begin_once);
+    return traced_process.phase != PHASE_STOPPED;
+}
+
+bool process_is_traced(void)
+{
+    return traced_process.pid && traced_process.pid == getpid();
+}
+
+void runtime_define(enum spool_record_type type, const struct spool_field *fields, size_t count)
+{
+    struct spool_writer *writer = &traced_process.writer;
+    if (traced_process.phase == PHASE_EARLY || traced_process.phase == PHASE_RECORDING)
+        spool_stream_append(writer, &writer->definitions, type, fields, count);
+}
+
+void runtime_add_note(bool means_loss, const char *text)
+{
+    runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));
+}
+
+/* Removing a file needs no space, so this works on a full disk too. If the directory is gone or
+ * read-only, rank 0 speaks. */
+static bool speaks_for_job(void)
+{
+    const char *spool = traced_process.spool_directory;
+    if (file_remove(spool, SPOOL_WARNING_TOKEN))
+        return true;
+    bool another_spoke = errno == ENOENT && file_exists(spool, SPOOL_JOB_FILE);
+    return !another_spoke && traced_process.rank == 0;
+}
+
+void process_give_up(int error)
+{
+    enum process_phase phase = atomic_exchange(&traced_process.phase, PHASE_STOPPED);
+    runtime_forget_signatures();
+    if (phase != PHASE_RECORDING)
+        return;
+    struct spool_writer *writer = &traced_process.writer;
+    writer->status.loss_ticks = runtime_now();
+    writer->status.loss_errno = (uint64_t)error;
+    spool_writer_store_status(writer);
+    if (speaks_for_job())
+        log_message("rank %u stopped recording to %s: %s. The application goes on.",
+                    traced_process.rank, traced_process.spool_directory, strerror(error));
+}
+
+void process_heartbeat(void)
+{
+    struct spool_writer *writer = &traced_process.writer;
+    struct clock_anchor anchor = clock_anchor_now();
+    define_anchor(anchor);
+    spool_writer_flush(writer);
+    if (writer->state == WRITER_BROKEN)
+        process_give_up(writer->error);
+    writer->status.heartbeat_unix_ns = anchor.unix_ns;
+    spool_writer_store_status(writer);
+}
+
+void runtime_flush(void)
+{
+    if (traced_process.phase == PHASE_RECORDING)
+        process_heartbeat();
+}
+
+static void choose_clock(const struct settings *settings, struct clock_anchor now)
+{
+    if (settings->clock == CLOCK_CHOICE_MONOTONIC)
+        return;
+    if (!clock_cycles_are_invariant()) {
+        if (settings->clock == CLOCK_CHOICE_TSC)
+            runtime_add_note(false, "the kernel does not trust the cycle counter, so the "
+                                    "monotonic clock was used instead");
+        return;
+    }
+    const struct clock_anchor *first = &traced_process.first_anchor;
+    double cycles_per_ns =
+        (double)(now.cycles - first->cycles) / (double)(now.monotonic_ns - first->monotonic_ns + 1);
+    traced_process.ticks_per_ms = (uint64_t)(cycles_per_ns * NS_PER_MS);
+    runtime_shared.use_cycles = true;
+}
+
+static bool open_spool(const struct job_plan *plan, const char *library)
+{
+    struct clock_anchor now = clock_anchor_now();
+    char host[HOST_NAME_SIZE];
+    host_name(host);
+    choose_clock(&plan->job.settings, now);
+    define_anchor(now);
+    runtime_define(SPOOL_PROCESS,
+                   SPOOL_FIELDS(FIELD_TEXT(host), FIELD_TEXT(program_invocation_short_name),
+                                FIELD_TEXT(library), FIELD_NUMBER(host_boot_id()),
+                                FIELD_NUMBER(traced_process.first_anchor.monotonic_ns),
+                                FIELD_NUMBER(runtime_shared.use_cycles)));
+    struct spool_header header = {
+        .job_id = plan->job.id,
+        .rank = traced_process.rank,
+        .pid = (uint32_t)traced_process.pid,
+        .pid_space = host_pid_space(),
+        .process_birth = host_process_birth((uint32_t)traced_process.pid),
+        .status = {.heartbeat_unix_ns = now.unix_ns,
+                   .heartbeat_period_ns = (uint64_t)plan->job.settings.flush_period_ns},
+    };
+    /* It exists already, unless this node does not share rank 0's file system. */
+    file_make_directories(traced_process.spool_directory);
+    return spool_writer_open(&traced_process.writer, traced_process.spool_directory, header);
+}
+
+static void define_gap(enum spool_gap_reason reason)
+{
+    runtime_define(SPOOL_GAP, SPOOL_FIELDS(FIELD_NUMBER(reason), FIELD_NUMBER(runtime_now())));
+}
+
+void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library)
+{
+    const struct settings *settings = &plan->job.settings;
+    if (!process_begin() || traced_process.phase != PHASE_EARLY)
+        return;
+    if (!*plan->directory) {
+        runtime_finish();
+        return;
+    }
+    traced_process.rank = rank;
+    file_join(traced_process.spool_directory, plan->directory, SPOOL_DIRECTORY);
+    traced_process.record_calls = settings->mpi_enabled;
+    int64_t capacity = MIN(settings->buffer_events, SPOOL_BUFFER_CAPACITY) * BYTES_PER_EVENT;
+    traced_process.buffer_capacity = MAX(MIN_BUFFER_CAPACITY, MIN(capacity, SPOOL_BUFFER_CAPACITY));
+    if (atomic_exchange(&traced_process.backlog_is_full, false))
+        define_gap(GAP_ENDS);
+
+    bool opened = open_spool(plan, library);
+    traced_process.phase = PHASE_RECORDING;
+    runtime_forget_signatures();
+    if (opened)
+        sampler_thread_start(settings, traced_process.spool_directory);
+    else
+        process_give_up(traced_process.writer.error);
+    signals_watch(settings);
+}
+
+void runtime_set_paused(bool paused)
+{
+    if (atomic_exchange(&traced_process.paused, paused) == paused)
+        return;
+    define_gap(paused ? GAP_PAUSED : GAP_ENDS);
+    runtime_forget_signatures();
+}
+
+void runtime_note_ending(enum spool_ending ending, int code)
+{
+    struct spool_status *status = &traced_process.writer.status;
+    if (!process_is_traced())
+        return;
+    /* MPI_Abort goes on to call exit, and one signal may lead to another. Neither is the news. */
+    if (status->ending == SPOOL_NOT_ENDED || ending == SPOOL_NOT_ENDED ||
+        ending == SPOOL_ENDED_FINALIZE ||
+        (status->ending == SPOOL_ENDED_SIGNAL && ending != SPOOL_ENDED_SIGNAL)) {
+        status->ending = ending;
+        status->ending_code = code;
+        status->ending_ticks = runtime_now();
+    }
+    spool_writer_store_status(&traced_process.writer);
+}
+
+void process_note_sudden_end(enum spool_ending ending, int code)
+{
+    if (!process_is_traced())
+        return;
+    runtime_note_ending(ending, code);
+    spool_writer_try_flush(&traced_process.writer);
+}
+
+void runtime_finish(void)
+{
+    if (!process_is_traced() || traced_process.writer.state == WRITER_CLOSED)
+        return;
+    sampler_thread_stop();
+    runtime_flush();
+    stop_recording();
+    spool_writer_close(&traced_process.writer);
+}
+
+void runtime_announce(const char *directory, bool merged)
+{
+    char quoted[PATH_MAX + 64];
+    text_shell_quote(quoted, sizeof quoted, directory);
+    if (merged)
+        log_message("the trace is in %s; read it with: sysprof-report %s", directory, quoted);
+    else
+        log_message("the trace is in %s, not merged; read it with: sysprof-report %s, or merge it "
+                    "once with: sysprof-merge %s",
+                    directory, quoted, quoted);
+}

@@ -1,0 +1,39 @@
+/* The state that the parts of the runtime share. */
+#ifndef SYSPROF_RUNTIME_PROCESS_H
+#define SYSPROF_RUNTIME_PROCESS_H
+
+#include "runtime/runtime.h"
+
+enum process_phase { PHASE_IDLE, PHASE_EARLY, PHASE_RECORDING, PHASE_STOPPED };
+
+struct traced_process {
+    _Atomic enum process_phase phase;
+    pid_t pid; /* 0 until the first traced call; a forked child has another */
+    uint32_t rank;
+    char spool_directory[PATH_MAX];
+    struct spool_writer writer;
+    struct clock_anchor first_anchor;
+
+    _Atomic bool record_calls, paused;
+    _Atomic bool backlog_is_full;
+    _Atomic uint32_t buffer_capacity;
+    _Atomic uint64_t ticks_per_ms;
+};
+extern struct traced_process traced_process;
+
+/* Starts recording in memory, if this is the first traced call. False once stopped. */
+bool process_begin(void);
+
+/* Stops recording for good, with one message for the job and a gap in the trace. */
+void process_give_up(int error);
+
+/* Flushes, and shows readers that the process lives. */
+void process_heartbeat(void);
+
+/* For a process that has no time to close its spool. A signal handler may call it. */
+void process_note_sudden_end(enum spool_ending ending, int code);
+
+/* Whether this is the process that records, and not a child of it. */
+bool process_is_traced(void);
+
+#endif

@@ -1,0 +1,366 @@
+/* The recorder's slow paths. */
+#include "runtime/details.h"
+#include "runtime/modules.h"
+#include "runtime/process.h"
+#include "runtime/threads.h"
+
+#include <stdatomic.h>
+#include <sys/resource.h>
+
+enum {
+    MAX_BACKLOG_BYTES = 4 << 20,
+    POLLS_RECORD_BYTES = 32 + SPOOL_MAX_POLLS * 64,
+};
+
+__thread struct thread_state this_thread;
+
+static void discard_records(struct recorder *recorder)
+{
+    recorder->buffer = NULL;
+    recorder->cursor = recorder->discarded;
+    recorder->limit = recorder->discarded + sizeof recorder->discarded - RECORDER_SLACK;
+    recorder->generation++;
+}
+
+/* Each filling of the buffer can be decoded without the earlier ones. */
+void recorder_start_buffer(struct recorder *recorder)
+{
+    struct spool_buffer *buffer = recorder->stream.buffer;
+    recorder->buffer = buffer;
+    recorder->limit = buffer->data + traced_process.buffer_capacity - RECORDER_SLACK;
+    recorder->last_handle = 0;
+    recorder->generation++;
+    buffer->data[0] = SPOOL_RESTART;
+    recorder_publish(recorder, varint_put(buffer->data + 1, recorder->last_ticks));
+}
+
+static void put_sized(struct recorder *recorder, enum spool_record_type type,
+                      const uint64_t *numbers, size_t count)
+{
+    uint8_t *start = recorder->cursor, *out = start + 2; /* short enough for a one-byte length */
+    for (size_t i = 0; i < count; i++)
+        out = varint_put(out, numbers[i]);
+    start[0] = (uint8_t)type;
+    start[1] = (uint8_t)(out - start - 2);
+    recorder_publish(recorder, out);
+}
+
+static void limit_backlog(void)
+{
+    if (traced_process.phase == PHASE_EARLY &&
+        spool_writer_backlog_size(&traced_process.writer) > MAX_BACKLOG_BYTES &&
+        !atomic_exchange(&traced_process.backlog_is_full, true))
+        runtime_define(SPOOL_GAP,
+                       SPOOL_FIELDS(FIELD_NUMBER(GAP_BEFORE_INIT), FIELD_NUMBER(runtime_now())));
+}
+
+static void refill(struct recorder *recorder)
+{
+    uint64_t begin = runtime_now();
+    recorder_publish(recorder, recorder->cursor);
+    if (!recorder->buffer || !spool_stream_restart(&traced_process.writer, &recorder->stream)) {
+        discard_records(recorder);
+        process_give_up(traced_process.writer.error);
+        return;
+    }
+    recorder_start_buffer(recorder);
+    limit_backlog();
+    uint64_t span[] = {begin - recorder->last_ticks, runtime_now() - begin};
+    put_sized(recorder, SPOOL_FLUSH, span, COUNT_OF(span));
+}
+
+/* A thread that began before the spool was opened has a buffer that a kill would lose. */
+static void ensure_room(struct recorder *recorder, size_t bytes)
+{
+    bool should_move = !recorder->stream.survives_kill && !recorder->tried_mapping &&
+                       traced_process.phase == PHASE_RECORDING;
+    recorder->tried_mapping |= should_move;
+    if (should_move || recorder->limit - recorder->cursor <= (ptrdiff_t)bytes)
+        refill(recorder);
+}
+
+void recorder_make_room(struct recorder *recorder)
+{
+    struct quiet quiet = quiet_begin();
+    ensure_room(recorder, 0);
+    quiet_end(quiet);
+}
+
+static uint64_t microseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
+}
+
+static void put_usage(struct recorder *recorder)
+{
+    uint64_t now = runtime_now();
+    struct rusage usage;
+    recorder->usage_due_ticks = now + traced_process.ticks_per_ms;
+    if (traced_process.paused || getrusage(RUSAGE_THREAD, &usage) != 0)
+        return;
+    uint64_t numbers[1 + USAGE_FIELDS] = {
+        [0] = now - recorder->last_ticks,
+        [1 + USAGE_USER_US] = microseconds(usage.ru_utime),
+        [1 + USAGE_SYSTEM_US] = microseconds(usage.ru_stime),
+        [1 + USAGE_MINOR_FAULTS] = (uint64_t)usage.ru_minflt,
+        [1 + USAGE_MAJOR_FAULTS] = (uint64_t)usage.ru_majflt,
+        [1 + USAGE_BLOCKS_READ] = (uint64_t)usage.ru_inblock,
+        [1 + USAGE_BLOCKS_WRITTEN] = (uint64_t)usage.ru_oublock,
+        [1 + USAGE_BLOCKED] = (uint64_t)usage.ru_nvcsw,
+        [1 + USAGE_PREEMPTED] = (uint64_t)usage.ru_nivcsw,
+    };
+    put_sized(recorder, SPOOL_USAGE, numbers, COUNT_OF(numbers));
+}
+
+void recorder_note_usage(struct recorder *recorder)
+{
+    struct quiet quiet = quiet_begin();
+    ensure_room(recorder, 0);
+    put_usage(recorder);
+    quiet_end(quiet);
+}
+
+void *recorder_grow_scratch(struct recorder *recorder, size_t size)
+{
+    struct quiet quiet = quiet_begin();
+    byte_vec *scratch = &recorder->scratch[recorder->depth];
+    bool grown = VEC_RESERVE(*scratch, size + 1);
+    if (!grown)
+        process_give_up(ENOMEM);
+    quiet_end(quiet);
+    return grown ? scratch->items : NULL;
+}
+
+static uint32_t function_id(struct traced_function *function)
+{
+    static _Atomic uint32_t last_id;
+    uint32_t id = function->id;
+    if (!id) { /* two threads may both define it, which does no harm */
+        id = ++last_id;
+        runtime_define(SPOOL_FUNCTION,
+                       SPOOL_FIELDS(FIELD_NUMBER(id), FIELD_NUMBER(function->traits),
+                                    FIELD_TEXT(function->name)));
+        function->id = id;
+    }
+    return id;
+}
+
+/* The key as the spool has it. False if its object is not described yet. */
+static bool resolve(struct recorder *recorder, const struct call_key *key, struct spool_poll *out)
+{
+    const struct module_range *module = modules_find(&recorder->module, key->site);
+    bool described = true;
+    *out = (struct spool_poll){
+        .function = function_id(key->function),
+        .module = module->id,
+        .offset = (uintptr_t)key->site - module->base,
+        .object = key->function->identify ? key->function->identify(key->handle, &described) : 0,
+        .peer = key->peer,
+        .tag = key->tag,
+        .hidden = traced_process.paused,
+    };
+    return described;
+}
+
+static uint8_t *put_signature(uint8_t *out, const struct spool_poll *signature)
+{
+    out = varint_put(out, signature->function);
+    out = varint_put(out, signature->module);
+    out = varint_put(out, signature->offset);
+    out = varint_put(out, signature->object);
+    out = varint_put(out, zigzag_encode(signature->peer));
+    out = varint_put(out, zigzag_encode(signature->tag));
+    return varint_put(out, signature->hidden);
+}
+
+/* `epoch` is from before the key was resolved, so a change meanwhile leaves the slot stale. */
+static void define_signature(struct recorder *recorder, const struct call_key *key,
+                             const struct spool_poll *resolved, uint32_t epoch)
+{
+    uint32_t slot = signature_slot(key);
+    recorder->signatures[slot] = (struct signature){*key, epoch + recorder->generation};
+    *recorder->cursor = SPOOL_SIGNATURE;
+    recorder->cursor = put_signature(varint_put(recorder->cursor + 1, slot), resolved);
+}
+
+/* Moves the run into the stream. A poll that has not returned becomes an ordinary open call.
+ * The room for this was made when the run began. */
+void recorder_end_polls(struct recorder *recorder)
+{
+    if (!recorder->polling)
+        return;
+    struct spool_live *live = &recorder->buffer->live;
+    recorder->polling = false;
+    if (live->poll_count && live->polls[0].count) {
+        uint8_t *out = recorder->cursor;
+        *out++ = SPOOL_POLLS;
+        out = varint_put(out, live->poll_begin_ticks - recorder->last_ticks);
+        out = varint_put(out, live->poll_end_ticks - live->poll_begin_ticks);
+        out = varint_put(out, live->poll_count);
+        for (uint32_t i = 0; i < live->poll_count; i++) {
+            out = put_signature(out, &live->polls[i]);
+            out = varint_put(varint_put(out, live->polls[i].count), live->polls[i].inside_ticks);
+        }
+        recorder->cursor = out;
+        recorder->last_ticks = live->poll_end_ticks;
+    }
+    if (live->open_poll) {
+        const struct call_key *key = &recorder->poll_keys[live->open_poll - 1];
+        if (!signature_is_known(recorder, signature_slot(key), key))
+            define_signature(recorder, key, &live->polls[live->open_poll - 1],
+                             recorder->poll_epoch);
+        recorder_put_enter(recorder, signature_slot(key), live->open_ticks);
+    }
+    recorder_publish(recorder, recorder->cursor);
+    live->poll_count = 0;
+}
+
+static void abandon_innermost(struct recorder *recorder)
+{
+    ensure_room(recorder, 0);
+    *recorder->cursor = SPOOL_ABANDONED;
+    recorder_publish(recorder, recorder->cursor + 1);
+    recorder->depth--;
+}
+
+static bool is_wanted(const struct traced_function *function)
+{
+    if (function->traits & (TRAIT_INITIALIZES | TRAIT_FINALIZES))
+        return true;
+    /* During a pause, a call is kept only if later messages or names depend on it. */
+    return traced_process.record_calls && !traced_process.backlog_is_full &&
+           (!traced_process.paused || (function->traits & ~TRAIT_POLLS));
+}
+
+/* The recorder that may take this call, or NULL. */
+static struct recorder *admit(const struct call_key *key, uintptr_t frame)
+{
+    if (!process_begin() || !is_wanted(key->function))
+        return NULL;
+    struct recorder *recorder = this_thread.recorder ? this_thread.recorder : threads_adopt();
+    if (!recorder || !recorder->depth)
+        return recorder;
+
+    /* A call inside another is deeper in the stack. If this one is not, an error handler left
+     * the other by longjmp or an exception. */
+    if (frame < recorder->frames[recorder->depth] &&
+        modules_is_internal_call(&recorder->module, key->site))
+        return NULL;
+    recorder_end_polls(recorder);
+    while (recorder->depth && frame >= recorder->frames[recorder->depth])
+        abandon_innermost(recorder);
+    if (recorder->depth == SPOOL_MAX_DEPTH)
+        abandon_innermost(recorder);
+    return recorder;
+}
+
+static void enter(struct recorder *recorder, struct call *call, const struct call_key *key,
+                  uint64_t begin_ticks)
+{
+    recorder_end_polls(recorder);
+    ensure_room(recorder, 0);
+    if (!begin_ticks && runtime_now() >= recorder->usage_due_ticks)
+        put_usage(recorder);
+
+    uint32_t slot = signature_slot(key), epoch = runtime_shared.epoch;
+    if (!signature_is_known(recorder, slot, key)) {
+        struct spool_poll resolved;
+        call->undescribed = !resolve(recorder, key, &resolved);
+        define_signature(recorder, key, &resolved, call->undescribed ? epoch - 1 : epoch);
+    }
+    call->recorder = recorder;
+    recorder->frames[++recorder->depth] = call->frame;
+    recorder_put_enter(recorder, slot,
+                       begin_ticks ? MAX(begin_ticks, recorder->last_ticks) : runtime_now());
+}
+
+bool recorder_enter(struct call *call, const struct call_key *key)
+{
+    if (traced_process.phase == PHASE_STOPPED)
+        return false;
+    struct quiet quiet = quiet_begin();
+    struct recorder *recorder = admit(key, call->frame);
+    if (recorder)
+        enter(recorder, call, key, 0);
+    quiet_end(quiet);
+    return recorder != NULL;
+}
+
+static bool begin_polls(struct recorder *recorder)
+{
+    if (runtime_now() >= recorder->usage_due_ticks)
+        recorder_note_usage(recorder);
+    ensure_room(recorder, POLLS_RECORD_BYTES);
+    struct spool_buffer *buffer = recorder->buffer;
+    if (!buffer)
+        return false;
+    buffer->live.poll_count = buffer->live.open_poll = 0;
+    __atomic_store_n(&buffer->live.poll_position, buffer->position + buffer->length,
+                     __ATOMIC_RELEASE);
+    recorder->poll_epoch = runtime_shared.epoch;
+    recorder->polling = true;
+    return true;
+}
+
+static bool add_poll(struct recorder *recorder, struct call *call, const struct call_key *key)
+{
+    if (recorder->polling && (recorder->buffer->live.poll_count == SPOOL_MAX_POLLS ||
+                              recorder->poll_epoch != runtime_shared.epoch))
+        recorder_end_polls(recorder);
+    if (recorder->depth || (!recorder->polling && !begin_polls(recorder)))
+        return false;
+
+    struct spool_live *live = &recorder->buffer->live;
+    uint32_t index = live->poll_count;
+    if (!resolve(recorder, key, &live->polls[index]))
+        return false;
+    recorder->poll_keys[index] = *key;
+    __atomic_store_n(&live->poll_count, index + 1, __ATOMIC_RELEASE);
+    poll_open(call, recorder, index);
+    if (index == 0)
+        live->poll_begin_ticks = live->poll_end_ticks = live->open_ticks;
+    return true;
+}
+
+bool recorder_enter_poll(struct call *call, const struct call_key *key)
+{
+    if (traced_process.phase == PHASE_STOPPED)
+        return false;
+    struct quiet quiet = quiet_begin();
+    struct recorder *recorder = admit(key, call->frame);
+    if (recorder && !add_poll(recorder, call, key))
+        enter(recorder, call, key, 0);
+    quiet_end(quiet);
+    return recorder != NULL;
+}
+
+bool recorder_prepare_exit(const struct call *call)
+{
+    struct recorder *recorder = call->recorder;
+    unsigned depth = recorder->depth;
+    while (depth && recorder->frames[depth] != call->frame)
+        depth--;
+    if (!depth || recorder != this_thread.recorder) {
+        this_thread.note = call->note_after;
+        return false;
+    }
+    struct quiet quiet = quiet_begin();
+    recorder_end_polls(recorder);
+    while (recorder->depth > depth)
+        abandon_innermost(recorder);
+    ensure_room(recorder, 0);
+    quiet_end(quiet);
+    return true;
+}
+
+void recorder_add_finished(const struct call_key *key, uint64_t begin_ticks, uintptr_t frame)
+{
+    struct call call = {.frame = frame, .note_after = NOTE_BUSY, .end_ticks = runtime_now()};
+    struct quiet quiet = quiet_begin();
+    struct recorder *recorder = admit(key, frame);
+    if (recorder) {
+        enter(recorder, &call, key, begin_ticks ? begin_ticks : call.end_ticks);
+        call_leave(&call);
+    }
+    quiet_end(quiet);
+}

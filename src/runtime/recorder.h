@@ -1,0 +1,247 @@
+/* The hot path: how a wrapper records one call.
+ *
+ *     if (!call_enter(&call, key)) return the real call;
+ *     make the real call;
+ *     if (call_return(&call)) { add details; call_leave(&call); }
+ *
+ * It takes no lock, allocates nothing and makes no system call. Whatever is rare is in
+ * recorder.c. */
+#ifndef SYSPROF_RUNTIME_RECORDER_H
+#define SYSPROF_RUNTIME_RECORDER_H
+
+#include "runtime/runtime.h"
+#include "runtime/thread_state.h"
+
+struct traced_function {
+    char name[48];
+    uint32_t traits;
+    uint32_t family; /* the note that names it */
+    /* The id of the object behind a handle; NULL if the function takes none. */
+    uint32_t (*identify)(uint64_t handle, bool *described);
+    _Atomic uint32_t id; /* in the spool, once it has been called */
+};
+
+struct call_key {
+    const void *site;
+    struct traced_function *function;
+    uint64_t handle;
+    int32_t peer, tag;
+};
+
+struct signature {
+    struct call_key key;
+    uint32_t stamp; /* valid while it equals the epoch plus the recorder's generation */
+};
+
+/* One call in progress. It lives on the wrapper's stack. */
+struct call {
+    struct recorder *recorder;
+    uintptr_t frame;
+    uint64_t end_ticks;
+    uint32_t note_after;
+    bool undescribed; /* its object is new to us, and safe to ask about only after a success */
+};
+
+struct module_range {
+    uintptr_t start, end, base;
+    uint32_t id, epoch;
+    bool is_mpi;
+};
+
+/* Past `limit` there is still this much room: enough for an entry, or for an exit's details. */
+enum { RECORDER_SLACK = 256 };
+
+struct recorder {
+    uint8_t *cursor, *limit;
+    struct spool_buffer *buffer;
+    uint64_t last_ticks, last_handle, usage_due_ticks;
+    uint32_t generation;
+    uint16_t depth;
+    uint16_t polling;                      /* a run of polls is open in buffer->live */
+    uintptr_t frames[SPOOL_MAX_DEPTH + 1]; /* of the open calls, from 1 */
+    byte_vec scratch[SPOOL_MAX_DEPTH + 1]; /* for each open call's copies of arguments */
+
+    uint32_t poll_epoch;
+    struct call_key poll_keys[SPOOL_MAX_POLLS];
+    struct module_range module;
+    struct spool_stream stream;
+    bool tried_mapping;
+    uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */
+    struct signature signatures[SPOOL_SIGNATURES];
+};
+
+bool recorder_enter(struct call *call, const struct call_key *key) EXPORTED(recorder_enter);
+bool recorder_prepare_exit(const struct call *call) EXPORTED(recorder_prepare_exit);
+void recorder_make_room(struct recorder *recorder) EXPORTED(recorder_make_room);
+void recorder_note_usage(struct recorder *recorder) EXPORTED(recorder_note_usage);
+
+/* Like recorder_enter, for a call that may fail to find anything. */
+bool recorder_enter_poll(struct call *call, const struct call_key *key)
+    EXPORTED(recorder_enter_poll);
+
+/* Records, after the fact, a call that no wrapper saw. */
+void recorder_add_finished(const struct call_key *key, uint64_t begin_ticks, uintptr_t frame);
+
+ALWAYS_INLINE bool call_keys_match(const struct call_key *left, const struct call_key *right)
+{
+    return left->site == right->site && left->function == right->function &&
+           left->handle == right->handle && left->peer == right->peer && left->tag == right->tag;
+}
+
+ALWAYS_INLINE uint32_t signature_slot(const struct call_key *key)
+{
+    uint64_t envelope = (uint64_t)(uint32_t)key->peer << 20 ^ (uint64_t)(uint32_t)key->tag << 36;
+    uint64_t mixed = ((uintptr_t)key->site + key->handle * 8 + envelope) * 0x9e3779b97f4a7c15U;
+    return (uint32_t)(mixed >> (64 - __builtin_ctz(SPOOL_SIGNATURES)));
+}
+
+ALWAYS_INLINE bool signature_is_known(const struct recorder *recorder, uint32_t slot,
+                                      const struct call_key *key)
+{
+    const struct signature *signature = &recorder->signatures[slot];
+    return signature->stamp == runtime_shared.epoch + recorder->generation &&
+           call_keys_match(&signature->key, key);
+}
+
+/* From here on, the records before `cursor` survive a kill. */
+ALWAYS_INLINE void recorder_publish(struct recorder *recorder, uint8_t *cursor)
+{
+    struct spool_buffer *buffer = recorder->buffer;
+    recorder->cursor = cursor;
+    if (LIKELY(buffer))
+        __atomic_store_n(&buffer->length, (uint32_t)(cursor - buffer->data), __ATOMIC_RELEASE);
+}
+
+ALWAYS_INLINE void recorder_put_enter(struct recorder *recorder, uint32_t slot, uint64_t ticks)
+{
+    uint64_t elapsed = ticks - recorder->last_ticks;
+    uint8_t *out = recorder->cursor;
+    recorder->last_ticks = ticks;
+    out[0] = (uint8_t)(SPOOL_ENTER | slot >> 8);
+    out[1] = (uint8_t)slot;
+    recorder_publish(recorder, varint_put(out + 2, elapsed));
+}
+
+/* False if a note says that this is not the application's call. */
+ALWAYS_INLINE bool call_heed_note(struct call *call, struct call_key *key, uint32_t family)
+{
+    call->frame = (uintptr_t)__builtin_dwarf_cfa();
+    call->note_after = 0;
+    call->undescribed = false;
+    if (LIKELY(!this_thread.note))
+        return true;
+    if (this_thread.note != family)
+        return false;
+    key->site = this_thread.note_caller;
+    this_thread.note = 0;
+    call->note_after = NOTE_TAKEN;
+    return true;
+}
+
+/* The slow paths get copies, so that the fast one keeps the originals in registers. */
+ALWAYS_INLINE bool call_enter_slowly(struct call *call, struct call_key key,
+                                     bool (*enter)(struct call *, const struct call_key *))
+{
+    struct call copy = *call;
+    if (!enter(&copy, &key)) {
+        this_thread.note = call->note_after;
+        return false;
+    }
+    call->recorder = copy.recorder;
+    call->undescribed = copy.undescribed;
+    return true;
+}
+
+ALWAYS_INLINE bool call_enter(struct call *call, struct call_key key, uint32_t family)
+{
+    if (!call_heed_note(call, &key, family))
+        return false;
+    struct recorder *recorder = this_thread.recorder;
+    uint32_t slot = signature_slot(&key);
+    if (LIKELY(recorder && !(recorder->depth | recorder->polling) &&
+               recorder->cursor < recorder->limit && signature_is_known(recorder, slot, &key))) {
+        uint64_t now = runtime_now();
+        if (LIKELY(now < recorder->usage_due_ticks)) {
+            call->recorder = recorder;
+            recorder->depth = 1;
+            recorder->frames[1] = call->frame;
+            recorder_put_enter(recorder, slot, now);
+            return true;
+        }
+    }
+    return call_enter_slowly(call, key, recorder_enter);
+}
+
+/* Stops the call's clock. False if the call has been given up meanwhile. */
+ALWAYS_INLINE bool call_return(struct call *call)
+{
+    const struct recorder *recorder = call->recorder;
+    call->end_ticks = runtime_now();
+    if (LIKELY(recorder->frames[recorder->depth] == call->frame && !recorder->polling &&
+               recorder->cursor < recorder->limit))
+        return true;
+    struct call copy = *call;
+    return recorder_prepare_exit(&copy);
+}
+
+ALWAYS_INLINE void call_leave(const struct call *call)
+{
+    struct recorder *recorder = call->recorder;
+    uint64_t elapsed = call->end_ticks - recorder->last_ticks;
+    uint8_t *out = recorder->cursor;
+    recorder->last_ticks = call->end_ticks;
+    *out = SPOOL_EXIT;
+    recorder_publish(recorder, varint_put(out + 1, elapsed));
+    recorder->depth--;
+    if (UNLIKELY(call->end_ticks >= recorder->usage_due_ticks))
+        recorder_note_usage(recorder);
+    this_thread.note = call->note_after;
+}
+
+ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint32_t index)
+{
+    struct spool_live *live = &recorder->buffer->live;
+    call->recorder = recorder;
+    recorder->depth = 1;
+    recorder->frames[1] = call->frame;
+    live->open_ticks = runtime_now();
+    __atomic_store_n(&live->open_poll, index + 1, __ATOMIC_RELEASE);
+}
+
+/* In place of call_enter. If the poll finds nothing, try poll_fold before call_return. */
+ALWAYS_INLINE bool poll_enter(struct call *call, struct call_key key, uint32_t family)
+{
+    if (!call_heed_note(call, &key, family))
+        return false;
+    struct recorder *recorder = this_thread.recorder;
+    if (recorder && recorder->polling && !recorder->depth &&
+        recorder->poll_epoch == runtime_shared.epoch) {
+        for (uint32_t i = 0; i < recorder->buffer->live.poll_count; i++) {
+            if (call_keys_match(&recorder->poll_keys[i], &key)) {
+                poll_open(call, recorder, i);
+                return true;
+            }
+        }
+    }
+    return call_enter_slowly(call, key, recorder_enter_poll);
+}
+
+/* Adds a failed poll to the open run. False if it has to be recorded as an ordinary call. */
+ALWAYS_INLINE bool poll_fold(const struct call *call)
+{
+    struct recorder *recorder = call->recorder;
+    if (UNLIKELY(!recorder->polling || recorder->frames[recorder->depth] != call->frame))
+        return false;
+    uint64_t now = runtime_now();
+    struct spool_live *live = &recorder->buffer->live;
+    struct spool_poll *poll = &live->polls[live->open_poll - 1];
+    live->open_poll = 0;
+    live->poll_end_ticks = now;
+    poll->inside_ticks += now - MIN(now, live->open_ticks);
+    __atomic_store_n(&poll->count, poll->count + 1, __ATOMIC_RELEASE);
+    recorder->depth = 0;
+    this_thread.note = call->note_after;
+    return true;
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* A traced process's life, as the MPI backends drive it. */
+#ifndef SYSPROF_RUNTIME_RUNTIME_H
+#define SYSPROF_RUNTIME_RUNTIME_H
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "spool/job.h"
+#include "spool/writer.h"
+
+/* What the hot path reads. It rarely changes. */
+struct runtime_shared {
+    _Atomic uint32_t epoch; /* raised to make every thread look its signatures up again */
+    _Atomic bool use_cycles;
+};
+extern struct runtime_shared runtime_shared EXPORTED(runtime_shared);
+
+ALWAYS_INLINE uint64_t runtime_now(void)
+{
+    return LIKELY(runtime_shared.use_cycles) ? clock_cycles() : clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline void runtime_forget_signatures(void)
+{
+    runtime_shared.epoch++;
+}
+
+/* What all ranks must agree on. Plain data, so that rank 0 can broadcast it. */
+struct job_plan {
+    struct spool_job job;
+    char directory[PATH_MAX]; /* empty if the job is not traced */
+};
+
+/* Loads this process's own settings. Only rank 0 reports on them. */
+void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
+    EXPORTED(runtime_plan_job);
+
+/* Rank 0 picks and reserves the directory for everyone. */
+void runtime_claim_directory(struct job_plan *plan) EXPORTED(runtime_claim_directory);
+
+/* Without communication, each rank finds the directory that the others find. */
+void runtime_join_directory(struct job_plan *plan, uint32_t rank) EXPORTED(runtime_join_directory);
+
+/* Moves from recording in memory to recording in the job's directory, or stops recording if the
+ * plan has none. */
+void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library)
+    EXPORTED(runtime_attach);
+
+void runtime_note_ending(enum spool_ending ending, int code) EXPORTED(runtime_note_ending);
+void runtime_flush(void) EXPORTED(runtime_flush);
+void runtime_set_paused(bool paused) EXPORTED(runtime_set_paused);
+
+/* Stops recording, and leaves the spool complete. */
+void runtime_finish(void) EXPORTED(runtime_finish);
+
+/* Tells the user where the trace is. */
+void runtime_announce(const char *directory, bool merged) EXPORTED(runtime_announce);
+
+/* Adds a record to the definitions stream. */
+void runtime_define(enum spool_record_type type, const struct spool_field *fields, size_t count)
+    EXPORTED(runtime_define);
+
+/* A warning for the report. `means_loss` marks the trace as incomplete. */
+void runtime_add_note(bool means_loss, const char *text) EXPORTED(runtime_add_note);
+
+#endif

@@ -1,0 +1,74 @@
+#include "runtime/threads.h"
+
+#include "base/memory.h"
+#include "runtime/process.h"
+#include "runtime/signals.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+static __thread int exit_rounds __attribute__((tls_model("initial-exec")));
+
+static void release_recorder(void *value)
+{
+    struct recorder *recorder = value;
+    if (recorder != this_thread.recorder) /* in a forked child */
+        return;
+    /* Wait a round, since other destructors may still call MPI. Sanitizers need the last one. */
+    if (++exit_rounds < 2 && pthread_setspecific(exit_key, recorder) == 0)
+        return;
+    struct quiet quiet = quiet_begin();
+    this_thread.recorder = NULL;
+    recorder_end_polls(recorder);
+    spool_stream_close(&traced_process.writer, &recorder->stream);
+    for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
+        VEC_FREE(recorder->scratch[i]);
+    free(recorder);
+    signals_leave_thread();
+    quiet_end(quiet);
+}
+
+static void make_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, release_recorder) == 0;
+}
+
+static uint32_t next_number(pid_t tid)
+{
+    static atomic_bool main_is_taken;
+    static _Atomic uint32_t last_number;
+    return tid == traced_process.pid && !atomic_exchange(&main_is_taken, true) ? 0 : ++last_number;
+}
+
+struct recorder *threads_adopt(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exit_key);
+
+    pid_t tid = (pid_t)syscall(SYS_gettid);
+    uint32_t number = next_number(tid);
+    uint64_t now = runtime_now();
+    if (number >= SPOOL_MAX_THREADS) {
+        process_give_up(EOVERFLOW);
+        return NULL;
+    }
+    runtime_define(SPOOL_THREAD,
+                   SPOOL_FIELDS(FIELD_NUMBER(number), FIELD_NUMBER(tid), FIELD_NUMBER(now)));
+    struct recorder *recorder = memory_zeroed(1, sizeof *recorder);
+    if (!recorder || !spool_stream_open(&traced_process.writer, &recorder->stream,
+                                        SPOOL_FIRST_THREAD_STREAM + number)) {
+        free(recorder);
+        process_give_up(ENOMEM);
+        return NULL;
+    }
+    recorder->last_ticks = now;
+    recorder_start_buffer(recorder);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, recorder);
+    signals_enter_thread();
+    return this_thread.recorder = recorder;
+}

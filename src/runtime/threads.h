@@ -1,0 +1,14 @@
+/* Gives each thread a recorder, and takes it back when the thread ends. */
+#ifndef SYSPROF_RUNTIME_THREADS_H
+#define SYSPROF_RUNTIME_THREADS_H
+
+#include "runtime/recorder.h"
+
+/* NULL if there is no memory for one, and then recording has stopped. */
+struct recorder *threads_adopt(void);
+
+/* What this needs from recorder.c. */
+void recorder_start_buffer(struct recorder *recorder);
+void recorder_end_polls(struct recorder *recorder);
+
+#endif

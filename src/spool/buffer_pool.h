@@ -1,0 +1,27 @@
+/* Buffers that outlive their process, because they are mapped from a file. */
+#ifndef SYSPROF_SPOOL_BUFFER_POOL_H
+#define SYSPROF_SPOOL_BUFFER_POOL_H
+
+#include "base/kept_file.h"
+#include "base/vec.h"
+#include "spool/format.h"
+
+struct buffer_pool {
+    struct kept_file file;
+    bool in_spool_directory;
+    uint64_t job_id;
+    uint32_t buffer_count;
+    VEC(struct spool_buffer *) idle;
+};
+
+bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uint64_t job_id,
+                      uint32_t rank);
+
+/* NULL if the file cannot grow. */
+struct spool_buffer *buffer_pool_take(struct buffer_pool *pool);
+void buffer_pool_give_back(struct buffer_pool *pool, struct spool_buffer *buffer);
+
+/* Buffers stay mapped, since other threads may still be writing to them. */
+void buffer_pool_close(struct buffer_pool *pool, bool keep_file);
+
+#endif

@@ -1,0 +1,354 @@
+#include "spool/calls.h"
+
+#include "base/macros.h"
+#include "base/memory.h"
+
+/* A call with more than this many inside it is handed on without its end. */
+enum { MAX_QUEUED_CALLS = 1 << 16 };
+
+const struct spool_function spool_unknown_function = {"unknown", 0};
+
+void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
+                      const struct spool_definitions *definitions, uint32_t thread)
+{
+    *calls = (struct spool_calls){
+        .pieces = {.reader = reader,
+                   .stream = spool_reader_stream(reader, SPOOL_FIRST_THREAD_STREAM + thread)},
+        .definitions = definitions,
+        .signatures = memory_zeroed(SPOOL_SIGNATURES, sizeof *calls->signatures),
+        .after_loss = definitions->incomplete,
+    };
+    calls->finished = !calls->signatures || !calls->pieces.stream;
+}
+
+void spool_calls_close(struct spool_calls *calls)
+{
+    free(calls->signatures);
+    VEC_FREE(calls->pieces.storage);
+    VEC_FREE(calls->queue);
+    VEC_FREE(calls->requests);
+    VEC_FREE(calls->usages);
+    VEC_FREE(calls->flushes);
+    VEC_FREE(calls->losses);
+    VEC_FREE(calls->awaited);
+}
+
+static const struct spool_object *find_object(const struct spool_calls *calls, uint64_t id)
+{
+    long index = spool_definitions_find(calls->definitions, SPOOL_OBJECT, id);
+    return index < 0 ? NULL : &calls->definitions->objects.items[index];
+}
+
+static struct spool_signature resolve(struct spool_calls *calls, const struct spool_poll *raw)
+{
+    const struct spool_definitions *definitions = calls->definitions;
+    long function = spool_definitions_find(definitions, SPOOL_FUNCTION, raw->function);
+    long module = spool_definitions_find(definitions, SPOOL_MODULE, raw->module);
+    if (function < 0) {
+        calls->after_loss = true;
+        spool_reader_note_damage(calls->pieces.reader, "missing", SPOOL_DEFINITIONS_STREAM);
+    }
+    return (struct spool_signature){
+        .function =
+            function < 0 ? &spool_unknown_function : &definitions->functions.items[function],
+        .module = module < 0 ? NULL : &definitions->modules.items[module],
+        .object = find_object(calls, raw->object),
+        .offset = raw->offset,
+        .peer = raw->peer,
+        .tag = raw->tag,
+        .hidden = raw->hidden,
+    };
+}
+
+static struct spool_poll take_signature(struct cursor *in)
+{
+    struct spool_poll raw = {0};
+    raw.function = (uint32_t)cursor_number(in);
+    raw.module = (uint32_t)cursor_number(in);
+    raw.offset = cursor_number(in);
+    raw.object = (uint32_t)cursor_number(in);
+    raw.peer = (int32_t)cursor_signed(in);
+    raw.tag = (int32_t)cursor_signed(in);
+    raw.hidden = (uint32_t)cursor_number(in);
+    return raw;
+}
+
+static uint64_t take_handle(struct spool_calls *calls, struct cursor *in)
+{
+    return calls->handle += (uint64_t)cursor_signed(in);
+}
+
+static struct spool_envelope take_envelope(struct cursor *in)
+{
+    struct spool_envelope envelope;
+    envelope.source = (int32_t)cursor_signed(in);
+    envelope.tag = (int32_t)cursor_signed(in);
+    envelope.bytes = (int64_t)(cursor_number(in) & INT64_MAX) - 1;
+    return envelope;
+}
+
+static struct spool_call *add_call(struct spool_calls *calls,
+                                   const struct spool_signature *signature, uint64_t begin_ticks)
+{
+    if (!VEC_RESERVE(calls->queue, calls->queue.count + 1))
+        return NULL;
+    struct spool_call *call = &calls->queue.items[calls->queue.count++];
+    *call = (struct spool_call){.signature = *signature,
+                                .begin_ticks = begin_ticks,
+                                .count = 1,
+                                .bytes = -1,
+                                .depth = (uint8_t)calls->depth,
+                                .after_loss = calls->after_loss};
+    return call;
+}
+
+static void read_enter(struct spool_calls *calls, uint8_t type, struct cursor *in)
+{
+    unsigned slot = cursor_has_more(in) ? (type & 0x7fU) << 8 | *in->at++ : SPOOL_SIGNATURES;
+    calls->ticks += cursor_number(in);
+    if (in->bad || slot >= SPOOL_SIGNATURES || !calls->signatures[slot].function ||
+        calls->depth == SPOOL_MAX_DEPTH || !add_call(calls, &calls->signatures[slot], calls->ticks))
+        cursor_reject(in);
+    else
+        calls->open[calls->depth++] = (long)calls->queue.count - 1;
+}
+
+/* Polls that alternated share their run's span, so that calls on a thread never overlap. */
+static void add_polls(struct spool_calls *calls, const struct spool_live *run)
+{
+    uint64_t span = run->poll_end_ticks - MIN(run->poll_begin_ticks, run->poll_end_ticks);
+    double total_weight = 0, weight = 0;
+    unsigned kinds = 0;
+    for (unsigned i = 0; i < run->poll_count; i++) {
+        kinds += run->polls[i].count > 0;
+        total_weight += run->polls[i].count ? (double)run->polls[i].inside_ticks + 1 : 0;
+    }
+    uint64_t begin = run->poll_begin_ticks;
+    for (unsigned i = 0, left = kinds; i < run->poll_count; i++) {
+        const struct spool_poll *poll = &run->polls[i];
+        struct spool_signature signature = resolve(calls, poll);
+        struct spool_call *call = poll->count ? add_call(calls, &signature, begin) : NULL;
+        if (!call)
+            continue;
+        weight += (double)poll->inside_ticks + 1;
+        double share = MIN((double)span * (weight / total_weight), (double)INT64_MAX);
+        begin = run->poll_begin_ticks + (--left ? (uint64_t)share : span);
+        call->end_ticks = begin;
+        call->count = poll->count;
+        call->inside_ticks = poll->inside_ticks;
+        call->returned = call->folded = true;
+        call->interleaved = kinds > 1;
+    }
+}
+
+static void read_polls(struct spool_calls *calls, struct cursor *in)
+{
+    struct spool_live run;
+    run.poll_begin_ticks = calls->ticks += cursor_number(in);
+    run.poll_end_ticks = calls->ticks += cursor_number(in);
+    run.poll_count = cursor_number_up_to(in, SPOOL_MAX_POLLS);
+    for (unsigned i = 0; i < run.poll_count; i++) {
+        run.polls[i] = take_signature(in);
+        run.polls[i].count = cursor_number(in);
+        run.polls[i].inside_ticks = cursor_number(in);
+    }
+    if (!in->bad)
+        add_polls(calls, &run);
+}
+
+static void add_request(struct spool_calls *calls, struct spool_call *call,
+                        struct spool_request request)
+{
+    if (call->first_request + call->request_count != calls->requests.count) {
+        call->first_request = (uint32_t)calls->requests.count;
+        call->request_count = 0;
+    }
+    call->request_count += VEC_PUSH(calls->requests, request);
+}
+
+/* A record that belongs to the innermost open call. */
+static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *in)
+{
+    struct spool_call orphan = {0};
+    long position = calls->depth ? calls->open[calls->depth - 1] : -1;
+    struct spool_call *call = position < 0 ? &orphan : &calls->queue.items[position];
+    struct spool_request request = {.outcome = OUTCOME_STARTED};
+
+    switch (type) {
+    case SPOOL_EXIT:
+        call->end_ticks = calls->ticks += cursor_number(in);
+        call->returned = !in->bad;
+        calls->depth -= calls->depth > 0;
+        break;
+    case SPOOL_ABANDONED:
+        call->abandoned = true;
+        calls->depth -= calls->depth > 0;
+        break;
+    case SPOOL_BYTES:
+        call->bytes = (int64_t)(cursor_number(in) & INT64_MAX);
+        break;
+    case SPOOL_REQUEST:
+        call->request = take_handle(calls, in);
+        call->has_request = true;
+        break;
+    case SPOOL_MESSAGE:
+        call->message = take_handle(calls, in);
+        call->has_message = true;
+        break;
+    case SPOOL_RECEIVED:
+        call->received = take_envelope(in);
+        call->has_received = true;
+        break;
+    case SPOOL_POSTED:
+        call->posted_source = (int32_t)cursor_signed(in);
+        call->posted_tag = (int32_t)cursor_signed(in);
+        call->has_posted = true;
+        break;
+    case SPOOL_COMPLETED:
+        request.handle = take_handle(calls, in);
+        request.outcome = cursor_number_up_to(in, OUTCOME_FAILED);
+        request.envelope = take_envelope(in);
+        add_request(calls, call, request);
+        break;
+    case SPOOL_STARTED:
+        request.handle = take_handle(calls, in);
+        add_request(calls, call, request);
+        break;
+    case SPOOL_FAILED:
+        call->failed = true;
+        break;
+    case SPOOL_CREATED:
+        call->created = find_object(calls, cursor_number(in));
+        break;
+    default:
+        cursor_reject(in);
+    }
+}
+
+static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *in)
+{
+    struct cursor fields = cursor_take(in, cursor_number(in));
+    if (type == SPOOL_USAGE) {
+        struct spool_usage usage = {.ticks = calls->ticks + cursor_number(&fields)};
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            usage.totals[field] = cursor_number(&fields);
+        if (!fields.bad)
+            VEC_PUSH(calls->usages, usage);
+    } else if (type == SPOOL_FLUSH) {
+        struct spool_span span = {.begin_ticks = calls->ticks + cursor_number(&fields)};
+        span.end_ticks = span.begin_ticks + cursor_number(&fields);
+        if (!fields.bad)
+            VEC_PUSH(calls->flushes, span);
+    }
+}
+
+static void read_restart(struct spool_calls *calls, struct cursor *in)
+{
+    calls->ticks = cursor_number(in);
+    calls->handle = 0;
+    if (calls->lost_track && calls->losses.count)
+        VEC_LAST(calls->losses).end_ticks = calls->ticks;
+    calls->lost_track = false;
+}
+
+static void read_record(struct spool_calls *calls, struct cursor *in)
+{
+    uint8_t type = *in->at++;
+    if (type >= SPOOL_ENTER) {
+        read_enter(calls, type, in);
+    } else if (type >= SPOOL_FIRST_SIZED) {
+        read_sized(calls, type, in);
+    } else if (type == SPOOL_SIGNATURE) {
+        uint32_t slot = cursor_number_up_to(in, SPOOL_SIGNATURES - 1);
+        struct spool_poll raw = take_signature(in);
+        if (!in->bad)
+            calls->signatures[slot] = resolve(calls, &raw);
+    } else if (type == SPOOL_POLLS) {
+        read_polls(calls, in);
+    } else if (type == SPOOL_RESTART) {
+        read_restart(calls, in);
+    } else {
+        read_detail(calls, type, in);
+    }
+}
+
+/* Times and signatures are relative, so nothing can be read until the next restart. The calls
+ * that were open are dropped: we would claim that they never returned. */
+static void lose_track(struct spool_calls *calls)
+{
+    for (unsigned i = 0; i < calls->depth; i++)
+        if (calls->open[i] >= 0)
+            calls->queue.count = MIN(calls->queue.count, (size_t)calls->open[i]);
+    calls->depth = 0;
+    if (!calls->lost_track)
+        VEC_PUSH(calls->losses, (struct spool_span){calls->ticks, 0});
+    calls->lost_track = calls->after_loss = true;
+    calls->piece = (struct cursor){0};
+}
+
+static void read_live_state(struct spool_calls *calls)
+{
+    struct spool_live live;
+    if (calls->lost_track || !spool_pieces_live(&calls->pieces, &live))
+        return;
+    calls->awaited_is_known = live.awaited_count <= SPOOL_MAX_AWAITED;
+    for (size_t i = 0; calls->awaited_is_known && i < live.awaited_count; i++)
+        VEC_PUSH(calls->awaited, live.awaited[i]);
+
+    if (live.poll_position != calls->pieces.position || live.poll_count > SPOOL_MAX_POLLS)
+        return;
+    add_polls(calls, &live);
+    if (live.open_poll > 0 && live.open_poll <= live.poll_count) {
+        struct spool_signature signature = resolve(calls, &live.polls[live.open_poll - 1]);
+        add_call(calls, &signature, live.open_ticks);
+    }
+}
+
+static void next_piece(struct spool_calls *calls)
+{
+    if (calls->piece.bad) {
+        spool_reader_note_damage(calls->pieces.reader, "malformed", calls->pieces.stream->id);
+        lose_track(calls);
+    }
+    struct cursor piece = {0};
+    bool found = spool_pieces_next(&calls->pieces, &piece);
+    if (calls->pieces.skipped)
+        lose_track(calls);
+    calls->pieces.skipped = false;
+    if (!found) {
+        read_live_state(calls);
+        calls->depth = 0;
+        calls->finished = true;
+    } else if (!calls->lost_track || (cursor_has_more(&piece) && *piece.at == SPOOL_RESTART)) {
+        calls->piece = piece;
+    }
+}
+
+static bool head_is_open(struct spool_calls *calls)
+{
+    for (unsigned i = 0; i < calls->depth; i++) {
+        if (calls->open[i] != (long)calls->queue_head)
+            continue;
+        if (calls->queue.count - calls->queue_head < MAX_QUEUED_CALLS)
+            return true;
+        calls->open[i] = -1;
+    }
+    return false;
+}
+
+const struct spool_call *spool_calls_next(struct spool_calls *calls)
+{
+    for (;;) {
+        if (calls->queue_head >= calls->queue.count)
+            calls->queue_head = calls->queue.count = calls->requests.count = 0;
+        else if (!head_is_open(calls))
+            return &calls->queue.items[calls->queue_head++];
+
+        if (calls->finished)
+            return NULL;
+        if (cursor_has_more(&calls->piece))
+            read_record(calls, &calls->piece);
+        else
+            next_piece(calls);
+    }
+}

@@ -1,0 +1,307 @@
+#include "spool/definitions.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <string.h>
+
+static uint64_t index_key(enum spool_record_type type, uint64_t id)
+{
+    return id << 8 | type;
+}
+
+long spool_definitions_find(const struct spool_definitions *definitions,
+                            enum spool_record_type type, uint64_t id)
+{
+    return (long)map_get(&definitions->index, index_key(type, id)) - 1;
+}
+
+/* Files a definition under its id, even a malformed one, whose texts are freed with the rest. */
+#define DEFINE(list, type, id, value)                                                              \
+    (VEC_PUSH(definitions->list, value) && !in->bad &&                                             \
+     map_put(&definitions->index, index_key(type, id), definitions->list.count))
+
+static char *take_text(struct cursor *in)
+{
+    char *text = memory_copy_text(cursor_text(in));
+    if (!text)
+        cursor_reject(in);
+    return text;
+}
+
+static char *take_name(struct cursor *in)
+{
+    char *name = take_text(in);
+    if (name)
+        text_make_utf8(name);
+    return name;
+}
+
+static void read_process(struct spool_definitions *definitions, struct cursor *in)
+{
+    if (definitions->host)
+        return;
+    definitions->host = take_name(in);
+    definitions->program = take_name(in);
+    definitions->library = take_name(in);
+    definitions->boot_id = cursor_number(in);
+    definitions->first_ticks = cursor_number(in);
+    definitions->uses_cycles = cursor_number(in);
+}
+
+static void read_anchor(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct clock_anchor anchor;
+    anchor.cycles = cursor_number(in);
+    anchor.monotonic_ns = cursor_number(in);
+    anchor.unix_ns = cursor_number(in);
+    if (in->bad)
+        return;
+    if (!definitions->first_anchor.cycles)
+        definitions->first_anchor = anchor;
+    definitions->last_anchor = anchor;
+}
+
+static void read_probe(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_probe probe;
+    probe.reference = cursor_number_up_to(in, SPOOL_MAX_RANKS);
+    probe.ticks = cursor_number(in);
+    probe.reference_ticks = cursor_number(in);
+    probe.round_trip_ticks = cursor_number(in);
+    if (!in->bad)
+        VEC_PUSH(definitions->probes, probe);
+}
+
+static bool read_thread(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_thread thread;
+    thread.number = cursor_number_up_to(in, SPOOL_MAX_THREADS - 1);
+    thread.tid = cursor_number_up_to(in, UINT32_MAX);
+    thread.first_ticks = cursor_number(in);
+    return DEFINE(threads, SPOOL_THREAD, thread.number, thread);
+}
+
+static bool read_function(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_function function;
+    uint64_t id = cursor_number(in);
+    function.traits = (uint32_t)cursor_number(in);
+    function.name = take_name(in);
+    return DEFINE(functions, SPOOL_FUNCTION, id, function);
+}
+
+static bool read_module(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_module module;
+    uint64_t id = cursor_number(in);
+    module.path = take_text(in);
+    module.build_id = take_name(in);
+    module.size = cursor_number(in);
+    module.modified_ns = cursor_number(in);
+    return DEFINE(modules, SPOOL_MODULE, id, module);
+}
+
+static bool read_object(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_object object = {.members_index = definitions->objects.count};
+    object.id = cursor_number_up_to(in, UINT32_MAX);
+    object.kind = cursor_number_up_to(in, OBJECT_FILE);
+    object.origin = cursor_number_up_to(in, ORIGIN_ALONE);
+    object.parent = cursor_number_up_to(in, UINT32_MAX);
+    object.salt = cursor_number(in);
+    long parent = spool_definitions_find(definitions, SPOOL_OBJECT, object.parent);
+    if (object.origin == ORIGIN_COPY && parent >= 0)
+        object.members_index = definitions->objects.items[parent].members_index;
+    return DEFINE(objects, SPOOL_OBJECT, object.id, object);
+}
+
+static struct spool_object *take_object(struct spool_definitions *definitions, struct cursor *in)
+{
+    long index = spool_definitions_find(definitions, SPOOL_OBJECT, cursor_number(in));
+    return index < 0 ? NULL : &definitions->objects.items[index];
+}
+
+static void read_members(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_object *object = take_object(definitions, in);
+    if (!object)
+        return;
+    struct spool_group *group = cursor_number(in) ? &object->remote : &object->local;
+    while (cursor_has_more(in)) {
+        int64_t first = cursor_signed(in), stride = cursor_signed(in);
+        uint32_t count = cursor_number_up_to(in, SPOOL_MAX_RANKS - group->size);
+        if (in->bad || count == 0 || first < -1 || first >= SPOOL_MAX_RANKS ||
+            stride <= -SPOOL_MAX_RANKS || stride >= SPOOL_MAX_RANKS ||
+            (uint64_t)(first + stride * (count - 1) + 1) > SPOOL_MAX_RANKS) {
+            cursor_reject(in);
+            return;
+        }
+        struct member_run run = {(int32_t)first, (int32_t)stride, count, group->size};
+        if (VEC_PUSH(group->runs, run))
+            group->size += count;
+    }
+}
+
+static void read_name(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_object *object = take_object(definitions, in);
+    if (object) {
+        free(object->name);
+        object->name = take_name(in);
+    }
+}
+
+static bool read_series(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_series series;
+    uint64_t id = cursor_number(in);
+    series.group = cursor_number_up_to(in, SERIES_GPU);
+    series.scope = cursor_number_up_to(in, SCOPE_PROCESS);
+    series.name = take_name(in);
+    series.unit = take_name(in);
+    series.description = take_name(in);
+    series.device = take_name(in);
+    uint64_t peak_bits = cursor_number(in);
+    memcpy(&series.peak, &peak_bits, sizeof series.peak);
+    return DEFINE(series, SPOOL_SERIES, id, series);
+}
+
+static void read_gap(struct spool_definitions *definitions, struct cursor *in)
+{
+    enum spool_gap_reason reason = cursor_number_up_to(in, GAP_BEFORE_INIT);
+    uint64_t ticks = cursor_number(in);
+    bool open = definitions->gaps.count && !VEC_LAST(definitions->gaps).end_ticks;
+    if (open && !in->bad)
+        VEC_LAST(definitions->gaps).end_ticks = ticks;
+    if (reason != GAP_ENDS && !in->bad)
+        VEC_PUSH(definitions->gaps, (struct spool_gap){reason, ticks, 0});
+}
+
+static void read_note(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_note note;
+    note.means_loss = cursor_number(in);
+    note.text = take_name(in);
+    if (in->bad || !VEC_PUSH(definitions->notes, note))
+        free(note.text);
+}
+
+static void read_record(struct spool_definitions *definitions, uint8_t type, struct cursor *in)
+{
+    switch (type) {
+    case SPOOL_PROCESS:
+        read_process(definitions, in);
+        break;
+    case SPOOL_ANCHOR:
+        read_anchor(definitions, in);
+        break;
+    case SPOOL_PROBE:
+        read_probe(definitions, in);
+        break;
+    case SPOOL_THREAD:
+        read_thread(definitions, in);
+        break;
+    case SPOOL_FUNCTION:
+        read_function(definitions, in);
+        break;
+    case SPOOL_MODULE:
+        read_module(definitions, in);
+        break;
+    case SPOOL_OBJECT:
+        read_object(definitions, in);
+        break;
+    case SPOOL_MEMBERS:
+        read_members(definitions, in);
+        break;
+    case SPOOL_NAME:
+        read_name(definitions, in);
+        break;
+    case SPOOL_SERIES:
+        read_series(definitions, in);
+        break;
+    case SPOOL_GAP:
+        read_gap(definitions, in);
+        break;
+    case SPOOL_NOTE:
+        read_note(definitions, in);
+        break;
+    default:
+        break;
+    }
+}
+
+bool spool_definitions_read(struct spool_definitions *definitions, struct spool_reader *reader)
+{
+    struct spool_pieces pieces = {.reader = reader,
+                                  .stream = spool_reader_stream(reader, SPOOL_DEFINITIONS_STREAM)};
+    struct cursor piece = {0}, fields;
+    uint8_t type;
+    *definitions = (struct spool_definitions){0};
+    while (spool_pieces_next_record(&pieces, &piece, &type, &fields)) {
+        read_record(definitions, type, &fields);
+        if (fields.bad) {
+            pieces.skipped = true;
+            spool_reader_note_damage(reader, "malformed", SPOOL_DEFINITIONS_STREAM);
+        }
+    }
+    VEC_FREE(pieces.storage);
+    definitions->incomplete = pieces.skipped;
+    if (definitions->host && definitions->program && definitions->library &&
+        definitions->first_anchor.cycles)
+        return true;
+    spool_reader_note_damage(reader, "missing", SPOOL_DEFINITIONS_STREAM);
+    return false;
+}
+
+void spool_definitions_free(struct spool_definitions *definitions)
+{
+    VEC_EACH (function, definitions->functions)
+        free(function->name);
+    VEC_EACH (module, definitions->modules) {
+        free(module->path);
+        free(module->build_id);
+    }
+    VEC_EACH (object, definitions->objects) {
+        free(object->name);
+        VEC_FREE(object->local.runs);
+        VEC_FREE(object->remote.runs);
+    }
+    VEC_EACH (series, definitions->series) {
+        free(series->name);
+        free(series->unit);
+        free(series->description);
+        free(series->device);
+    }
+    VEC_EACH (note, definitions->notes)
+        free(note->text);
+    free(definitions->host);
+    free(definitions->program);
+    free(definitions->library);
+    VEC_FREE(definitions->probes);
+    VEC_FREE(definitions->threads);
+    VEC_FREE(definitions->functions);
+    VEC_FREE(definitions->modules);
+    VEC_FREE(definitions->objects);
+    VEC_FREE(definitions->series);
+    VEC_FREE(definitions->gaps);
+    VEC_FREE(definitions->notes);
+    map_free(&definitions->index);
+    *definitions = (struct spool_definitions){0};
+}
+
+int32_t spool_group_member(const struct spool_group *group, int64_t index)
+{
+    if (index < 0 || index >= group->size)
+        return SPOOL_NONE;
+    size_t low = 0, high = group->runs.count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (group->runs.items[middle].start <= index)
+            low = middle;
+        else
+            high = middle;
+    }
+    const struct member_run *run = &group->runs.items[low];
+    return run->first < 0 ? SPOOL_NONE : (int32_t)(run->first + run->stride * (index - run->start));
+}

@@ -1,0 +1,99 @@
+/* A rank's definitions stream, decoded. */
+#ifndef SYSPROF_SPOOL_DEFINITIONS_H
+#define SYSPROF_SPOOL_DEFINITIONS_H
+
+#include "base/clock.h"
+#include "spool/reader.h"
+
+struct spool_function {
+    char *name;
+    uint32_t traits;
+};
+
+struct spool_module {
+    char *path;
+    char *build_id; /* in hexadecimal; may be empty */
+    uint64_t size, modified_ns;
+};
+
+/* World ranks first, first + stride, ...; or, with first -1, processes of another job. */
+struct member_run {
+    int32_t first, stride;
+    uint32_t count;
+    uint32_t start; /* the place of `first` in the group */
+};
+
+struct spool_group {
+    VEC(struct member_run) runs;
+    uint32_t size;
+};
+
+/* A communicator, a window or a file. */
+struct spool_object {
+    uint32_t id;
+    enum spool_object_kind kind;
+    enum spool_origin origin;
+    uint32_t parent; /* an id, or 0 */
+    uint64_t salt;   /* the tag given at creation */
+    char *name;      /* a file's path; NULL if none */
+    struct spool_group local, remote;
+    size_t members_index; /* the object that holds this one's groups */
+};
+
+struct spool_thread {
+    uint32_t number, tid;
+    uint64_t first_ticks;
+};
+
+struct spool_series {
+    enum spool_series_group group;
+    enum spool_scope scope;
+    char *name, *unit, *description, *device;
+    double peak; /* 0 if there is none */
+};
+
+/* One moment on this rank's clock and on its reference's. */
+struct spool_probe {
+    uint32_t reference;
+    uint64_t ticks, reference_ticks, round_trip_ticks;
+};
+
+struct spool_gap {
+    enum spool_gap_reason reason;
+    uint64_t begin_ticks, end_ticks; /* the end is 0 if it never came */
+};
+
+struct spool_note {
+    char *text;
+    bool means_loss;
+};
+
+struct spool_definitions {
+    char *host, *program, *library;
+    uint64_t boot_id, first_ticks;
+    bool uses_cycles;
+    struct clock_anchor first_anchor, last_anchor;
+    VEC(struct spool_probe) probes;
+    VEC(struct spool_thread) threads;
+    VEC(struct spool_function) functions;
+    VEC(struct spool_module) modules;
+    VEC(struct spool_object) objects;
+    VEC(struct spool_series) series;
+    VEC(struct spool_gap) gaps;
+    VEC(struct spool_note) notes;
+    struct map index; /* record type and id to 1 + position */
+    bool incomplete;
+};
+
+/* False if the process's own record is lost, without which the rest has no time or place. */
+bool spool_definitions_read(struct spool_definitions *definitions, struct spool_reader *reader);
+void spool_definitions_free(struct spool_definitions *definitions);
+
+/* The position of a definition in its list, or -1. */
+long spool_definitions_find(const struct spool_definitions *definitions,
+                            enum spool_record_type type, uint64_t id);
+
+/* The world rank at `index`, or SPOOL_NONE. */
+int32_t spool_group_member(const struct spool_group *group, int64_t index);
+
+#endif

@@ -1,0 +1,30 @@
+/* The layout of a trace directory, and the removal of what sysprof put there. */
+#ifndef SYSPROF_SPOOL_DIRECTORY_H
+#define SYSPROF_SPOOL_DIRECTORY_H
+
+#include "spool/format.h"
+
+#include <stdbool.h>
+
+#define SPOOL_DIRECTORY "spool"
+#define SPOOL_JOB_FILE "job"
+#define SPOOL_WARNING_TOKEN "may-warn" /* the rank that removes it speaks for the job */
+#define SPOOL_NODE_PREFIX "node-"      /* the rank that makes it samples the node */
+
+/* Held while a directory is claimed, merged into or cleared. Returns a descriptor to close, or
+ * -1 with errno EWOULDBLOCK if another process kept the lock for `patience_ms`. */
+int trace_directory_lock(const char *directory, int patience_ms);
+
+/* Whether any name that a trace would need is taken. */
+bool trace_directory_is_occupied(const char *directory);
+
+/* Calls `visit` with the valid header of each rank's file, until it returns false. */
+void spool_directory_visit(const char *spool_directory,
+                           bool (*visit)(const struct spool_header *, void *), void *context);
+
+bool spool_directory_is_in_use(const char *spool_directory);
+
+/* Removes only files that have both our names and our contents. */
+void spool_directory_remove(const char *spool_directory);
+
+#endif

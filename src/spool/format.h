@@ -1,0 +1,224 @@
+/* The spool's bytes. docs/spool-format.md is the specification. */
+#ifndef SYSPROF_SPOOL_FORMAT_H
+#define SYSPROF_SPOOL_FORMAT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs below are the file format");
+
+#define SPOOL_JOB_MAGIC "sysprofJ"
+#define SPOOL_RANK_MAGIC "sysprofR"
+
+enum {
+    SPOOL_VERSION = 1,
+    SPOOL_MAGIC_SIZE = 8,
+    SPOOL_CHUNK_MAGIC = 0x6b6e6843,
+    SPOOL_MAX_RANKS = 1 << 24,
+    SPOOL_MAX_THREADS = 1 << 24,
+    SPOOL_MAX_DEPTH = 16,
+    SPOOL_SIGNATURES = 1024,
+    SPOOL_MAX_POLLS = 16,
+    SPOOL_MAX_AWAITED = 256,
+    SPOOL_BUFFER_SIZE = 64 << 10,
+    SPOOL_BUFFER_HEADER_SIZE = 4 << 10,
+    SPOOL_BUFFER_CAPACITY = SPOOL_BUFFER_SIZE - SPOOL_BUFFER_HEADER_SIZE,
+};
+
+/* Streams from SPOOL_FIRST_THREAD_STREAM on are threads; those between are reserved. */
+enum { SPOOL_DEFINITIONS_STREAM = 1, SPOOL_SAMPLES_STREAM = 2, SPOOL_FIRST_THREAD_STREAM = 16 };
+
+enum spool_ending {
+    SPOOL_NOT_ENDED,
+    SPOOL_ENDED_FINALIZE,
+    SPOOL_ENDED_EXIT,
+    SPOOL_ENDED_ABORT,
+    SPOOL_ENDED_SIGNAL,
+};
+
+/* Rewritten in place, which needs no lock and no free space. */
+struct spool_status {
+    uint32_t checksum; /* of the rest */
+    uint32_t revision;
+    uint32_t ending;
+    int32_t ending_code; /* the exit status, MPI_Abort's code or the signal */
+    uint64_t ending_ticks;
+    uint64_t heartbeat_unix_ns;
+    uint64_t heartbeat_period_ns;
+    uint64_t loss_ticks; /* when recording had to stop, or 0 */
+    uint64_t loss_errno;
+    uint64_t final_length; /* 0 until the file is finished */
+};
+
+struct spool_header {
+    char magic[SPOOL_MAGIC_SIZE];
+    uint32_t version;
+    uint32_t checksum; /* from job_id up to status */
+    uint64_t job_id;
+    uint32_t rank;
+    uint32_t pid;
+    uint64_t pid_space;
+    uint64_t process_birth;
+    struct spool_status status;
+};
+
+enum spool_chunk_kind { SPOOL_CHUNK_RECORDS, SPOOL_CHUNK_LIVE };
+
+struct spool_chunk {
+    uint32_t magic;
+    uint32_t checksum; /* of the rest of this header */
+    uint32_t payload_checksum;
+    uint32_t sequence;
+    uint64_t position; /* of the payload within its stream */
+    uint32_t stream;
+    uint16_t length;
+    uint16_t kind;
+};
+
+/* The failed polls of one signature within a run. */
+struct spool_poll {
+    uint64_t count;
+    uint64_t inside_ticks;
+    uint64_t offset;
+    uint32_t function, module, object;
+    int32_t peer, tag;
+    uint32_t hidden;
+};
+
+/* What a thread is doing now. It changes too often to be appended. */
+struct spool_live {
+    uint64_t poll_position; /* the run of polls counts only while the stream ends here */
+    uint64_t poll_begin_ticks, poll_end_ticks;
+    uint64_t open_ticks;
+    uint32_t open_poll; /* 1 + the index of the poll that has not returned, or 0 */
+    uint32_t poll_count;
+    struct spool_poll polls[SPOOL_MAX_POLLS];
+    uint64_t awaited_count; /* the requests of the latest Wait or Test; may exceed the array */
+    uint64_t awaited[SPOOL_MAX_AWAITED];
+};
+
+struct spool_buffer {
+    union {
+        struct {
+            uint64_t job_id;
+            uint64_t position; /* of data[0] within the stream */
+            uint32_t stream;   /* 0 while unused */
+            uint32_t length;   /* published after each whole record */
+            struct spool_live live;
+            struct spool_status status; /* a copy, in the definitions' buffer */
+        };
+        uint8_t header[SPOOL_BUFFER_HEADER_SIZE];
+    };
+    uint8_t data[SPOOL_BUFFER_CAPACITY];
+};
+
+_Static_assert(sizeof(struct spool_header) == 112, "no padding");
+_Static_assert(sizeof(struct spool_chunk) == 32, "no padding");
+_Static_assert(sizeof(struct spool_buffer) == SPOOL_BUFFER_SIZE, "the header fits");
+
+enum spool_record_type {
+    /* In threads' streams, without a length. */
+    SPOOL_EXIT = 1,
+    SPOOL_BYTES,
+    SPOOL_REQUEST,
+    SPOOL_RECEIVED,
+    SPOOL_COMPLETED,
+    SPOOL_STARTED,
+    SPOOL_MESSAGE,
+    SPOOL_POSTED,
+    SPOOL_FAILED,
+    SPOOL_CREATED,
+    SPOOL_ABANDONED,
+    SPOOL_RESTART,
+    SPOOL_SIGNATURE,
+    SPOOL_POLLS,
+
+    /* From here on a length follows the type, so readers skip types and fields that are new. */
+    SPOOL_FIRST_SIZED = 0x20,
+    SPOOL_USAGE = SPOOL_FIRST_SIZED,
+    SPOOL_FLUSH,
+
+    SPOOL_PROCESS = 0x40,
+    SPOOL_ANCHOR,
+    SPOOL_PROBE,
+    SPOOL_THREAD,
+    SPOOL_FUNCTION,
+    SPOOL_MODULE,
+    SPOOL_OBJECT,
+    SPOOL_MEMBERS,
+    SPOOL_NAME,
+    SPOOL_SERIES,
+    SPOOL_GAP,
+    SPOOL_NOTE,
+
+    SPOOL_SAMPLE = 0x60,
+
+    /* The low bits and the next byte are the signature's slot. */
+    SPOOL_ENTER = 0x80,
+};
+
+/* What a function does, so that the merger needs no table of functions. */
+enum spool_trait {
+    TRAIT_SENDS = 1 << 0,
+    TRAIT_RECEIVES = 1 << 1,
+    TRAIT_PERSISTENT = 1 << 2,
+    TRAIT_PARTITIONED = 1 << 3,
+    TRAIT_PROBES = 1 << 4,
+    TRAIT_MATCHED = 1 << 5, /* gives or takes a message handle */
+    TRAIT_STARTS = 1 << 6,
+    TRAIT_COMPLETES = 1 << 7,
+    TRAIT_ANY = 1 << 8, /* one of its requests is enough */
+    TRAIT_COLLECTIVE = 1 << 9,
+    TRAIT_ROOTED = 1 << 10,
+    TRAIT_NEIGHBOURS = 1 << 11,
+    TRAIT_NONBLOCKING = 1 << 12,
+    TRAIT_ONE_SIDED = 1 << 13,
+    TRAIT_READS = 1 << 14,
+    TRAIT_WRITES = 1 << 15,
+    TRAIT_MANAGES = 1 << 16, /* makes, names or frees an object, or controls the trace */
+    TRAIT_INITIALIZES = 1 << 17,
+    TRAIT_FINALIZES = 1 << 18,
+    TRAIT_POLLS = 1 << 19,
+    TRAIT_TOGETHER = 1 << 20, /* every member must call it, though it moves no data of theirs */
+    TRAIT_CANCELS = 1 << 21,
+};
+
+/* Peers and tags that are no number. MPI libraries disagree on these values. */
+enum { SPOOL_NONE = -1, SPOOL_ANY = -2, SPOOL_PROC_NULL = -3, SPOOL_ROOT = -4 };
+
+enum spool_outcome {
+    OUTCOME_DONE,
+    OUTCOME_CANCELLED,
+    OUTCOME_FREED, /* before it completed */
+    OUTCOME_FAILED,
+    OUTCOME_STARTED, /* only in memory: a STARTED record */
+};
+
+enum spool_object_kind { OBJECT_COMMUNICATOR, OBJECT_WINDOW, OBJECT_FILE };
+
+enum spool_origin {
+    ORIGIN_WORLD,
+    ORIGIN_SELF,
+    ORIGIN_COPY,    /* has its parent's members */
+    ORIGIN_MEMBERS, /* its members follow */
+    ORIGIN_ALONE,   /* has no members: a file that is only named */
+};
+
+enum spool_gap_reason { GAP_ENDS, GAP_PAUSED, GAP_BEFORE_INIT };
+
+enum spool_scope { SCOPE_NODE, SCOPE_PROCESS };
+enum spool_series_group { SERIES_SYSTEM, SERIES_DISK, SERIES_GPU };
+
+enum spool_usage_field {
+    USAGE_USER_US,
+    USAGE_SYSTEM_US,
+    USAGE_MINOR_FAULTS,
+    USAGE_MAJOR_FAULTS,
+    USAGE_BLOCKS_READ,
+    USAGE_BLOCKS_WRITTEN,
+    USAGE_BLOCKED,
+    USAGE_PREEMPTED,
+    USAGE_FIELDS,
+};
+
+#endif

@@ -1,0 +1,26 @@
+/* spool/job: what holds for all ranks. */
+#ifndef SYSPROF_SPOOL_JOB_H
+#define SYSPROF_SPOOL_JOB_H
+
+#include "base/log.h"
+#include "config/settings.h"
+
+/* Plain data, so that rank 0 can broadcast it. */
+struct spool_job {
+    uint64_t id;
+    uint64_t launch_key;
+    uint64_t created_unix_ns;
+    uint32_t ranks;
+    char program[256];
+    char label[64]; /* SLURM's job and step, or the start time and a PID */
+    struct settings settings;
+};
+
+/* False with EEXIST if there is one already. No reader ever sees half of it. */
+bool spool_job_write(const struct spool_job *job, const char *spool_directory);
+
+enum spool_job_verdict { JOB_READ, JOB_UNREADABLE, JOB_TOO_NEW };
+enum spool_job_verdict spool_job_read(struct spool_job *job, const char *spool_directory,
+                                      struct failure *failure);
+
+#endif

@@ -1,0 +1,343 @@
+#include "spool/reader.h"
+
+#include "base/crc32c.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "spool/directory.h"
+#include "spool/header.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *file_name(const struct spool_reader *reader)
+{
+    return text_basename(reader->path);
+}
+
+void spool_reader_note_damage(struct spool_reader *reader, const char *what, uint32_t stream)
+{
+    char where[32];
+    if (stream >= SPOOL_FIRST_THREAD_STREAM)
+        text_format(where, sizeof where, "thread %u's calls", stream - SPOOL_FIRST_THREAD_STREAM);
+    else
+        text_format(where, sizeof where, "the %s",
+                    stream == SPOOL_DEFINITIONS_STREAM ? "definitions" : "samples");
+    fail(&reader->damage, SPOOL_DIRECTORY "/%s is damaged: part of %s is %s", file_name(reader),
+         where, what);
+}
+
+static int file_of(struct spool_reader *reader)
+{
+    if (reader->fd < 0)
+        reader->fd = open(reader->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return reader->fd;
+}
+
+void spool_reader_release_file(struct spool_reader *reader)
+{
+    if (reader->fd >= 0)
+        close(reader->fd);
+    reader->fd = -1;
+}
+
+const struct spool_stream_index *spool_reader_stream(const struct spool_reader *reader, uint32_t id)
+{
+    uint64_t number = map_get(&reader->stream_by_id, id);
+    return number ? &reader->streams.items[number - 1] : NULL;
+}
+
+static struct spool_stream_index *add_stream(struct spool_reader *reader, uint32_t id)
+{
+    if (id == 0 || id >= SPOOL_FIRST_THREAD_STREAM + SPOOL_MAX_THREADS)
+        return NULL;
+    if (!spool_reader_stream(reader, id) &&
+        VEC_PUSH(reader->streams, (struct spool_stream_index){.id = id}))
+        map_put(&reader->stream_by_id, id, reader->streams.count);
+    return (struct spool_stream_index *)spool_reader_stream(reader, id);
+}
+
+/* The owner may refill the buffer while we read it, but then it also flushed what we wanted. */
+static bool read_stable_buffer(int fd, uint64_t offset, struct spool_buffer *buffer)
+{
+    struct spool_buffer *again = buffer + 1;
+    if (!file_read_at(fd, buffer, sizeof buffer->header, offset) || !buffer->stream ||
+        buffer->length > SPOOL_BUFFER_CAPACITY)
+        return false;
+    return file_read_at(fd, buffer->data, buffer->length, offset + sizeof buffer->header) &&
+           file_read_at(fd, again, offsetof(struct spool_buffer, live), offset) &&
+           again->stream == buffer->stream && again->position == buffer->position &&
+           again->length >= buffer->length;
+}
+
+static void adopt_buffer(struct spool_reader *reader, const struct spool_buffer *buffer)
+{
+    struct spool_stream_index *stream = add_stream(reader, buffer->stream);
+    if (!stream || stream->tail_live)
+        return;
+    reader->found_buffers = true;
+    stream->tail_position = buffer->position;
+    bytes_put(&stream->tail, buffer->data, buffer->length);
+    stream->tail_live = memory_zeroed(1, sizeof buffer->live);
+    if (stream->tail_live)
+        *stream->tail_live = buffer->live;
+
+    struct spool_status *status = &reader->header.status;
+    if (buffer->stream == SPOOL_DEFINITIONS_STREAM && spool_status_is_valid(&buffer->status) &&
+        buffer->status.revision > status->revision)
+        *status = buffer->status;
+}
+
+static void read_buffers_file(struct spool_reader *reader, int fd, uint64_t size)
+{
+    struct spool_buffer *buffer = memory_zeroed(2, sizeof *buffer);
+    /* Backwards: the definitions are in the first buffer, and must be no older than their uses. */
+    for (uint64_t i = size / SPOOL_BUFFER_SIZE; buffer && i-- > 0;)
+        if (read_stable_buffer(fd, i * SPOOL_BUFFER_SIZE, buffer) &&
+            buffer->job_id == reader->header.job_id)
+            adopt_buffer(reader, buffer);
+    free(buffer);
+    if (size % SPOOL_BUFFER_SIZE && !reader->alive)
+        fail(&reader->damage, "the buffers of " SPOOL_DIRECTORY "/%s are cut short",
+             file_name(reader));
+}
+
+static void read_buffers(struct spool_reader *reader, const char *spool_directory, uid_t owner)
+{
+    for (int place = 0; place < SPOOL_BUFFER_PLACES && !reader->found_buffers; place++) {
+        char path[PATH_MAX];
+        struct stat status;
+        if (!spool_buffers_path(path, place, spool_directory, reader->header.job_id,
+                                reader->header.rank))
+            continue;
+        int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (fd < 0)
+            continue;
+        /* Anyone can put a file of that name in /tmp. */
+        if (fstat(fd, &status) == 0 && (place == 0 || status.st_uid == owner))
+            read_buffers_file(reader, fd, (uint64_t)status.st_size);
+        close(fd);
+    }
+}
+
+static bool chunk_is_valid(const struct spool_chunk *chunk)
+{
+    return chunk->magic == SPOOL_CHUNK_MAGIC &&
+           crc32c_agrees(chunk->checksum, spool_chunk_checksum(chunk));
+}
+
+/* The offset of the next valid chunk header, or `size`. */
+static uint64_t find_chunk(int fd, uint64_t offset, uint64_t size)
+{
+    uint8_t window[4096];
+    struct spool_chunk chunk;
+    while (offset + sizeof chunk <= size) {
+        size_t count = MIN(sizeof window, size - offset);
+        if (!file_read_at(fd, window, count, offset))
+            break;
+        for (size_t at = 0; at + sizeof chunk <= count; at++, offset++) {
+            memcpy(&chunk, window + at, sizeof chunk);
+            if (chunk_is_valid(&chunk))
+                return offset;
+        }
+    }
+    return size;
+}
+
+static void index_chunks(struct spool_reader *reader, uint64_t size)
+{
+    struct spool_chunk chunk;
+    for (uint64_t offset = sizeof reader->header; offset + sizeof chunk <= size;) {
+        if (!file_read_at(reader->fd, &chunk, sizeof chunk, offset) || !chunk_is_valid(&chunk)) {
+            fail(&reader->damage, SPOOL_DIRECTORY "/%s is damaged at byte %" PRIu64,
+                 file_name(reader), offset);
+            offset = find_chunk(reader->fd, offset + 1, size);
+            continue;
+        }
+        struct spool_extent extent = {chunk.position, offset + sizeof chunk, chunk.length,
+                                      chunk.payload_checksum};
+        offset = extent.file_offset + extent.length;
+        if (offset > size) /* the writer was killed here, or is here now */
+            return;
+        struct spool_stream_index *stream = add_stream(reader, chunk.stream);
+        if (stream && chunk.kind == SPOOL_CHUNK_RECORDS)
+            VEC_PUSH(stream->extents, extent);
+        else if (stream && chunk.kind == SPOOL_CHUNK_LIVE)
+            stream->live_extent = extent;
+    }
+}
+
+/* Keeps of each buffer only what the file lacks. */
+static void trim_tail(struct spool_stream_index *stream)
+{
+    if (!stream->extents.count)
+        return;
+    uint64_t filed = VEC_LAST(stream->extents).position + VEC_LAST(stream->extents).length;
+    if (filed <= stream->tail_position)
+        return;
+    uint64_t known = filed - stream->tail_position;
+    byte_vec rest = {0};
+    if (known <= stream->tail.count) {
+        if (known < stream->tail.count)
+            bytes_put(&rest, stream->tail.items + known, stream->tail.count - known);
+    } else {
+        free(stream->tail_live);
+        stream->tail_live = NULL;
+    }
+    VEC_FREE(stream->tail);
+    stream->tail = rest;
+    stream->tail_position = filed;
+}
+
+static bool read_header(struct spool_reader *reader, uint64_t job_id, uint32_t rank)
+{
+    struct spool_header *header = &reader->header;
+    bool intact = false;
+    /* A second look tells a status that was being rewritten from a damaged one. */
+    for (int attempt = 0; attempt < 3 && !intact; attempt++) {
+        if (!file_read_at(reader->fd, header, sizeof *header, 0))
+            return fail(&reader->damage, SPOOL_DIRECTORY "/%s is cut short", file_name(reader));
+        intact = spool_header_is_valid(header) && spool_status_is_valid(&header->status);
+    }
+    if (spool_header_is_valid(header) && (header->job_id != job_id || header->rank != rank))
+        return fail(&reader->damage, SPOOL_DIRECTORY "/%s belongs to another job or rank",
+                    file_name(reader));
+    if (!intact) {
+        fail(&reader->damage, SPOOL_DIRECTORY "/%s has a damaged header", file_name(reader));
+        struct spool_status none = {0};
+        *header = (struct spool_header){
+            .job_id = job_id,
+            .rank = rank,
+            .status = spool_status_is_valid(&header->status) ? header->status : none};
+    }
+    return true;
+}
+
+bool spool_reader_open(struct spool_reader *reader, const char *spool_directory, uint64_t job_id,
+                       uint32_t rank)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    *reader = (struct spool_reader){.fd = -1};
+    spool_rank_path(path, spool_directory, rank);
+    reader->path = memory_copy_text(path);
+    if (!reader->path)
+        return fail(&reader->damage, "out of memory");
+    if (file_of(reader) < 0 || fstat(reader->fd, &status) != 0)
+        return fail(&reader->damage, "cannot read " SPOOL_DIRECTORY "/%s: %s", file_name(reader),
+                    strerror(errno));
+    if (!read_header(reader, job_id, rank))
+        return false;
+    reader->alive = spool_process_is_alive(&reader->header);
+
+    /* Buffers before the file: what leaves them meanwhile is then found in the file. */
+    const struct spool_status *progress = &reader->header.status;
+    if (!progress->final_length || progress->loss_errno)
+        read_buffers(reader, spool_directory, status.st_uid);
+    fstat(reader->fd, &status);
+    reader->is_cut_short = (uint64_t)status.st_size < progress->final_length;
+    if (reader->is_cut_short)
+        fail(&reader->damage, SPOOL_DIRECTORY "/%s is cut short: it has %jd of %" PRIu64 " bytes",
+             file_name(reader), (intmax_t)status.st_size, progress->final_length);
+    index_chunks(reader, (uint64_t)status.st_size);
+    VEC_EACH (stream, reader->streams)
+        trim_tail(stream);
+    return true;
+}
+
+void spool_reader_close(struct spool_reader *reader)
+{
+    spool_reader_release_file(reader);
+    VEC_EACH (stream, reader->streams) {
+        VEC_FREE(stream->extents);
+        VEC_FREE(stream->tail);
+        free(stream->tail_live);
+    }
+    VEC_FREE(reader->streams);
+    map_free(&reader->stream_by_id);
+    free(reader->path);
+    reader->path = NULL;
+}
+
+static bool read_extent(struct spool_pieces *pieces, const struct spool_extent *extent)
+{
+    return VEC_RESERVE(pieces->storage, (size_t)extent->length + 1) &&
+           file_read_at(file_of(pieces->reader), pieces->storage.items, extent->length,
+                        extent->file_offset) &&
+           crc32c_matches(extent->checksum, pieces->storage.items, extent->length);
+}
+
+static void note_skip(struct spool_pieces *pieces, const char *what)
+{
+    pieces->skipped = true;
+    spool_reader_note_damage(pieces->reader, what, pieces->stream->id);
+}
+
+static void advance_to(struct spool_pieces *pieces, uint64_t position, uint64_t length)
+{
+    if (position != pieces->position)
+        note_skip(pieces, "missing");
+    pieces->position = position + length;
+}
+
+bool spool_pieces_next(struct spool_pieces *pieces, struct cursor *piece)
+{
+    const struct spool_stream_index *stream = pieces->stream;
+    while (stream && pieces->next < stream->extents.count) {
+        const struct spool_extent *extent = &stream->extents.items[pieces->next++];
+        if (extent->position < pieces->position) {
+            spool_reader_note_damage(pieces->reader, "repeated", stream->id);
+            continue;
+        }
+        advance_to(pieces, extent->position, extent->length);
+        if (read_extent(pieces, extent)) {
+            *piece = cursor_over(pieces->storage.items, extent->length);
+            return true;
+        }
+        note_skip(pieces, "corrupt");
+    }
+    if (!stream || !stream->tail_live || pieces->next++ > stream->extents.count)
+        return false;
+    advance_to(pieces, stream->tail_position, stream->tail.count);
+    *piece = cursor_over(stream->tail.items, stream->tail.count);
+    return true;
+}
+
+bool spool_pieces_live(struct spool_pieces *pieces, struct spool_live *live)
+{
+    const struct spool_stream_index *stream = pieces->stream;
+    const struct spool_extent *extent = &stream->live_extent;
+    if (stream->tail_live) {
+        *live = *stream->tail_live;
+        return true;
+    }
+    if (!extent->length)
+        return false;
+    if (!read_extent(pieces, extent)) {
+        spool_reader_note_damage(pieces->reader, "corrupt", stream->id);
+        return false;
+    }
+    memset(live, 0, sizeof *live);
+    memcpy(live, pieces->storage.items, MIN(extent->length, sizeof *live));
+    return extent->position == pieces->position;
+}
+
+bool spool_pieces_next_record(struct spool_pieces *pieces, struct cursor *piece, uint8_t *type,
+                              struct cursor *fields)
+{
+    for (;;) {
+        while (!cursor_has_more(piece))
+            if (!spool_pieces_next(pieces, piece))
+                return false;
+        *type = *piece->at++;
+        *fields = cursor_take(piece, cursor_number(piece));
+        if (!fields->bad)
+            return true;
+        note_skip(pieces, "malformed");
+    }
+}

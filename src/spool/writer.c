@@ -1,0 +1,334 @@
+#include "spool/writer.h"
+
+#include "base/crc32c.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/memory.h"
+#include "spool/header.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_TEXT_BYTES = 4096 };
+
+static bool break_down(struct spool_writer *writer)
+{
+    writer->error = errno;
+    writer->state = WRITER_BROKEN;
+    return false;
+}
+
+static bool append_bytes(struct spool_writer *writer, const void *head, size_t head_size,
+                         const void *payload, size_t payload_size)
+{
+    if (writer->state == WRITER_EARLY)
+        return (bytes_put(&writer->backlog, head, head_size) &&
+                bytes_put(&writer->backlog, payload, payload_size)) ||
+               break_down(writer);
+    if (writer->state != WRITER_OPEN)
+        return false;
+    int fd = kept_file_fd(&writer->file);
+    if (fd < 0 || !file_write_at(fd, head, head_size, writer->length) ||
+        !file_write_at(fd, payload, payload_size, writer->length + head_size))
+        return break_down(writer);
+    writer->length += head_size + payload_size;
+    return true;
+}
+
+static bool append_chunk(struct spool_writer *writer, struct spool_chunk chunk, const void *payload)
+{
+    chunk.magic = SPOOL_CHUNK_MAGIC;
+    chunk.sequence = writer->sequence++;
+    chunk.payload_checksum = crc32c(0, payload, chunk.length);
+    chunk.checksum = spool_chunk_checksum(&chunk);
+    return append_bytes(writer, &chunk, sizeof chunk, payload, chunk.length);
+}
+
+static bool flush_records(struct spool_writer *writer, struct spool_stream *stream)
+{
+    const struct spool_buffer *buffer = stream->buffer;
+    uint32_t length = __atomic_load_n(&buffer->length, __ATOMIC_ACQUIRE);
+    if (length == stream->flushed)
+        return true;
+    struct spool_chunk chunk = {.kind = SPOOL_CHUNK_RECORDS,
+                                .stream = buffer->stream,
+                                .position = buffer->position + stream->flushed,
+                                .length = (uint16_t)(length - stream->flushed)};
+    if (!append_chunk(writer, chunk, buffer->data + stream->flushed))
+        return false;
+    stream->flushed = length;
+    return true;
+}
+
+/* Definitions go first, so that any prefix of the file can be read. */
+static bool flush_stream(struct spool_writer *writer, struct spool_stream *stream)
+{
+    return flush_records(writer, &writer->definitions) && flush_records(writer, stream);
+}
+
+/* The owner goes on meanwhile. Each field is copied whole, but they may be one poll apart. */
+__attribute__((no_sanitize_thread)) static void copy_live(struct spool_live *copy,
+                                                          const struct spool_live *live)
+{
+    typedef uint64_t __attribute__((may_alias)) word;
+    for (size_t i = 0; i < sizeof *copy / sizeof(word); i++)
+        ((word *)copy)[i] = ((const volatile word *)live)[i];
+}
+
+static void flush_live(struct spool_writer *writer, struct spool_stream *stream)
+{
+    const struct spool_buffer *buffer = stream->buffer;
+    struct spool_live live;
+    copy_live(&live, &buffer->live);
+    uint64_t position = buffer->position + stream->flushed;
+    bool polling = live.poll_count && live.poll_position == position;
+    bool moved_on = __atomic_load_n(&buffer->length, __ATOMIC_ACQUIRE) != stream->flushed;
+    if (moved_on || (!polling && !live.awaited_count))
+        return;
+
+    size_t size = offsetof(struct spool_live, awaited) +
+                  MIN(live.awaited_count, SPOOL_MAX_AWAITED) * sizeof *live.awaited;
+    uint32_t checksum = crc32c((uint32_t)position, &live, size);
+    struct spool_chunk chunk = {.kind = SPOOL_CHUNK_LIVE,
+                                .stream = buffer->stream,
+                                .position = position,
+                                .length = (uint16_t)size};
+    if (checksum != stream->live_checksum && append_chunk(writer, chunk, &live))
+        stream->live_checksum = checksum;
+}
+
+static void flush_all(struct spool_writer *writer)
+{
+    flush_records(writer, &writer->definitions);
+    for (struct spool_stream *stream = writer->streams; stream; stream = stream->next)
+        if (flush_records(writer, stream))
+            flush_live(writer, stream);
+}
+
+/* A reader trusts a buffer once it has a stream, so that is set last. */
+static void assign_buffer(struct spool_buffer *buffer, uint32_t id, uint64_t position)
+{
+    buffer->length = 0;
+    buffer->position = position;
+    buffer->live.poll_count = 0;
+    buffer->live.awaited_count = 0;
+    __atomic_store_n(&buffer->stream, id, __ATOMIC_RELEASE);
+}
+
+static struct spool_buffer *take_mapped_buffer(struct spool_writer *writer)
+{
+    return writer->state == WRITER_OPEN ? buffer_pool_take(&writer->pool) : NULL;
+}
+
+static bool give_buffer(struct spool_writer *writer, struct spool_stream *stream, uint32_t id)
+{
+    *stream = (struct spool_stream){.buffer = take_mapped_buffer(writer)};
+    stream->survives_kill = stream->buffer != NULL;
+    if (!stream->buffer)
+        stream->buffer = memory_zeroed(1, sizeof *stream->buffer);
+    if (stream->buffer)
+        assign_buffer(stream->buffer, id, 0);
+    return stream->buffer != NULL;
+}
+
+static bool restart(struct spool_writer *writer, struct spool_stream *stream)
+{
+    if (writer->state > WRITER_OPEN || !flush_stream(writer, stream))
+        return false;
+    struct spool_buffer *buffer = stream->buffer;
+    uint64_t position = buffer->position + stream->flushed;
+    struct spool_buffer *mapped = stream->survives_kill ? NULL : take_mapped_buffer(writer);
+    stream->flushed = 0;
+    if (mapped) {
+        assign_buffer(mapped, buffer->stream, position);
+        stream->buffer = mapped;
+        stream->survives_kill = true;
+        free(buffer);
+    } else {
+        /* In this order, so that a kill in between never shows old records at a new position. */
+        __atomic_store_n(&buffer->length, 0, __ATOMIC_RELEASE);
+        __atomic_store_n(&buffer->position, position, __ATOMIC_RELEASE);
+    }
+    return true;
+}
+
+bool spool_writer_init(struct spool_writer *writer)
+{
+    *writer = (struct spool_writer){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return give_buffer(writer, &writer->definitions, SPOOL_DEFINITIONS_STREAM);
+}
+
+static bool open_file(struct spool_writer *writer, const char *spool_directory,
+                      struct spool_header *header)
+{
+    char path[PATH_MAX];
+    if (writer->state != WRITER_EARLY)
+        return false;
+    if (!spool_rank_path(path, spool_directory, header->rank) ||
+        !kept_file_open(&writer->file, path, O_WRONLY | O_CREAT | O_EXCL, 0666))
+        return break_down(writer);
+    spool_header_seal(header);
+    writer->status = header->status;
+    writer->state = WRITER_OPEN;
+    if (!append_bytes(writer, header, sizeof *header, NULL, 0)) {
+        unlink(path);
+        kept_file_close(&writer->file);
+        return false;
+    }
+    if (!append_bytes(writer, writer->backlog.items, writer->backlog.count, NULL, 0))
+        return false;
+    buffer_pool_open(&writer->pool, spool_directory, header->job_id, header->rank);
+    return restart(writer, &writer->definitions);
+}
+
+bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
+                       struct spool_header header)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool opened = open_file(writer, spool_directory, &header);
+    VEC_FREE(writer->backlog);
+    pthread_mutex_unlock(&writer->lock);
+    return opened;
+}
+
+void spool_writer_flush(struct spool_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    flush_all(writer);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void spool_writer_try_flush(struct spool_writer *writer)
+{
+    if (writer->state != WRITER_OPEN || pthread_mutex_trylock(&writer->lock) != 0)
+        return;
+    flush_all(writer);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void spool_writer_store_status(struct spool_writer *writer)
+{
+    if (writer->state == WRITER_EARLY || writer->state == WRITER_CLOSED)
+        return;
+    /* Whoever stores last must have seen the latest change, so a writer that was overtaken
+     * stores again. */
+    uint32_t revision = __atomic_add_fetch(&writer->status.revision, 1, __ATOMIC_SEQ_CST);
+    for (;;) {
+        struct spool_status status = writer->status;
+        spool_status_seal(&status);
+        writer->definitions.buffer->status = status;
+        int fd = kept_file_fd(&writer->file);
+        if (fd >= 0)
+            file_write_at(fd, &status, sizeof status, offsetof(struct spool_header, status));
+        uint32_t latest = __atomic_load_n(&writer->status.revision, __ATOMIC_SEQ_CST);
+        if (latest == revision)
+            return;
+        revision = latest;
+    }
+}
+
+void spool_writer_close(struct spool_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (writer->state == WRITER_OPEN)
+        flush_all(writer);
+    bool broken = writer->state == WRITER_BROKEN;
+    if (broken && !writer->status.loss_errno) {
+        writer->status.loss_errno = (uint64_t)writer->error;
+        writer->status.loss_ticks = writer->status.ending_ticks;
+    }
+    writer->status.final_length = writer->length;
+    spool_writer_store_status(writer);
+    /* What could not be written is still in the buffers, but we leave nothing on the node. */
+    buffer_pool_close(&writer->pool, broken && writer->pool.in_spool_directory);
+    writer->state = WRITER_CLOSED;
+    kept_file_close(&writer->file);
+    VEC_FREE(writer->backlog);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+size_t spool_writer_backlog_size(struct spool_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    size_t size = writer->backlog.count;
+    pthread_mutex_unlock(&writer->lock);
+    return size;
+}
+
+bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream, uint32_t id)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool opened = give_buffer(writer, stream, id);
+    if (opened) {
+        stream->next = writer->streams;
+        writer->streams = stream;
+    }
+    pthread_mutex_unlock(&writer->lock);
+    return opened;
+}
+
+bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stream)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool restarted = restart(writer, stream);
+    pthread_mutex_unlock(&writer->lock);
+    return restarted;
+}
+
+static size_t field_size(const struct spool_field *field)
+{
+    uint8_t scratch[VARINT_MAX_BYTES];
+    size_t text = field->text ? strnlen(field->text, MAX_TEXT_BYTES) : 0;
+    size_t head = (size_t)(varint_put(scratch, field->text ? text : field->number) - scratch);
+    return field->text ? head + text + 1 : head;
+}
+
+static uint8_t *put_field(uint8_t *out, const struct spool_field *field)
+{
+    if (!field->text)
+        return varint_put(out, field->number);
+    size_t length = strnlen(field->text, MAX_TEXT_BYTES);
+    out = mempcpy(varint_put(out, length), field->text, length);
+    *out++ = '\0';
+    return out;
+}
+
+void spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
+                         enum spool_record_type type, const struct spool_field *fields,
+                         size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += field_size(&fields[i]);
+
+    pthread_mutex_lock(&writer->lock);
+    if (stream->buffer->length + 1 + VARINT_MAX_BYTES + size <= SPOOL_BUFFER_CAPACITY ||
+        restart(writer, stream)) {
+        struct spool_buffer *buffer = stream->buffer;
+        uint8_t *out = buffer->data + buffer->length;
+        *out++ = (uint8_t)type;
+        out = varint_put(out, size);
+        for (size_t i = 0; i < count; i++)
+            out = put_field(out, &fields[i]);
+        __atomic_store_n(&buffer->length, (uint32_t)(out - buffer->data), __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool flushed = flush_stream(writer, stream);
+    struct spool_stream **link = &writer->streams;
+    while (*link != stream)
+        link = &(*link)->next;
+    *link = stream->next;
+    if (!stream->survives_kill)
+        free(stream->buffer);
+    else if (flushed) /* otherwise the buffer is the only copy */
+        buffer_pool_give_back(&writer->pool, stream->buffer);
+    stream->buffer = NULL;
+    pthread_mutex_unlock(&writer->lock);
+}

@@ -1,0 +1,84 @@
+/* Writes one rank's spool file.
+ *
+ * A stream's owner fills its buffer and publishes the length without a lock. Everything here
+ * takes the writer's lock, except where it says otherwise. */
+#ifndef SYSPROF_SPOOL_WRITER_H
+#define SYSPROF_SPOOL_WRITER_H
+
+#include "base/bytes.h"
+#include "spool/buffer_pool.h"
+
+#include <pthread.h>
+
+struct spool_stream {
+    struct spool_buffer *buffer;
+    bool survives_kill;
+    uint32_t flushed;       /* how much of the buffer is in the file */
+    uint32_t live_checksum; /* of the live state that is in the file */
+    struct spool_stream *next;
+};
+
+enum spool_writer_state {
+    WRITER_EARLY, /* the directory is not known yet: chunks wait in memory */
+    WRITER_OPEN,
+    WRITER_BROKEN,
+    WRITER_CLOSED,
+};
+
+struct spool_writer {
+    pthread_mutex_t lock;
+    _Atomic enum spool_writer_state state;
+    int error; /* why it broke */
+    struct kept_file file;
+    uint64_t length;
+    uint32_t sequence;
+    byte_vec backlog;
+    struct buffer_pool pool;
+    struct spool_status status;
+    struct spool_stream definitions;
+    struct spool_stream *streams; /* all others */
+};
+
+/* One field of a sized record: a text, or else a number. */
+struct spool_field {
+    uint64_t number;
+    const char *text;
+};
+#define FIELD_NUMBER(value) ((struct spool_field){.number = (uint64_t)(value)})
+#define FIELD_SIGNED(value) ((struct spool_field){.number = zigzag_encode(value)})
+#define FIELD_TEXT(value) ((struct spool_field){.text = (value)})
+#define SPOOL_FIELDS(...)                                                                          \
+    (const struct spool_field[]){__VA_ARGS__},                                                     \
+        sizeof((const struct spool_field[]){__VA_ARGS__}) / sizeof(struct spool_field)
+
+bool spool_writer_init(struct spool_writer *writer);
+
+/* Makes the file. `header` needs all but its magic, version and checksums. */
+bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
+                       struct spool_header header);
+
+/* Appends what every stream has published. */
+void spool_writer_flush(struct spool_writer *writer);
+
+/* The same, unless the lock is held. A signal handler may call it. */
+void spool_writer_try_flush(struct spool_writer *writer);
+
+/* Stores writer->status. Takes no lock, so a signal handler may call it. */
+void spool_writer_store_status(struct spool_writer *writer);
+
+void spool_writer_close(struct spool_writer *writer);
+
+size_t spool_writer_backlog_size(struct spool_writer *writer);
+
+bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream, uint32_t id);
+
+/* Flushes and empties the buffer; stream->buffer may change. Only the owner calls this. */
+bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stream);
+
+void spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
+                         enum spool_record_type type, const struct spool_field *fields,
+                         size_t count);
+
+void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream);
+
+#endif
