@@ -30,3 +30,7 @@ install-exec-hook:
 uninstall-hook:
 	rm -f "$(DESTDIR)$(libdir)/libsysprof-mpi.so" \
 	    $(module_LTLIBRARIES:%.la="$(DESTDIR)$(moduledir)/%.so")
+
+# The generated files alone, for the linters.
+sources: $(BUILT_SOURCES)
+.PHONY: sources

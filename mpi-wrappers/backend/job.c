@@ -112,7 +112,9 @@ static void hook_finalize(void)
 /* Rank 0's settings and directory hold for all, since the others may have no environment. */
 static bool agree_on_plan(bool has_directory)
 {
-    if (PMPI_Comm_dup(MPI_COMM_WORLD, &job.comm) != MPI_SUCCESS)
+    /* Not MPI_Comm_dup: in Open MPI that starts the engine for non-blocking collectives, which
+     * then slows every wait of the application's. */
+    if (PMPI_Comm_create_group(MPI_COMM_WORLD, job.world_group, 0, &job.comm) != MPI_SUCCESS)
         return false;
     PMPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
     if (job.rank == 0 && !has_directory)

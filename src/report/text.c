@@ -68,7 +68,7 @@ static void print_findings(const struct summary *summary, const struct limits *l
         fprintf(out, "\n--all shows %s.\n",
                 phrase_count(summary->findings.count - limits->findings, "more finding").text);
     if (!summary->findings.count && summary->is_complete && summary->efficiency.is_known)
-        fputs("\nNo rank kept the others waiting for long.\n", out);
+        fputs("\nNo late sender, and no late arrival at a collective, cost much time.\n", out);
 }
 
 static void print_figures(const struct summary *summary, FILE *out)

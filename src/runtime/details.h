@@ -4,12 +4,6 @@
 
 #include "runtime/recorder.h"
 
-/* What a status says. */
-struct envelope {
-    int32_t source, tag;
-    int64_t bytes; /* -1 if unknown */
-};
-
 ALWAYS_INLINE uint8_t *detail_begin(const struct call *call, enum spool_record_type type)
 {
     uint8_t *out = call->recorder->cursor;
@@ -17,11 +11,22 @@ ALWAYS_INLINE uint8_t *detail_begin(const struct call *call, enum spool_record_t
     return out + 1;
 }
 
+ALWAYS_INLINE uint32_t handle_slot_of(uint64_t handle)
+{
+    return (uint32_t)((handle * 0x9e3779b97f4a7c15U) >> (64 - __builtin_ctz(SPOOL_HANDLE_SLOTS)));
+}
+
 ALWAYS_INLINE uint8_t *detail_put_handle(struct recorder *recorder, uint8_t *out, uint64_t handle)
 {
+    uint32_t slot = handle_slot_of(handle);
+    if (LIKELY(recorder->handles[slot].handle == handle)) {
+        *out = (uint8_t)slot;
+        return out + 1;
+    }
     uint64_t difference = handle - recorder->last_handle;
-    recorder->last_handle = handle;
-    return varint_put(out, zigzag_encode((int64_t)difference));
+    recorder->last_handle = recorder->handles[slot].handle = handle;
+    *out = (uint8_t)(slot + SPOOL_HANDLE_SLOTS);
+    return varint_put(out + 1, zigzag_encode((int64_t)difference));
 }
 
 ALWAYS_INLINE uint8_t *detail_put_envelope(uint8_t *out, struct envelope envelope)
@@ -59,6 +64,13 @@ ALWAYS_INLINE void call_add_received(const struct call *call, struct envelope en
 ALWAYS_INLINE void call_add_completed(const struct call *call, uint64_t handle,
                                       enum spool_outcome outcome, struct envelope envelope)
 {
+    struct handle_slot *slot = &call->recorder->handles[handle_slot_of(handle)];
+    if (outcome == OUTCOME_DONE && slot->envelope.source == envelope.source &&
+        slot->envelope.tag == envelope.tag && slot->envelope.bytes == envelope.bytes) {
+        call_add_handle(call, SPOOL_COMPLETED_AGAIN, handle);
+        return;
+    }
+    slot->envelope = envelope;
     uint8_t *out = detail_put_handle(call->recorder, detail_begin(call, SPOOL_COMPLETED), handle);
     *out = (uint8_t)outcome;
     call->recorder->cursor = detail_put_envelope(out + 1, envelope);

@@ -5,6 +5,7 @@
 #include "runtime/threads.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum {
@@ -29,6 +30,7 @@ void recorder_start_buffer(struct recorder *recorder)
     recorder->buffer = buffer;
     recorder->limit = buffer->data + traced_process.buffer_capacity - RECORDER_SLACK;
     recorder->last_handle = 0;
+    memset(recorder->handles, 0, sizeof recorder->handles);
     recorder->generation++;
     buffer->data[0] = SPOOL_RESTART;
     recorder_publish(recorder, varint_put(buffer->data + 1, recorder->last_ticks));

@@ -42,6 +42,18 @@ struct call {
     bool undescribed; /* its object is new to us, and safe to ask about only after a success */
 };
 
+/* What a status says. */
+struct envelope {
+    int32_t source, tag;
+    int64_t bytes; /* -1 if unknown */
+};
+
+/* Loops reuse a few requests for the same messages, so a slot's number stands for both. */
+struct handle_slot {
+    uint64_t handle;
+    struct envelope envelope; /* of the slot's last COMPLETED record */
+};
+
 struct module_range {
     uintptr_t start, end, base;
     uint32_t id, epoch;
@@ -67,6 +79,7 @@ struct recorder {
     struct spool_stream stream;
     bool tried_mapping;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */
+    struct handle_slot handles[SPOOL_HANDLE_SLOTS];
     struct signature signatures[SPOOL_SIGNATURES];
 };
 

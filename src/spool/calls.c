@@ -3,6 +3,8 @@
 #include "base/macros.h"
 #include "base/memory.h"
 
+#include <string.h>
+
 /* A call with more than this many inside it is handed on without its end. */
 enum { MAX_QUEUED_CALLS = 1 << 16 };
 
@@ -73,9 +75,14 @@ static struct spool_poll take_signature(struct cursor *in)
     return raw;
 }
 
-static uint64_t take_handle(struct spool_calls *calls, struct cursor *in)
+static struct spool_request *take_handle(struct spool_calls *calls, struct cursor *in)
 {
-    return calls->handle += (uint64_t)cursor_signed(in);
+    uint8_t byte;
+    cursor_copy(in, &byte, 1);
+    struct spool_request *slot = &calls->handles[byte % SPOOL_HANDLE_SLOTS];
+    if (byte >= SPOOL_HANDLE_SLOTS)
+        slot->handle = calls->handle += (uint64_t)cursor_signed(in);
+    return slot;
 }
 
 static struct spool_envelope take_envelope(struct cursor *in)
@@ -172,7 +179,7 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
     struct spool_call orphan = {0};
     long position = calls->depth ? calls->open[calls->depth - 1] : -1;
     struct spool_call *call = position < 0 ? &orphan : &calls->queue.items[position];
-    struct spool_request request = {.outcome = OUTCOME_STARTED};
+    struct spool_request *slot;
 
     switch (type) {
     case SPOOL_EXIT:
@@ -188,11 +195,11 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
         call->bytes = (int64_t)(cursor_number(in) & INT64_MAX);
         break;
     case SPOOL_REQUEST:
-        call->request = take_handle(calls, in);
+        call->request = take_handle(calls, in)->handle;
         call->has_request = true;
         break;
     case SPOOL_MESSAGE:
-        call->message = take_handle(calls, in);
+        call->message = take_handle(calls, in)->handle;
         call->has_message = true;
         break;
     case SPOOL_RECEIVED:
@@ -205,14 +212,16 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
         call->has_posted = true;
         break;
     case SPOOL_COMPLETED:
-        request.handle = take_handle(calls, in);
-        request.outcome = cursor_number_up_to(in, OUTCOME_FAILED);
-        request.envelope = take_envelope(in);
-        add_request(calls, call, request);
+        slot = take_handle(calls, in);
+        slot->outcome = cursor_number_up_to(in, OUTCOME_FAILED);
+        slot->envelope = take_envelope(in);
+        add_request(calls, call, *slot);
         break;
+    case SPOOL_COMPLETED_AGAIN:
     case SPOOL_STARTED:
-        request.handle = take_handle(calls, in);
-        add_request(calls, call, request);
+        slot = take_handle(calls, in);
+        slot->outcome = type == SPOOL_STARTED ? OUTCOME_STARTED : OUTCOME_DONE;
+        add_request(calls, call, *slot);
         break;
     case SPOOL_FAILED:
         call->failed = true;
@@ -246,6 +255,7 @@ static void read_restart(struct spool_calls *calls, struct cursor *in)
 {
     calls->ticks = cursor_number(in);
     calls->handle = 0;
+    memset(calls->handles, 0, sizeof calls->handles);
     if (calls->lost_track && calls->losses.count)
         VEC_LAST(calls->losses).end_ticks = calls->ticks;
     calls->lost_track = false;

@@ -60,6 +60,7 @@ struct spool_calls {
     struct cursor piece;
     struct spool_signature *signatures;
     uint64_t ticks, handle;
+    struct spool_request handles[SPOOL_HANDLE_SLOTS];
     bool lost_track, after_loss, finished;
 
     /* A call with others inside it waits here for its end. */

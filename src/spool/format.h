@@ -18,6 +18,7 @@ enum {
     SPOOL_MAX_THREADS = 1 << 24,
     SPOOL_MAX_DEPTH = 16,
     SPOOL_SIGNATURES = 1024,
+    SPOOL_HANDLE_SLOTS = 128,
     SPOOL_MAX_POLLS = 16,
     SPOOL_MAX_AWAITED = 256,
     SPOOL_BUFFER_SIZE = 64 << 10,
@@ -132,6 +133,7 @@ enum spool_record_type {
     SPOOL_RESTART,
     SPOOL_SIGNATURE,
     SPOOL_POLLS,
+    SPOOL_COMPLETED_AGAIN,
 
     /* From here on a length follows the type, so readers skip types and fields that are new. */
     SPOOL_FIRST_SIZED = 0x20,

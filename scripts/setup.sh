@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# What the scripts share: installing Debian's packages, and building. Source it from the top folder.
+
+# shellcheck disable=SC2034  # read by the scripts that source this file
+BUILD_PACKAGES=(
+    build-essential autoconf automake libtool pkg-config python3
+    openmpi-bin libopenmpi-dev mpich libmpich-dev
+    libxml2-dev libprotobuf-c-dev protobuf-c-compiler libdw-dev libpapi-dev
+)
+# shellcheck disable=SC2034
+TEST_PACKAGES=(
+    python3-pytest libcmocka-dev protobuf-compiler gfortran python3-mpi4py clang libclang-rt-dev
+    lammps lammps-examples hpcc
+)
+
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu. It needs its own equivalents of: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null || ! sudo true; then
+            echo "Ask your administrator to install these packages: ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}"
+    quietly "${as_root[@]}" apt-get update
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\nThis failed: %s\n' "$output" "$*" >&2
+        exit 1
+    }
+}
+
+# configure_in NAME [CONFIGURE_ARGUMENT]...: prepares build/NAME, to install in build/NAME/install.
+configure_in() {
+    local directory=$PWD/build/$1
+    shift
+    quietly autoreconf -i
+    if [[ ! -f $directory/Makefile || $(cat "$directory/arguments" 2>/dev/null) != "$PWD $*" ]]; then
+        rm -rf "$directory"
+        mkdir -p "$directory"
+        (cd "$directory" && quietly ../../configure --prefix="$directory/install" "$@")
+        echo "$PWD $*" >"$directory/arguments"
+    fi
+}
+
+build_in() {
+    echo "Building in build/$1"
+    configure_in "$@"
+    quietly make -C "build/$1" -j"$(nproc)" install
+}

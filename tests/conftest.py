@@ -1,0 +1,90 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import EXTRAS, ROOT, Mpi, need, run  # noqa: E402
+
+DEBIAN = ["openmpi", "mpich"]
+CONDA = ["openmpi5", "mpich5", "abi"]
+SYSTEM_COMPILERS = {
+    f"{family}_{role}": compiler
+    for family in ("OMPI", "MPICH")
+    for role, compiler in (("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran"))
+}
+
+
+@pytest.fixture(scope="session")
+def find_mpi(tmp_path_factory):
+    known = {}
+
+    def make(name):
+        cache = tmp_path_factory.mktemp(name)
+        if name in DEBIAN:
+            need(f"mpicc.{name}", name)
+            return Mpi(name, lambda tool: f"{tool}.{name}", cache)
+        if not EXTRAS:
+            pytest.skip("conda-forge's MPIs are optional: run scripts/test --all")
+        tools = Path(EXTRAS) / ("mpich5" if name == "abi" else name) / "bin"
+        suffix = "_abi" if name == "abi" else ""
+        return Mpi(
+            name,
+            lambda tool: tools / (tool if tool == "mpirun" else tool + suffix),
+            cache,
+            SYSTEM_COMPILERS,
+        )
+
+    return lambda name: known.get(name) or known.setdefault(name, make(name))
+
+
+@pytest.fixture(params=DEBIAN)
+def mpi(request, find_mpi):
+    return find_mpi(request.param)
+
+
+@pytest.fixture(params=DEBIAN + CONDA)
+def any_mpi(request, find_mpi):
+    return find_mpi(request.param)
+
+
+@pytest.fixture
+def openmpi(find_mpi):
+    return find_mpi("openmpi")
+
+
+@pytest.fixture
+def mpich(find_mpi):
+    return find_mpi("mpich")
+
+
+@pytest.fixture(autouse=True)
+def work_in_an_empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def halo_run(find_mpi, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("halo")
+    (directory / "keep.xml").write_text(
+        '<trace enabled="yes"><merge enabled="yes" keep-mpits="yes"/></trace>'
+    )
+    mpich = find_mpi("mpich")
+    program = mpich.build(ROOT / "examples" / "halo.c", "-O2")
+    run(*mpich.traced(2, "-c", "keep.xml", program, 20), cwd=directory)
+    return directory / "trace"
+
+
+@pytest.fixture
+def halo_trace(halo_run):
+    """A copy of a finished 2-rank trace, with both its set and its spool."""
+    return Path(shutil.copytree(halo_run, "halo"))
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
+    )
+    print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

@@ -1,0 +1,63 @@
+#include "scenario.h"
+
+#include <fcntl.h>
+
+static void ring(void)
+{
+    int count = *argument ? (int)strtol(argument, NULL, 10) : 10, out[4] = {0}, in[4];
+    for (int i = 0; i < count; i++) {
+        MPI_Request request;
+        MPI_Irecv(in, 4, MPI_INT, (rank + ranks - 1) % ranks, i % 5, WORLD, &request);
+        MPI_Send(out, 3, MPI_INT, (rank + 1) % ranks, i % 5, WORLD); /* @send */
+        MPI_Wait(&request, MPI_STATUS_IGNORE);                       /* @wait */
+    }
+    MPI_Bcast(out, 4, MPI_INT, ranks - 1, WORLD);
+}
+
+static void late_at_barrier(void)
+{
+    for (int i = 0; i < 5; i++) {
+        usleep(rank == 1 ? 100000 : 0);
+        MPI_Barrier(WORLD); /* @barrier */
+    }
+}
+
+static void late_sender(void)
+{
+    for (int i = 0; i < 5; i++) {
+        usleep(rank == 1 ? 100000 : 0);
+        if (rank == 1)
+            MPI_Send(&i, 1, MPI_INT, 0, 0, WORLD); /* @late_send */
+        else
+            MPI_Recv(&(int){0}, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void lose_a_message(void)
+{
+    if (rank == 0)
+        MPI_Send(&rank, 1, MPI_INT, 1, 7, WORLD);
+    MPI_Barrier(WORLD);
+}
+
+static void use_memory_and_disk(void)
+{
+    enum { BYTES = 64 << 20 };
+    static char memory[BYTES];
+    usleep(150000);
+    if (rank == 1) {
+        memset(memory, 1, BYTES);
+        int fd = open("written", O_WRONLY | O_CREAT, 0600);
+        CHECK(write(fd, memory, BYTES / 4) == BYTES / 4 && fsync(fd) == 0 && close(fd) == 0);
+    }
+    MPI_Barrier(WORLD);
+    usleep(350000);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario list[] = {
+        SCENARIO(ring),           SCENARIO(late_at_barrier),     SCENARIO(late_sender),
+        SCENARIO(lose_a_message), SCENARIO(use_memory_and_disk), {0}};
+    return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
+}

@@ -1,0 +1,113 @@
+"""sysprof-merge, and the call sites that it resolves."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import Trace, configure, line_of, pick, run, snapshot
+
+UNMERGED = '<merge enabled="no"/>'
+
+
+def the_set(directory):
+    return {path.name: path.read_bytes() for path in Path(directory).glob("*.pb")}
+
+
+def test_the_set_is_the_same_whoever_merges_it(openmpi):
+    env = configure('<merge enabled="yes" keep-mpits="yes" tree-fan-out="2"/>')
+    openmpi.trace(5, "basic.c", "ring", 5000, env=env).assert_whole(messages=25000)
+    in_job = the_set("trace")
+    for flags in (["-j", 1], ["-j", 2, "--max-memory", 1], ["-j", 3], ["-j", 11]):
+        for name in in_job:
+            os.remove(f"trace/{name}")
+        run("sysprof-merge", *flags, "trace")
+        assert the_set("trace") == in_job, flags
+
+
+def test_an_unmerged_job_reads_alike_and_stays_untouched(mpi):
+    trace = mpi.trace(2, "basic.c", "ring", env=configure(UNMERGED))
+    assert "sysprof-merge" in trace.run.err and os.listdir("trace") == ["spool"]
+    before, records, report = snapshot("trace"), trace.export(), trace.report
+    assert snapshot("trace") == before
+
+    run(*mpi.command(2, "sysprof-merge", "trace"))
+    assert Path("trace/spool/job").exists()
+    run("sysprof-merge", "--remove-spool", "trace")
+    assert not Path("trace/spool").exists()
+    assert "merged already" in run("sysprof-merge", "trace").err
+    assert (Trace("trace").export(), Trace("trace").report) == (records, report)
+
+
+@pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-gdwarf-4"], ["-O2", "-no-pie"], ["-O0"]])
+def test_sites_name_the_applications_own_line(mpich, flags):
+    trace = mpich.trace(1, "sites.cpp", flags=flags)
+    expected = {
+        "MPI_Barrier": ("solver::Grid::synchronize(int)", "method"),
+        "MPI_Bcast": ("inlined", "inlined"),
+        "MPI_Comm_size": ("ends_in_a_jump", "jump"),
+    }
+    for name, (function, marker) in expected.items():
+        assert pick(trace.call(name), "function", "line") == (
+            function,
+            line_of("sites.cpp", marker),
+        )
+
+
+@pytest.fixture
+def program(mpich):
+    return Path(shutil.copy(mpich.build("basic.c"), "program")).resolve()
+
+
+def send_site(mpich, program):
+    run(*mpich.traced(1, program, "ring", 1))
+    return pick(Trace("trace").call("MPI_Send"), "function", "line")
+
+
+def test_a_stripped_program_gives_its_name_and_an_offset(mpich, program):
+    run("strip", program)
+    function, line = send_site(mpich, program)
+    assert re.fullmatch(r"program\+0x[0-9a-f]+", function) and line is None
+
+
+def test_a_program_without_debug_information_gives_function_names(mpich, program):
+    run("strip", "--strip-debug", program)
+    assert send_site(mpich, program) == ("ring", None)
+
+
+def test_a_separate_debug_file_is_found(mpich, program):
+    run("objcopy", "--only-keep-debug", program, "program.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", program)
+    assert send_site(mpich, program) == ("ring", line_of("basic.c", "send"))
+
+
+def test_a_rebuilt_program_gives_a_warning_and_no_lines(mpich, program):
+    run(*mpich.traced(1, program, "ring", 1), env=configure(UNMERGED))
+    shutil.copy(mpich.build("basic.c", "-O0"), program)
+    trace = Trace("trace")
+    assert trace.call("MPI_Send")["line"] is None
+    assert any("rebuilt" in warning for warning in trace.report["warnings"])
+
+
+@pytest.mark.parametrize("mode, is_synchronized", [("node", True), ("task", True), ("no", False)])
+def test_a_node_whose_clock_is_ahead_is_brought_back(mpich, mode, is_synchronized):
+    apart = ["unshare", "--user", "--map-root-user", "--uts", "--time", "--monotonic", 1000]
+    apart = apart[:1] + apart[3:] if os.geteuid() == 0 else apart
+    if run(*apart, "--fork", "true", status=None).returncode:
+        pytest.skip("time namespaces are not allowed here")
+    command = f"sysprof-run -o trace {mpich.build('basic.c')} ring 200"
+    other = [*apart, "--fork", "sh", "-c", f"hostname other && exec {command}"]
+    env = {**configure(UNMERGED), "SYSPROF_CLOCK": "monotonic"}
+    run(*mpich.command(1, *command.split(), ":", "-n", 1, *other), env=env)
+
+    run("sysprof-merge", "--sync", mode, "trace")
+    report = Trace("trace").report
+    assert report["ranks"][1]["node"] == "other"
+    assert (
+        len({s["node"] for s in Trace("trace").records("sample", metric="node.memory.used_bytes")})
+        == 2
+    )
+    flights = [m["recv_ns"] - m["send_ns"] for m in Trace("trace").records("message")]
+    assert (min(flights) > -100_000 and max(flights) < 10**10) == is_synchronized
+    assert is_synchronized or report["messages"]["received_before_sent"] == 200
