@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the time that each tracer adds to an MPI call, on Open MPI. Run it on an idle machine."""
+"""Measures the time that each tracer adds to a call of Open MPI. Run it on an idle machine."""
 
 import argparse
 import os

@@ -9,7 +9,8 @@ libmerger_la_SOURCES = merger/clock_fit.c merger/clock_fit.h merger/clocks.c \
     merger/timeline.c merger/timeline.h merger/tracker.c merger/tracker.h merger/transport.h \
     merger/warnings.c merger/write.c merger/write.h merger/write_calls.c merger/write_samples.c
 if HAVE_LIBDW
-libmerger_la_SOURCES += merger/debug_info.c merger/debug_info.h merger/symbols.c
+libmerger_la_SOURCES += merger/debug_info.c merger/debug_info.h merger/fortran_lines.c \
+    merger/fortran_lines.h merger/symbols.c
 libmerger_la_LIBADD = $(DW_LIBS)
 AM_CPPFLAGS += $(DW_CFLAGS)
 else

@@ -1,5 +1,7 @@
 #include "merger/operation.h"
 
+#include <string.h>
+
 struct operation operation_of(const struct timeline *timeline)
 {
     const struct spool_call *call = timeline->call;
@@ -59,8 +61,9 @@ static void end_send(struct merge *merge, const struct rank_input *input,
     shuffle_add(&merge->sends, merge_worker_of(merge, (uint32_t)to), &send);
 }
 
-/* MPICH leaves the status of MPI_Isendrecv and of partitioned receives unset. */
-static struct spool_envelope what_arrived(const struct operation *operation, struct ending ending)
+/* MPICH's status for MPI_Isendrecv is that of some earlier receive. */
+static struct spool_envelope what_arrived(const struct rank_input *input,
+                                          const struct operation *operation, struct ending ending)
 {
     struct spool_envelope envelope = {operation->source, operation->source_tag, BYTES_AS_SENT};
     uint32_t both_ways = TRAIT_SENDS | TRAIT_NONBLOCKING;
@@ -70,7 +73,8 @@ static struct spool_envelope what_arrived(const struct operation *operation, str
         envelope.bytes = 0;
     else if (operation->traits & TRAIT_PARTITIONED)
         envelope.bytes = operation->bytes;
-    else if ((operation->traits & both_ways) != both_ways || ending.envelope.bytes > 0)
+    else if ((operation->traits & both_ways) != both_ways ||
+             strcmp(input->definitions.library, "Open MPI") == 0)
         envelope = ending.envelope;
     return envelope;
 }
@@ -89,7 +93,7 @@ static void note_completion(struct endpoint *receive, const struct operation *op
 static void end_receive(struct merge *merge, const struct rank_input *input,
                         const struct operation *operation, int64_t comm, struct ending ending)
 {
-    struct spool_envelope envelope = what_arrived(operation, ending);
+    struct spool_envelope envelope = what_arrived(input, operation, ending);
     int32_t from = object_peer(input, operation->object, envelope.source);
     int32_t tag = MAX(envelope.tag, UNKNOWN);
     merge_add_patch(merge, input->rank, operation->shown_in,

@@ -104,10 +104,9 @@ static void describe_site(struct merge *merge, const struct site *site, struct s
     record.module = *module ? module : NULL;
     record.build_id = *site->module.build_id ? site->module.build_id : NULL;
     PROTO_SET(record, offset, site->offset);
-    if (*place.file && place.line) {
-        record.file = place.file;
+    record.file = *place.file ? place.file : NULL;
+    if (place.line)
         PROTO_SET(record, line, place.line);
-    }
     packet_put(&merge->site_packets, &record);
 }
 

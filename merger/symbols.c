@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "merger/debug_info.h"
+#include "merger/fortran_lines.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
@@ -156,10 +156,11 @@ static void set_function(struct symbols *symbols, const char *name, struct sourc
 }
 
 static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr address,
-                           struct source_place *place)
+                           const char *mpi_function, struct source_place *place)
 {
     Dwarf_Die function;
-    if (debug_info_find_function(unit, address, &function)) {
+    bool has_function = debug_info_find_function(unit, address, &function);
+    if (has_function) {
         const char *name = debug_info_link_name(&function);
         if (name && !text_starts_with(name, "_Z"))
             name = dwarf_diename(&function);
@@ -176,7 +177,14 @@ static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr 
     bool is_relative = *file != '/' && directory && *directory == '/';
     text_format(place->file, sizeof place->file, "%s%s%s", is_relative ? directory : "",
                 is_relative ? "/" : "", file);
-    place->line = (uint32_t)number;
+    struct fortran_call call = {symbols->module,
+                                unit,
+                                &function,
+                                address,
+                                mpi_function,
+                                place->file,
+                                symbols->recorded->modified_ns};
+    place->line = has_function ? fortran_correct_line(&call, number) : (uint32_t)number;
 }
 
 void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,
@@ -187,7 +195,7 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
         Dwarf_Addr address = debug_info_find_call(symbols->module, symbols->dwarf,
                                                   offset - symbols->bias, mpi_function);
         if (debug_info_find_unit(symbols->dwarf, address, &unit))
-            locate_in_unit(symbols, &unit, address, place);
+            locate_in_unit(symbols, &unit, address, mpi_function, place);
     }
     /* In a stripped file the nearest symbol may be some other function's. */
     GElf_Off within;

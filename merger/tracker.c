@@ -31,7 +31,9 @@ static void follow_request(struct tracker *tracker, const struct timeline *timel
     /* Nobody learns whether a cancel worked if the request is then freed. For a receive it does,
      * unless the message had come; for a send it hardly ever does. */
     bool was_withdrawn = operation->cancel_was_asked && !(operation->traits & TRAIT_SENDS);
-    if (request->outcome == OUTCOME_DONE)
+    /* Open MPI leaves the cancelled flag of a file request's status unset. */
+    bool is_message = operation->traits & (TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PROBES);
+    if (request->outcome == OUTCOME_DONE || (request->outcome == OUTCOME_CANCELLED && !is_message))
         complete(tracker, operation, timeline, request->envelope);
     else if (request->outcome == OUTCOME_FREED && !was_withdrawn)
         end(tracker, operation, ENDPOINT_FREED);

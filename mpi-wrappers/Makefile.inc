@@ -25,7 +25,7 @@ BUILT_SOURCES += generated/stubs.inc generated/entries.c
 lib_LTLIBRARIES = libsysprof-mpi.la
 libsysprof_mpi_la_SOURCES = mpi-wrappers/backend.h mpi-wrappers/front/dispatch.c \
     mpi-wrappers/front/entries.h mpi-wrappers/front/lookup.c mpi-wrappers/front/lookup.h \
-    mpi-wrappers/front/shim.c mpi-wrappers/front/stubs.S
+    mpi-wrappers/front/sanitizers.c mpi-wrappers/front/shim.c mpi-wrappers/front/stubs.S
 nodist_libsysprof_mpi_la_SOURCES = generated/entries.c
 libsysprof_mpi_la_LIBADD = libruntime.la libcore.la
 libsysprof_mpi_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,nodelete -Wl,-z,now \
@@ -38,7 +38,8 @@ BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_pr
     mpi-wrappers/backend/mpi_header.h mpi-wrappers/backend/mpi_transport.c \
     mpi-wrappers/backend/mpi_transport.h mpi-wrappers/backend/objects.c \
     mpi-wrappers/backend/objects.h mpi-wrappers/backend/requests.c \
-    mpi-wrappers/backend/requests.h mpi-wrappers/backend/wrapper.h
+    mpi-wrappers/backend/requests.h mpi-wrappers/backend/spawn.c \
+    mpi-wrappers/backend/spawn.h mpi-wrappers/backend/wrapper.h
 
 if HAVE_OPENMPI
 BUILT_SOURCES += generated/OPENMPI/mpi.i generated/OPENMPI/wrappers.h generated/OPENMPI/wrappers.c

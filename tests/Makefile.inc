@@ -2,12 +2,27 @@
 check_PROGRAMS =
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/base_test tests/unit/merger_test
+check_PROGRAMS += tests/unit/base_test tests/unit/merger_test tests/unit/handoff_test
 
 tests_unit_base_test_SOURCES = tests/unit/base_test.c tests/unit/unit.h
 tests_unit_base_test_LDADD = libcore.la $(CMOCKA_LIBS)
 
 tests_unit_merger_test_SOURCES = tests/unit/merger_test.c tests/unit/unit.h
 tests_unit_merger_test_LDADD = libmerger.la libproto.la libcore.la $(CMOCKA_LIBS)
+
+tests_unit_handoff_test_SOURCES = tests/unit/handoff_test.c tests/unit/unit.h
+tests_unit_handoff_test_LDADD = libruntime.la libcore.la $(CMOCKA_LIBS)
+
 TESTS = $(check_PROGRAMS)
 endif
+
+# These need clang. tests/test_sanitizers.py builds and runs them.
+EXTRA_PROGRAMS = tests/fuzz/set_fuzzer tests/fuzz/spool_fuzzer
+
+tests_fuzz_set_fuzzer_SOURCES = tests/fuzz/set_fuzzer.c tests/fuzz/fuzz.h
+tests_fuzz_set_fuzzer_LDADD = $(READING_PARTS)
+tests_fuzz_set_fuzzer_LDFLAGS = -fsanitize=fuzzer
+
+tests_fuzz_spool_fuzzer_SOURCES = tests/fuzz/spool_fuzzer.c tests/fuzz/fuzz.h
+tests_fuzz_spool_fuzzer_LDADD = $(READING_PARTS)
+tests_fuzz_spool_fuzzer_LDFLAGS = -fsanitize=fuzzer

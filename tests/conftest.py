@@ -29,12 +29,10 @@ def find_mpi(tmp_path_factory):
             pytest.skip("conda-forge's MPIs are optional: run scripts/test --all")
         tools = Path(EXTRAS) / ("mpich5" if name == "abi" else name) / "bin"
         suffix = "_abi" if name == "abi" else ""
-        return Mpi(
-            name,
-            lambda tool: tools / (tool if tool == "mpirun" else tool + suffix),
-            cache,
-            SYSTEM_COMPILERS,
-        )
+        env = {**SYSTEM_COMPILERS, "LD_RUN_PATH": tools.parent / "lib"}
+        if name == "mpich5":  # its Fortran modules are too new for Debian's compiler
+            env["MPICH_FC"] = tools / "gfortran"
+        return Mpi(name, lambda t: tools / (t if t == "mpirun" else t + suffix), cache, env)
 
     return lambda name: known.get(name) or known.setdefault(name, make(name))
 

@@ -16,7 +16,8 @@ BUILD = Path(os.environ.get("SYSPROF_TEST_BUILD", ROOT / "build" / "test"))
 PREFIX = Path(os.environ.get("SYSPROF_TEST_PREFIX", BUILD / "install"))
 LIBRARY = PREFIX / "lib" / "libsysprof-mpi.so"
 EXTRAS = os.environ.get("SYSPROF_TEST_EXTRAS")
-TIMEOUT_S = 120
+EXTRA_FLAGS = os.environ.get("SYSPROF_TEST_CFLAGS", "").split()
+TIMEOUT_S = 60
 
 ENVIRONMENT = {
     **{k: v for k, v in os.environ.items() if not k.startswith(("SYSPROF_", "EXTRAE_", "SLURM_"))},
@@ -110,7 +111,7 @@ class Mpi:
         if not output.exists() or PROGRAMS not in source.parents:
             output.parent.mkdir(exist_ok=True)
             compiler = self.tools(self.COMPILERS[source.suffix])
-            options = ["-g", "-O1", "-pthread", f"-I{PROGRAMS}"]
+            options = ["-g", "-O1", "-pthread", f"-I{PROGRAMS}", *EXTRA_FLAGS]
             run(compiler, *options, source, "-o", output, *flags, env=self.env, cwd=output.parent)
         return output
 

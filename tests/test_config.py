@@ -52,8 +52,8 @@ def test_files_from_other_editors_load(encoding):
             "bad.xml:3: .*at least",
         ),
         (
-            '<trace enabled="yes"><merge enabled="yes" tree-fan-out="99999999999999999999"/></trace>',
-            "bad.xml:1: .*9999",
+            '<trace enabled="yes"><merge enabled="yes" tree-fan-out="many"/></trace>',
+            "bad.xml:1: .*many",
         ),
     ],
 )

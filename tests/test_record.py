@@ -170,7 +170,7 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
     ]
     names = run("nm", "-D", "--defined-only", "-j", LIBRARY).out.split()
     others = {n for n in names if not n.lower().startswith(("mpi_", "pmpi_", "sysprof_mpi_"))}
-    assert others == {"_Exit", "_exit", "dlclose", "sigaction", "signal"}
+    assert others == {"__asan_default_options", "_Exit", "_exit", "dlclose", "sigaction", "signal"}
 
 
 def test_a_wrapper_script_leaves_no_trace_of_its_own(mpich):

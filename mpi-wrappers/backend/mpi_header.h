@@ -17,6 +17,7 @@
     X(ompi_mpi_comm_null)                                                                          \
     X(ompi_mpi_win_null)                                                                           \
     X(ompi_mpi_file_null)                                                                          \
+    X(ompi_mpi_info_null)                                                                          \
     X(ompi_request_null)                                                                           \
     X(ompi_mpi_byte)                                                                               \
     X(ompi_mpi_int)                                                                                \

@@ -147,7 +147,7 @@ def write_header(functions: List[Function], prototypes: Dict[str, Prototype]) ->
 
 
 def write_source(functions: List[Function], prototypes: Dict[str, Prototype]) -> Iterator[str]:
-    for header in ("collective_bytes", "job", "objects", "requests", "wrapper"):
+    for header in ("collective_bytes", "job", "objects", "requests", "spawn", "wrapper"):
         yield f'#include "mpi-wrappers/backend/{header}.h"'
     every = wrappers(functions, prototypes)
     for wrapper in every:

@@ -72,7 +72,7 @@ struct phrase phrase_ranks(const rank_vec *ranks)
 
 struct phrase phrase_site(const Sysprof__Site *site)
 {
-    if (site->file)
+    if (site->file && site->has_line)
         return phrase("%s at %s:%u", site->name, text_basename(site->file), site->line);
     return site->function ? phrase("%s in %.120s", site->name, site->function)
                           : phrase("%s", site->name);

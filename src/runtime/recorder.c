@@ -304,10 +304,16 @@ static bool begin_polls(struct recorder *recorder)
     return true;
 }
 
+/* A new kind of poll belongs to a loop that has not gone round yet. Otherwise it follows one. */
+static bool may_join_run(const struct spool_live *live)
+{
+    return live->poll_count < SPOOL_MAX_POLLS && live->polls[0].count <= 1;
+}
+
 static bool add_poll(struct recorder *recorder, struct call *call, const struct call_key *key)
 {
-    if (recorder->polling && (recorder->buffer->live.poll_count == SPOOL_MAX_POLLS ||
-                              recorder->poll_epoch != runtime_shared.epoch))
+    if (recorder->polling &&
+        (!may_join_run(&recorder->buffer->live) || recorder->poll_epoch != runtime_shared.epoch))
         recorder_end_polls(recorder);
     if (recorder->depth || (!recorder->polling && !begin_polls(recorder)))
         return false;

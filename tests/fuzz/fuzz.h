@@ -1,0 +1,39 @@
+#ifndef FUZZ_H
+#define FUZZ_H
+
+#include "base/file.h"
+#include "export/export.h"
+#include "report/report.h"
+
+#include <unistd.h>
+
+/* The targets write in the working directory. */
+static inline void put_file(const char *path, const uint8_t *data, size_t size)
+{
+    unlink(path);
+    if (!file_create(path, data, size))
+        abort();
+}
+
+/* Everything that a user can do with a set. False if its manifest was refused. */
+static inline bool read_set(void)
+{
+    static FILE *nowhere;
+    struct set_reader set;
+    struct summary summary;
+    nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
+    bool opened = set_reader_open(&set, ".", &(struct failure){""}) == SET_READ;
+    if (opened) {
+        set_reader_open_files(&set);
+        if (summary_make(&summary, &set, &(struct failure){""})) {
+            report_json(&summary, nowhere);
+            report_text(&summary, true, nowhere);
+        }
+        summary_free(&summary);
+        export_jsonl(&set, &(struct selection){.to_ns = INT64_MAX}, nowhere);
+    }
+    set_reader_close(&set);
+    return opened;
+}
+
+#endif

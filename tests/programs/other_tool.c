@@ -1,0 +1,9 @@
+/* Another PMPI tool. */
+#include <mpi.h>
+#include <stdio.h>
+
+int MPI_Send(const void *data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm)
+{
+    puts("the other tool saw a send");
+    return PMPI_Send(data, count, type, peer, tag, comm);
+}

@@ -1,0 +1,34 @@
+/* Preloaded, it kills its process at a chosen moment. DIE_IN_WRITE=N does so half-way through the
+ * Nth large pwrite, and DIE_AT_RENAME=N before the Nth rename of a draft. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int is_due(const char *variable, long *count)
+{
+    const char *value = getenv(variable);
+    return value && ++*count == strtol(value, NULL, 10);
+}
+
+ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+    static long count;
+    if (size > 4096 && is_due("DIE_IN_WRITE", &count)) {
+        syscall(SYS_pwrite64, fd, data, size / 2, offset);
+        raise(SIGKILL);
+    }
+    return syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+int rename(const char *from, const char *to)
+{
+    static long count;
+    if (strstr(from, ".draft") && is_due("DIE_AT_RENAME", &count))
+        raise(SIGKILL);
+    return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}

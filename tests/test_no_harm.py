@@ -1,0 +1,122 @@
+"""Whatever happens to the tracer, the application finishes correctly."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from harness import Trace, configure, pick, run
+from ranks import with_mounts
+
+SOURCE = "hostile.c"
+MESSAGES = 4 * 30000
+
+
+def shell_words(mpi, *arguments, output):
+    return shlex.join(map(str, mpi.traced(2, mpi.build(SOURCE), *arguments, output=output)))
+
+
+def said_once(done, text):
+    return sum(text in message for message in done.messages) == 1
+
+
+def assert_stopped(trace, ranks, cause):
+    gaps = trace.records("gap")
+    assert [gap["rank"] for gap in gaps] == ranks and all(cause in gap["reason"] for gap in gaps)
+    assert not trace.report["complete"] and trace.endings == ["finalize"] * 2
+    assert trace.report["efficiency"]["parallel"] is None
+    assert all(call["end_ns"] is not None for call in trace.calls())
+    assert 1000 < trace.counts["MPI_Sendrecv"] < MESSAGES
+
+
+def test_a_disk_that_fills(mpi):
+    job = shell_words(mpi, "nothing", output="small/trace")
+    done = run(
+        *with_mounts(
+            f"mkdir small; mount -t tmpfs -o size=700k none small; {job}; cp -r small/trace ."
+        )
+    )
+    assert done.out == "done\n" and said_once(done, "stopped recording")
+    assert_stopped(Trace("trace"), [0, 1], "No space left")
+
+
+@pytest.mark.parametrize("options", ["ro", "size=4k"])
+def test_a_directory_that_takes_nothing(mpi, options):
+    job = shell_words(mpi, "nothing", output="bad/trace")
+    fill = "echo full >bad/file;" if options != "ro" else ""
+    done = run(*with_mounts(f"mkdir bad; mount -t tmpfs -o {options} none bad; {fill} {job}"))
+    assert done.out == "done\n" and said_once(done, "cannot write to")
+    (fallback,) = Path().glob("sysprof-hostile-*")
+    Trace(fallback).assert_whole(messages=MESSAGES)
+
+
+def test_nowhere_to_write(mpi):
+    job = shlex.join(map(str, mpi.traced(2, mpi.build("basic.c"), "ring")))
+    done = run(*with_mounts(f"mkdir bad; mount -t tmpfs -o ro none bad; cd bad; {job}"))
+    assert done.out == "done\n" and len(done.messages) == 1 and "untraced" in done.err
+
+
+def test_missing_parents_are_made_and_a_file_in_the_way_is_kept(mpich):
+    run(*mpich.traced(1, mpich.build("basic.c"), "ring", output="a/b/c"))
+    Trace("a/b/c").assert_whole()
+    Path("file").write_text("mine")
+    done = run(*mpich.traced(1, mpich.build("basic.c"), "ring", output="file/trace"))
+    assert said_once(done, "Not a directory") and Path("file").read_text() == "mine"
+
+
+def test_a_directory_that_vanishes(mpi):
+    done = mpi.trace(2, SOURCE, "run_command", "rm -r trace").run
+    assert done.out == "done\n" and not Path("trace").exists()
+    assert len(done.messages) == 1 and "No such file" in done.err
+
+
+def test_one_rank_cannot_record_but_still_takes_part(mpi):
+    words = ["sysprof-run", "-o", "disk/trace", mpi.build(SOURCE), "nothing"]
+    script = f"mount -t tmpfs -o ro none disk; exec {shlex.join(map(str, words))}"
+    os.mkdir("disk")
+    # Shared memory that is opened through /proc does not cross user namespaces.
+    env = {"UCX_POSIX_USE_PROC_LINK": "n"}
+    done = run(*mpi.command(1, *words, ":", "-n", 1, *with_mounts(script)), env=env)
+    assert done.out == "done\n" and said_once(done, "cannot merge")
+    trace = Trace("disk/trace", status=3)
+    assert trace.endings == ["finalize", "missing"] and trace.counts["MPI_Sendrecv"] == MESSAGES / 2
+
+
+def test_a_file_size_limit(mpi):
+    trace = mpi.trace(2, SOURCE, "limit_file_size")
+    assert trace.run.out == "done\n" and said_once(trace.run, "stopped recording")
+    assert_stopped(trace, [1], "File too large")
+
+
+@pytest.mark.parametrize(
+    "scenario", ["use_up_descriptors", "limit_address_space 300", "limit_address_space 6000"]
+)
+def test_without_the_means_to_merge_the_spool_is_kept(mpi, scenario):
+    trace = mpi.trace(2, SOURCE, *scenario.split())
+    assert trace.run.out == "done\n" and said_once(trace.run, "cannot merge")
+    trace.assert_whole(messages=MESSAGES)
+
+
+@pytest.mark.parametrize("scenario", ["fork_children", "take_over_descriptors", "run_command ls"])
+def test_children_and_descriptors(mpi, scenario):
+    trace = mpi.trace(2, SOURCE, *scenario.split())
+    trace.assert_whole(messages=MESSAGES)
+    assert len(trace.run.messages) == 1 and "MPI_Initialized" not in trace.counts
+    assert not [name for name in os.listdir() if name.startswith(("trace.", "sysprof-"))]
+    assert all(path.stat().st_size == 0 for path in Path().glob("own.*"))
+
+
+def test_closing_every_descriptor(mpich):
+    trace = mpich.trace(1, SOURCE, "close_everything_and_exit", status=None)
+    assert pick(trace.counts, "MPI_Sendrecv", "MPI_Comm_rank") == (30000, 30001)
+    assert trace.endings == ["exit"] and not trace.records("gap")
+
+
+def test_memory_stays_flat_over_a_run_ten_times_as_long(mpi):
+    done = mpi.trace(1, SOURCE, "watch_memory", env=configure('<merge enabled="no"/>')).run
+    assert int(done.out.split()[0]) < 256  # kB
+
+
+def test_a_program_built_with_address_sanitizer_still_starts(mpich):
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}
+    mpich.trace(1, "basic.c", "ring", flags=["-fsanitize=address"], env=env).assert_whole()

@@ -1,0 +1,79 @@
+"""Builds with sanitizers and libFuzzer. FUZZ_RUNS=N fuzzes for longer."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, ROOT, need, run
+
+CHECKED = "-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+CORE = {
+    "test_record.py": "details or late_rank or unmatched or efficiencies",
+    "test_merge.py": "whoever or own_line",
+    "test_commands.py": "no_trace or selects",
+    "test_config.py": "later_files or mistake or editors",
+    "test_random_programs.py": "arrived",
+    "test_point_to_point.py": "polls or pause or more_than_a_buffer or persistent",
+    "test_whole_api.py": "collectives or one_sided or files",
+    "test_threads.py": "at_once",
+    "test_hangs.py": "cycle or missing",
+    "test_damage.py": "damaged",
+    "test_formats.py": "opens",
+}
+
+
+def build(name, options, *targets):
+    script = 'source scripts/setup.sh; configure_in "$@"'
+    run("bash", "-ec", script, "bash", name, "--without-openmpi", *options, cwd=ROOT, timeout=300)
+    directory = ROOT / "build" / name
+    for target in ("sources", *targets):
+        run("make", "-C", directory, f"-j{os.cpu_count()}", target, timeout=600)
+    return directory
+
+
+def test_the_core_runs_clean_under_address_and_undefined_behaviour_sanitizers(mpich):
+    directory = build("asan", [f"CFLAGS={CHECKED}"], "install")
+    env = {
+        "SYSPROF_TEST_PREFIX": directory / "install",
+        "SYSPROF_TEST_CFLAGS": f"-fsanitize=address,undefined -include {PROGRAMS}/no_leak_check.h",
+    }
+    chosen = " or ".join(f"({file} and ({names}))" for file, names in CORE.items())
+    words = ["-x", "--basetemp", Path("inner").resolve(), "-k", f"({chosen}) and not openmpi"]
+    out = run(sys.executable, "-m", "pytest", *words, env=env, cwd=ROOT, timeout=600).out
+    assert int(out.splitlines()[-1].split()[0]) > 50
+
+
+def test_the_buffer_hand_off_runs_clean_under_thread_sanitizer(mpich):
+    program = "tests/unit/handoff_test"
+    directory = build("tsan", ["CFLAGS=-g -O1 -fsanitize=thread"], program)
+    # gcc 12's runtime cannot cope with the address randomization of newer kernels.
+    fixed = ["setarch", "-R"] if run("setarch", "-R", "true", status=None).returncode == 0 else []
+    done = run(*fixed, directory / program)
+    assert "PASSED" in done.err and "ThreadSanitizer" not in done.err
+
+
+def write_seeds(target, corpus):
+    for trace in (ROOT / "tests/fixtures").glob("*/*/spool"):
+        copy = Path(shutil.copytree(trace.parent, f"seed-{len(list(corpus.iterdir()))}"))
+        run("sysprof-merge", copy)
+        names = ["job", "rank-0.spool", "rank-1.spool", "rank-1.buffers"]
+        files = [(trace / name).read_bytes() for name in names if (trace / name).exists()]
+        seed = (
+            b"<next file>".join(files) if target == "spool" else (copy / "events.pb").read_bytes()
+        )
+        (corpus / copy.name).write_bytes(seed)
+
+
+@pytest.mark.parametrize("target, runs", [("spool", 2000), ("set", 20000)])
+def test_a_reader_withstands_fuzzing(mpich, target, runs):
+    need("clang", "clang")
+    flags = f"CFLAGS={CHECKED} -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
+    program = f"tests/fuzz/{target}_fuzzer"
+    directory = build("fuzz", ["CC=clang", flags], program)
+    corpus, runs = Path("corpus"), os.environ.get("FUZZ_RUNS", runs)
+    corpus.mkdir()
+    write_seeds(target, corpus)
+    done = run(directory / program, "-seed=1", f"-runs={runs}", "-timeout=20", corpus, timeout=None)
+    assert f"Done {runs} runs" in done.err
