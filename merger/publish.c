@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SHARD_BYTES = 1 << 30, LOCK_PATIENCE_MS = 10000 };
@@ -164,14 +165,14 @@ static bool write_drafts(struct publisher *publisher)
 static bool rename_draft(struct publisher *publisher, const char *name)
 {
     char draft[PATH_MAX], path[PATH_MAX];
-    if (file_exists(publisher->directory, name))
+    struct stat status;
+    if (file_join(path, publisher->directory, name) && lstat(path, &status) == 0 &&
+        status.st_size > 0)
         return fail(
             &publisher->merge->team.failure,
             "%s/%s is in the way, and is damaged or not sysprof's: move it, and merge again",
             publisher->directory, name);
-    return (file_join(path, publisher->directory, name) &&
-            rename(draft_path(draft, publisher, name), path) == 0) ||
-           fail_on(publisher, name);
+    return rename(draft_path(draft, publisher, name), path) == 0 || fail_on(publisher, name);
 }
 
 static void replace_set(struct publisher *publisher, int directory_fd)

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "spool/directory.h"
 
+#include <string.h>
+
 static int compare_numbers(const void *left, const void *right)
 {
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
@@ -65,6 +67,10 @@ void survey_ranks(struct merge *merge)
                          make_keys(input);
         spool_reader_release_file(&input->reader);
         list_threads(input);
+        if (input->reader.buffers_place && !input->reader.alive &&
+            strcmp(merge->request->directory, merge->request->output_directory) == 0)
+            spool_directory_collect_buffers(spool, &input->reader.header,
+                                            input->reader.buffers_place);
     }
     if (merge->request->job_damage)
         merge_warn(merge, WARN_DAMAGE, "%s", merge->request->job_damage);

@@ -12,7 +12,8 @@ from harness import Trace, pick, run, snapshot
 @pytest.fixture(scope="module")
 def original(find_mpi, tmp_path_factory):
     directory, mpich = tmp_path_factory.mktemp("original"), find_mpi("mpich")
-    settings = '<buffer enabled="yes"><size enabled="yes">2000</size></buffer><merge enabled="yes" keep-mpits="yes"/>'
+    settings = """<buffer enabled="yes"><size enabled="yes">2000</size></buffer>
+        <merge enabled="yes" keep-mpits="yes"/>"""
     (directory / "keep.xml").write_text(f'<trace enabled="yes">{settings}</trace>')
     run(*mpich.traced(2, "-c", "keep.xml", mpich.build("basic.c"), "ring", 4000), cwd=directory)
     return Trace(directory / "trace")

@@ -15,9 +15,10 @@ def the_set(directory):
     return {path.name: path.read_bytes() for path in Path(directory).glob("*.pb")}
 
 
-def test_the_set_is_the_same_whoever_merges_it(openmpi):
+def test_the_set_is_the_same_whoever_merges_it(mpi):
+    ranks = 5 if mpi.is_open_mpi else 2  # MPICH spins, so it is slow with more ranks than cores
     env = configure('<merge enabled="yes" keep-mpits="yes" tree-fan-out="2"/>')
-    openmpi.trace(5, "basic.c", "ring", 5000, env=env).assert_whole(messages=25000)
+    mpi.trace(ranks, "basic.c", "ring", 25000 // ranks, env=env).assert_whole(messages=25000)
     in_job = the_set("trace")
     for flags in (["-j", 1], ["-j", 2, "--max-memory", 1], ["-j", 3], ["-j", 11]):
         for name in in_job:

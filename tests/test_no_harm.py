@@ -107,7 +107,9 @@ def test_children_and_descriptors(mpi, scenario):
 
 
 def test_closing_every_descriptor(mpich):
-    trace = mpich.trace(1, SOURCE, "close_everything_and_exit", status=None)
+    # Without a launcher, which would take the closing of its socket for a crash.
+    run("sysprof-run", "-o", "trace", mpich.build(SOURCE), "close_everything_and_exit", status=None)
+    trace = Trace("trace")
     assert pick(trace.counts, "MPI_Sendrecv", "MPI_Comm_rank") == (30000, 30001)
     assert trace.endings == ["exit"] and not trace.records("gap")
 

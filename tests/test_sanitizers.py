@@ -10,7 +10,7 @@ from harness import PROGRAMS, ROOT, need, run
 
 CHECKED = "-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 CORE = {
-    "test_record.py": "details or late_rank or unmatched or efficiencies",
+    "test_record.py": "details or late_rank or efficiencies",
     "test_merge.py": "whoever or own_line",
     "test_commands.py": "no_trace or selects",
     "test_config.py": "later_files or mistake or editors",

@@ -2,11 +2,12 @@
 
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 from harness import Process, Trace, configure, run, snapshot
-from ranks import await_ready, with_mounts
+from ranks import await_death, await_ready, with_mounts
 
 OVERWRITE = '<merge enabled="yes" overwrite="yes"/>'
 SILENT = '<merge enabled="no" synchronization="no"/>'
@@ -56,6 +57,18 @@ def test_overwriting_spares_a_running_job_and_others_files(mpich):
     assert len(Trace("trace").endings) == 3
     Trace("trace.1").assert_whole(messages=2)
     assert all(Path("trace", name).read_text() == "mine" for name in theirs)
+
+
+def test_a_job_whose_directory_was_removed_leaves_its_successor_alone(mpich):
+    with Process(*mpich.traced(3, mpich.build("hangs.c"), "dawdle_before_a_collective")) as job:
+        await_ready(3)
+        shutil.rmtree("trace")
+        mpich.trace(2, "endings.c", "end", "kill", status=None)
+        await_death(2)
+        successor = snapshot("trace")
+        Path("go").touch()
+        assert job.finish().returncode == 0
+    assert snapshot("trace") == successor
 
 
 def test_overwriting_replaces_an_ended_jobs_trace(mpich):

@@ -34,19 +34,16 @@ static void plan_job(MPI_Group world_group)
     job.planned = true;
 }
 
-static bool merge_together(void)
+static bool merge_together(struct failure *failure)
 {
-    struct failure failure = {""};
     merge_in_job_function *merge =
-        (merge_in_job_function *)extension_load("merger", EXPORTED_NAME(merge_in_job), &failure);
+        (merge_in_job_function *)extension_load("merger", EXPORTED_NAME(merge_in_job), failure);
     struct mpi_transport mpi;
     mpi_transport_init(&mpi, job.comm);
-    bool merged = mpi.transport.all(&mpi.transport, merge != NULL) && merge &&
-                  merge(&mpi.transport, &job.plan.job, job.plan.directory, &failure);
-    if (!merged && job.rank == 0)
-        log_message("cannot merge the trace: %s",
-                    failed(&failure) ? failure.text : "a rank cannot load the merger");
-    return merged;
+    if (!mpi.transport.all(&mpi.transport, merge && (job.rank > 0 || runtime_has_spool())) ||
+        !merge)
+        return fail(failure, "a rank cannot load the merger");
+    return merge(&mpi.transport, &job.plan.job, job.plan.directory, failure);
 }
 
 /* `may_talk` is false once MPI has gone. */
@@ -74,13 +71,14 @@ static void end_world(bool may_talk)
 
     quiet = quiet_begin();
     runtime_finish();
-    bool merged = may_talk && settings->merge_enabled && merge_together();
+    struct failure failure = {""};
+    bool merged = may_talk && settings->merge_enabled && merge_together(&failure);
     if (may_talk) {
         PMPI_Comm_free(&job.comm);
         PMPI_Group_free(&job.world_group);
     }
     if (job.rank == 0)
-        runtime_announce(job.plan.directory, merged);
+        runtime_announce(merged, failed(&failure) ? failure.text : NULL);
     quiet_end(quiet);
 }
 

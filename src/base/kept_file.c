@@ -25,11 +25,21 @@ static bool open_descriptor(struct kept_file *file, const char *path, int flags,
     return true;
 }
 
-static bool is_still_ours(const struct kept_file *file)
+static bool is_ours(const struct kept_file *file, const struct stat *status)
+{
+    return status->st_dev == file->device && status->st_ino == file->inode;
+}
+
+static bool is_still_ours(const struct kept_file *file, struct stat *status)
+{
+    return fstat(file->fd, status) == 0 && is_ours(file, status);
+}
+
+/* After a removal, the name may have gone to another job's file. */
+static bool has_its_name(const struct kept_file *file)
 {
     struct stat status;
-    return fstat(file->fd, &status) == 0 && status.st_dev == file->device &&
-           status.st_ino == file->inode;
+    return stat(file->path, &status) == 0 && is_ours(file, &status);
 }
 
 bool kept_file_open(struct kept_file *file, const char *path, int flags, mode_t mode)
@@ -50,7 +60,20 @@ int kept_file_fd(struct kept_file *file)
         errno = EBADF;
         return -1;
     }
-    return is_still_ours(file) || open_descriptor(file, file->path, file->flags, 0) ? file->fd : -1;
+    struct stat status;
+    bool is_open = is_still_ours(file, &status);
+    /* What went on being written to a removed file would only fill the disk. */
+    if (file->flags & O_ACCMODE && (is_open ? status.st_nlink == 0 : !has_its_name(file))) {
+        errno = ENOENT;
+        return -1;
+    }
+    return is_open || open_descriptor(file, file->path, file->flags, 0) ? file->fd : -1;
+}
+
+void kept_file_remove(const struct kept_file *file)
+{
+    if (file->path && has_its_name(file))
+        unlink(file->path);
 }
 
 bool kept_file_read_text(struct kept_file *file, char *text, size_t size)
@@ -67,7 +90,7 @@ bool kept_file_read_text(struct kept_file *file, char *text, size_t size)
 
 void kept_file_close(struct kept_file *file)
 {
-    if (file->path && is_still_ours(file))
+    if (file->path && is_still_ours(file, &(struct stat){0}))
         close(file->fd);
     free(file->path);
     file->path = NULL;

@@ -1,9 +1,7 @@
 /* Ending through exit or _exit, without MPI_Finalize. */
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
-#include "spool/directory.h"
 
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,12 +18,8 @@ static void finish_at_exit(int status, void *unused)
     bool announce = traced_process.phase == PHASE_RECORDING && traced_process.rank == 0;
     struct quiet quiet = quiet_begin();
     runtime_finish();
-    if (announce) {
-        char directory[PATH_MAX] = "";
-        const char *spool = traced_process.spool_directory;
-        memcpy(directory, spool, strlen(spool) - strlen("/" SPOOL_DIRECTORY));
-        runtime_announce(directory, false);
-    }
+    if (announce)
+        runtime_announce(false, NULL);
     quiet_end(quiet);
 }
 

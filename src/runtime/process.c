@@ -83,10 +83,9 @@ void runtime_add_note(bool means_loss, const char *text)
 static bool speaks_for_job(void)
 {
     const char *spool = traced_process.spool_directory;
-    if (file_remove(spool, SPOOL_WARNING_TOKEN))
-        return true;
-    bool another_spoke = errno == ENOENT && file_exists(spool, SPOOL_JOB_FILE);
-    return !another_spoke && traced_process.rank == 0;
+    if (!runtime_has_spool())
+        return traced_process.rank == 0;
+    return file_remove(spool, SPOOL_WARNING_TOKEN) || (errno != ENOENT && traced_process.rank == 0);
 }
 
 void process_give_up(int error)
@@ -180,6 +179,8 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
         return;
     }
     traced_process.rank = rank;
+    traced_process.job_id = plan->job.id;
+    text_format(traced_process.directory, PATH_MAX, "%s", plan->directory);
     file_join(traced_process.spool_directory, plan->directory, SPOOL_DIRECTORY);
     traced_process.record_calls = settings->mpi_enabled;
     int64_t capacity = MIN(settings->buffer_events, SPOOL_BUFFER_CAPACITY) * BYTES_PER_EVENT;
@@ -239,14 +240,23 @@ void runtime_finish(void)
     spool_writer_close(&traced_process.writer);
 }
 
-void runtime_announce(const char *directory, bool merged)
+bool runtime_has_spool(void)
 {
+    return spool_job_is_in(traced_process.spool_directory, traced_process.job_id);
+}
+
+void runtime_announce(bool merged, const char *obstacle)
+{
+    const char *directory = traced_process.directory;
     char quoted[PATH_MAX + 64];
     text_shell_quote(quoted, sizeof quoted, directory);
     if (merged)
         log_message("the trace is in %s; read it with: sysprof-report %s", directory, quoted);
-    else
-        log_message("the trace is in %s, not merged; read it with: sysprof-report %s, or merge it "
-                    "once with: sysprof-merge %s",
-                    directory, quoted, quoted);
+    else if (runtime_has_spool())
+        log_message("%s%s%sthe trace is in %s, not merged; read it with: sysprof-report %s, or "
+                    "merge it once with: sysprof-merge %s",
+                    obstacle ? "cannot merge now (" : "", obstacle ? obstacle : "",
+                    obstacle ? "), so " : "", directory, quoted, quoted);
+    else if (!traced_process.writer.status.loss_errno)
+        log_message("the trace in %s was removed while the job ran", directory);
 }

@@ -10,7 +10,8 @@ struct traced_process {
     _Atomic enum process_phase phase;
     pid_t pid; /* 0 until the first traced call; a forked child has another */
     uint32_t rank;
-    char spool_directory[PATH_MAX];
+    uint64_t job_id;
+    char directory[PATH_MAX], spool_directory[PATH_MAX];
     struct spool_writer writer;
     struct clock_anchor first_anchor;
 

@@ -53,8 +53,11 @@ void runtime_set_paused(bool paused) EXPORTED(runtime_set_paused);
 /* Stops recording, and leaves the spool complete. */
 void runtime_finish(void) EXPORTED(runtime_finish);
 
-/* Tells the user where the trace is. */
-void runtime_announce(const char *directory, bool merged) EXPORTED(runtime_announce);
+/* False once it has been removed, even if another job has taken its place. */
+bool runtime_has_spool(void) EXPORTED(runtime_has_spool);
+
+/* Tells the user where the trace is. `obstacle` is why it could not be merged, or NULL. */
+void runtime_announce(bool merged, const char *obstacle) EXPORTED(runtime_announce);
 
 /* Adds a record to the definitions stream. */
 void runtime_define(enum spool_record_type type, const struct spool_field *fields, size_t count)

@@ -7,7 +7,6 @@
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 /* On network and copy-on-write file systems, a store to a mapped page can raise SIGBUS. */
 static bool is_safe_to_map(int fd)
@@ -68,7 +67,7 @@ void buffer_pool_give_back(struct buffer_pool *pool, struct spool_buffer *buffer
 
 void buffer_pool_close(struct buffer_pool *pool, bool keep_file)
 {
-    if (pool->file.path && !keep_file)
-        unlink(pool->file.path);
+    if (!keep_file)
+        kept_file_remove(&pool->file);
     kept_file_close(&pool->file);
 }

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -86,6 +87,25 @@ bool spool_directory_is_in_use(const char *spool_directory)
     if (census.any_rank)
         return census.any_alive;
     return stat(spool_directory, &status) == 0 && time(NULL) < status.st_mtime + STARTING_S;
+}
+
+void spool_directory_collect_buffers(const char *spool_directory, const struct spool_header *header,
+                                     int place)
+{
+    enum { MAX_BUFFERS_BYTES = 256 << 20 };
+    char staged[PATH_MAX], kept[PATH_MAX], draft[PATH_MAX];
+    byte_vec contents = {0};
+    if (!spool_buffers_path(staged, place, spool_directory, header->job_id, header->rank) ||
+        !spool_buffers_path(kept, 0, spool_directory, header->job_id, header->rank) ||
+        !text_format(draft, sizeof draft, "%s.%d", kept, getpid()))
+        return;
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return;
+    bool is_safe = file_read_all(staged, MAX_BUFFERS_BYTES, &contents) &&
+                   file_write_at(fd, contents.items, contents.count, 0) && fsync(fd) == 0;
+    unlink(close(fd) == 0 && is_safe && rename(draft, kept) == 0 ? staged : draft);
+    VEC_FREE(contents);
 }
 
 static bool is_empty_file(DIR *directory, const char *name)

@@ -24,6 +24,10 @@ void spool_directory_visit(const char *spool_directory,
 
 bool spool_directory_is_in_use(const char *spool_directory);
 
+/* Moves a dead rank's buffers from a place on this node into the spool directory, if it can. */
+void spool_directory_collect_buffers(const char *spool_directory, const struct spool_header *header,
+                                     int place);
+
 /* Removes only files that have both our names and our contents. */
 void spool_directory_remove(const char *spool_directory);
 

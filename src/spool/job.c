@@ -50,6 +50,20 @@ bool spool_job_write(const struct spool_job *job, const char *spool_directory)
     return written;
 }
 
+bool spool_job_is_in(const char *spool_directory, uint64_t id)
+{
+    char path[PATH_MAX];
+    byte_vec contents = {0};
+    if (!file_join(path, spool_directory, SPOOL_JOB_FILE))
+        return false;
+    bool is_read = file_read_all(path, MAX_JOB_BYTES, &contents);
+    struct cursor in = cursor_over(contents.items, contents.count);
+    cursor_take(&in, SPOOL_MAGIC_SIZE + sizeof(uint32_t));
+    bool is_in = is_read ? cursor_number(&in) == id : access(path, F_OK) == 0;
+    VEC_FREE(contents);
+    return is_in;
+}
+
 static enum spool_job_verdict decode(struct spool_job *job, const byte_vec *contents,
                                      const char *path, struct failure *failure)
 {

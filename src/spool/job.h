@@ -19,6 +19,9 @@ struct spool_job {
 /* False with EEXIST if there is one already. No reader ever sees half of it. */
 bool spool_job_write(const struct spool_job *job, const char *spool_directory);
 
+/* Also true if its file is there but cannot be read, as when no descriptor is left. */
+bool spool_job_is_in(const char *spool_directory, uint64_t id);
+
 enum spool_job_verdict { JOB_READ, JOB_UNREADABLE, JOB_TOO_NEW };
 enum spool_job_verdict spool_job_read(struct spool_job *job, const char *spool_directory,
                                       struct failure *failure);

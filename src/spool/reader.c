@@ -122,6 +122,7 @@ static void read_buffers(struct spool_reader *reader, const char *spool_director
         if (fstat(fd, &status) == 0 && (place == 0 || status.st_uid == owner))
             read_buffers_file(reader, fd, (uint64_t)status.st_size);
         close(fd);
+        reader->buffers_place = reader->found_buffers ? place : 0;
     }
 }
 

@@ -32,6 +32,7 @@ struct spool_reader {
     VEC(struct spool_stream_index) streams;
     struct map stream_by_id;
     bool found_buffers, is_cut_short;
+    int buffers_place;
     struct failure damage; /* the first damage seen so far, as a message */
 };
 
