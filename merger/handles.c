@@ -2,7 +2,7 @@
 
 static struct handle_entry *entry_at(struct handles *handles, uint64_t position)
 {
-    return position ? &handles->entries.items[position - 1] : NULL;
+    return VEC_AT(handles->entries, position);
 }
 
 void handles_add(struct handles *handles, uint64_t handle, const struct operation *operation)

@@ -111,22 +111,24 @@ static bool read_manifest_copy(struct set_reader *set)
     uint64_t end = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0, offset = 0;
     for (uint8_t head[2 + VARINT_MAX_BYTES]; file_read_at(fd, head, sizeof head, offset);) {
         struct cursor in = cursor_over(head + 1, sizeof head - 1);
-        uint64_t size = cursor_number_up_to(&in, SET_MAX_BLOCK_BYTES);
+        uint64_t length = cursor_number_up_to(&in, SET_MAX_BLOCK_BYTES);
         if (in.bad || (offset && *in.at >> 3 == SYSPROF__PACKET__CONTENT_HEADER))
             break;
-        offset += (uint64_t)(in.at - head) + size;
+        offset += (uint64_t)(in.at - head) + length;
     }
     byte_vec *bytes = &set->manifest_bytes;
-    bool found = offset < end && end - offset <= MAX_MANIFEST_BYTES &&
-                 VEC_RESERVE(*bytes, end - offset) &&
-                 file_read_at(fd, bytes->items, bytes->count = end - offset, offset);
+    size_t size = end - MIN(offset, end);
+    bool found = size > 0 && size <= MAX_MANIFEST_BYTES && VEC_RESERVE(*bytes, size) &&
+                 file_read_at(fd, bytes->items, size, offset);
+    bytes->count = found ? size : 0;
     close(fd);
     return found;
 }
 
 static void start_reader(struct set_reader *set, const char *directory)
 {
-    *set = (struct set_reader){.directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    memset(set, 0, sizeof *set);
+    set->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 enum set_verdict set_reader_open(struct set_reader *set, const char *directory,

@@ -204,7 +204,7 @@ int wrap_MPI_Finalize(void)
         note_ending(SPOOL_ENDED_FINALIZE, 0);
     int result = NEXT(MPI_Finalize)();
     end_world(false);
-    if (job.finalize_call)
+    if (recorded && job.finalize_call)
         finish_call(&call, result);
     job.finalize_call = NULL;
     return result;

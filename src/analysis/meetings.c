@@ -25,14 +25,14 @@ static bool is_meeting(const Sysprof__Wait *wait)
 
 struct meeting *meetings_find(const struct meetings *meetings, const Sysprof__Wait *wait)
 {
-    uint64_t position = is_meeting(wait) ? map_get(&meetings->meeting_positions, key_of(wait)) : 0;
-    return position ? &meetings->list.items[position - 1] : NULL;
+    return is_meeting(wait)
+               ? VEC_AT(meetings->list, map_get(&meetings->meeting_positions, key_of(wait)))
+               : NULL;
 }
 
 static struct group_members *find_group(const struct meetings *meetings, uint64_t key)
 {
-    uint64_t position = map_get(&meetings->group_positions, key);
-    return position ? &meetings->groups.items[position - 1] : NULL;
+    return VEC_AT(meetings->groups, map_get(&meetings->group_positions, key));
 }
 
 void meetings_start(struct meetings *meetings, const struct set_reader *set)

@@ -13,7 +13,7 @@
 
 /* Room for `wanted` items in all; false when out of memory. */
 #define VEC_RESERVE(vec, wanted)                                                                   \
-    ((wanted) <= (vec).capacity ||                                                                 \
+    (((vec).items && (wanted) <= (vec).capacity) ||                                                \
      vec_grow(&(vec).items, &(vec).capacity, (wanted), sizeof(__typeof__(*(vec).items))))
 
 /* Appends a value; false when out of memory. */
@@ -31,10 +31,17 @@
     for (__typeof__(*(vec).items) *(item) = (vec).items;                                           \
          (item) && (item) < (vec).items + (vec).count; (item)++)
 
+/* The item at a position that counts from 1, as kept in a map. NULL for 0. */
+#define VEC_AT(vec, position)                                                                      \
+    __extension__({                                                                                \
+        size_t vec_index = (size_t)(position)-1;                                                   \
+        vec_index < (vec).count ? &(vec).items[vec_index] : NULL;                                  \
+    })
+
 #define VEC_LAST(vec) ((vec).items[(vec).count - 1])
 
 #define VEC_SORT(vec, compare)                                                                     \
-    ((vec).count ? qsort((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)), (compare))    \
+    ((vec).items ? qsort((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)), (compare))    \
                  : (void)0)
 
 #define VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)

@@ -72,8 +72,9 @@ void print_rank_states(const struct summary *summary, size_t max_lines, FILE *ou
         uint64_t position = map_get(&positions, key);
         if (!position && VEC_PUSH(groups, (rank_vec){0}))
             map_put(&positions, key, position = groups.count);
-        if (position)
-            VEC_PUSH(groups.items[position - 1], rank);
+        rank_vec *group = VEC_AT(groups, position);
+        if (group)
+            VEC_PUSH(*group, rank);
     }
     VEC_SORT(groups, compare_groups);
     size_t shown = 0, left_out = 0;

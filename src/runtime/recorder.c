@@ -189,7 +189,7 @@ static void define_signature(struct recorder *recorder, const struct call_key *k
  * The room for this was made when the run began. */
 void recorder_end_polls(struct recorder *recorder)
 {
-    if (!recorder->polling)
+    if (!recorder->polling || !recorder->buffer)
         return;
     struct spool_live *live = &recorder->buffer->live;
     recorder->polling = false;
@@ -312,10 +312,10 @@ static bool may_join_run(const struct spool_live *live)
 
 static bool add_poll(struct recorder *recorder, struct call *call, const struct call_key *key)
 {
-    if (recorder->polling &&
+    if (recorder->polling && recorder->buffer &&
         (!may_join_run(&recorder->buffer->live) || recorder->poll_epoch != runtime_shared.epoch))
         recorder_end_polls(recorder);
-    if (recorder->depth || (!recorder->polling && !begin_polls(recorder)))
+    if (recorder->depth || (!recorder->polling && !begin_polls(recorder)) || !recorder->buffer)
         return false;
 
     struct spool_live *live = &recorder->buffer->live;

@@ -154,7 +154,7 @@ INTERPOSED sighandler_t signal(int number, sighandler_t handler)
     if (!is_watched(number))
         return next_signal(number, handler);
     /* libc knows which flags it would use, so let it install, and then look at the result. */
-    struct sigaction before, after;
+    struct sigaction before = {.sa_handler = SIG_DFL}, after;
     change_watched(number, NULL, &before);
     if (next_signal(number, handler) == SIG_ERR)
         return SIG_ERR;

@@ -48,8 +48,7 @@ void spool_reader_release_file(struct spool_reader *reader)
 
 const struct spool_stream_index *spool_reader_stream(const struct spool_reader *reader, uint32_t id)
 {
-    uint64_t number = map_get(&reader->stream_by_id, id);
-    return number ? &reader->streams.items[number - 1] : NULL;
+    return VEC_AT(reader->streams, map_get(&reader->stream_by_id, id));
 }
 
 static struct spool_stream_index *add_stream(struct spool_reader *reader, uint32_t id)

@@ -17,7 +17,8 @@ static void say_and_exit(int number)
 
 static void say_and_raise(int number)
 {
-    CHECK(write(STDOUT_FILENO, "own handler\n", 12) == 12);
+    if (write(STDOUT_FILENO, "own handler\n", 12) != 12)
+        _exit(1);
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -1,6 +1,5 @@
 /* Preloaded, it kills its process at a chosen moment. DIE_IN_WRITE=N does so half-way through the
  * Nth large pwrite, and DIE_AT_RENAME=N before the Nth rename of a draft. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
