@@ -64,3 +64,21 @@ build_in() {
     configure_in "$@"
     quietly make -C "build/$1" -j"$(nproc)" install
 }
+
+# unpack_arm_packages DIRECTORY PACKAGE...: a root for cross-building. The system's apt is not changed.
+unpack_arm_packages() {
+    local root=$1 state=$1.apt package
+    shift
+    [[ ! -d $root ]] || return 0
+    mkdir -p "$state/lists/partial" "$state/archives/partial" "$root.new"
+    touch "$state/status"
+    local apt=(apt-get -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State=$state"
+        -o "Dir::State::status=$state/status" -o "Dir::Cache=$state" -o "Dir::Cache::archives=archives")
+    quietly "${apt[@]}" update
+    quietly "${apt[@]}" install -y --download-only --no-install-recommends "$@"
+    for package in "$state"/archives/*.deb; do
+        dpkg -x "$package" "$root.new"
+    done
+    mv "$root.new" "$root"
+    rm -rf "$state"
+}
