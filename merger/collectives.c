@@ -1,4 +1,4 @@
-/* Finds for whom each rank waited in each blocking collective. */
+/* Finds for whom each rank waited in each collective. */
 #include "merger/merge.h"
 
 typedef VEC(struct arrival) arrival_vec;
@@ -24,16 +24,18 @@ static void compare_meeting(struct merge *merge, const arrival_vec *meeting)
         if (arrival->source >= 0 && (uint64_t)arrival->source == arrival->rank)
             source = arrival;
     VEC_EACH (arrival, *meeting) {
-        if (arrival->end_ns == UNKNOWN)
+        if (arrival->wait_begin_ns == UNKNOWN)
             continue;
         const struct arrival *late = source && source->begin_ns > arrival->begin_ns
                                          ? source
                                          : last_before(meeting, arrival->end_ns);
-        int64_t wait_ns =
-            MIN((int64_t)late->begin_ns, arrival->end_ns) - (int64_t)arrival->begin_ns;
         merge_add_wait(merge, (uint32_t)arrival->rank,
-                       (struct call_ref){arrival->thread, arrival->id}, wait_ns,
-                       (uint32_t)late->rank, late->site_key);
+                       (struct call_ref){arrival->thread, arrival->id},
+                       (struct patch){.kind = PATCH_LATE_ARRIVAL,
+                                      .wait_ns = MIN((int64_t)late->begin_ns, arrival->end_ns) -
+                                                 arrival->wait_begin_ns,
+                                      .late_rank = (int64_t)late->rank,
+                                      .late_site_key = late->site_key});
     }
 }
 
@@ -44,7 +46,7 @@ void compare_arrivals(struct merge *merge)
     shuffle_deliver(&merge->arrivals);
     for (const struct arrival *next; (next = sorter_first(arrivals)); sorter_drop(arrivals)) {
         if (meeting.count &&
-            (next->comm != meeting.items->comm || next->number != meeting.items->number)) {
+            (next->sequence != meeting.items->sequence || next->number != meeting.items->number)) {
             compare_meeting(merge, &meeting);
             meeting.count = 0;
         }

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <dwarf.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,27 +13,40 @@
 /* The code around a call that has the wrong line, and the sound lines on either side of it. */
 struct stretch {
     Dwarf_Addr begin, end;
-    int line_before, line_after, last_line;
+    int line_before, line_after;
 };
 
 typedef VEC(int) line_vec;
 
-static struct stretch find_stretch(const struct fortran_call *call, int wrong_line)
+/* A procedure's statements in its source, and those that call the MPI function. */
+struct source_span {
+    int first, last;
+    line_vec calls;
+};
+
+/* 0 if the row is of another procedure or file. */
+static int line_in_procedure(const struct fortran_call *call, Dwarf_Line *row, Dwarf_Addr *address)
 {
-    struct stretch stretch = {.line_before = wrong_line};
+    int line = 0;
+    const char *file = dwarf_linesrc(row, NULL, NULL);
+    if (dwarf_lineaddr(row, address) == 0 && dwarf_haspc(call->procedure, *address) > 0 && file &&
+        strstr(call->file, file))
+        dwarf_lineno(row, &line);
+    return line;
+}
+
+static struct stretch find_stretch(const struct fortran_call *call, int wrong_line,
+                                   struct source_span source)
+{
+    struct stretch stretch = {.line_before = source.first, .line_after = source.last};
     Dwarf_Lines *rows;
     size_t count = 0;
     dwarf_getsrclines(call->unit, &rows, &count);
     for (size_t i = 0; i < count; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, i);
-        Dwarf_Addr address = 0;
-        int line = 0;
-        dwarf_lineaddr(row, &address);
-        dwarf_lineno(row, &line);
-        const char *file = dwarf_linesrc(row, NULL, NULL);
-        if (dwarf_haspc(call->procedure, address) <= 0 || !file || !strstr(call->file, file))
+        Dwarf_Addr address;
+        int line = line_in_procedure(call, dwarf_onesrcline(rows, i), &address);
+        if (!line)
             continue;
-        stretch.last_line = MAX(stretch.last_line, line);
         if (address <= call->address && line != wrong_line) {
             stretch.line_before = line;
             stretch.begin = 0;
@@ -45,6 +57,8 @@ static struct stretch find_stretch(const struct fortran_call *call, int wrong_li
             stretch.line_after = line;
         }
     }
+    if (!stretch.end)
+        dwarf_highpc(call->procedure, &stretch.end);
     return stretch;
 }
 
@@ -57,23 +71,49 @@ static bool calls(char *text, const char *function)
     return name && strchr(" (&\r\n", name[strlen(function)]);
 }
 
-static line_vec find_candidates(const struct fortran_call *call, int after, int up_to)
+static bool ends_procedure(const char *text)
 {
-    line_vec lines = {0};
+    char word[16] = "", next[16] = "";
+    sscanf(text, " %15[A-Za-z] %15[A-Za-z=(]", word, next);
+    const char *kind = strncasecmp(word, "end", 3) ? NULL : (word[3] ? word + 3 : next);
+    return kind && (!*kind || !strcasecmp(kind, "subroutine") || !strcasecmp(kind, "function") ||
+                    !strcasecmp(kind, "program") || !strcasecmp(kind, "procedure"));
+}
+
+/* It ends at the first END from `at_least` on, which passes over interface blocks. `last` is 0 if
+ * the source cannot be believed. */
+static struct source_span read_source(const struct fortran_call *call, int first, int at_least)
+{
+    struct source_span span = {.first = first};
     struct stat status;
     if (stat(call->file, &status) != 0 || !S_ISREG(status.st_mode) ||
         (uint64_t)status.st_mtim.tv_sec > call->built_ns / NS_PER_S)
-        return lines;
+        return span;
     FILE *source = fopen(call->file, "re");
     char *text = NULL;
     size_t capacity = 0;
-    for (int line = 1; source && line <= up_to && getline(&text, &capacity, source) > 0; line++)
-        if (line > after && calls(text, call->mpi_function))
-            VEC_PUSH(lines, line);
+    for (int line = 1; source && !span.last && getline(&text, &capacity, source) > 0; line++) {
+        if (line > first && calls(text, call->mpi_function))
+            VEC_PUSH(span.calls, line);
+        span.last = line >= at_least && ends_procedure(text) ? line : 0;
+    }
     free(text);
     if (source)
         fclose(source);
-    return lines;
+    return span;
+}
+
+static int highest_line(const struct fortran_call *call)
+{
+    Dwarf_Lines *rows;
+    size_t count = 0;
+    int highest = 0;
+    dwarf_getsrclines(call->unit, &rows, &count);
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr address;
+        highest = MAX(highest, line_in_procedure(call, dwarf_onesrcline(rows, i), &address));
+    }
+    return highest;
 }
 
 /* Where the call instruction that ends at `end` leads, relative to any fixed point; or 0. */
@@ -119,22 +159,33 @@ static bool is_fortran(Dwarf_Die *unit)
            language == DW_LANG_Fortran08;
 }
 
+static int find_in_source(const struct fortran_call *call, int wrong_line,
+                          struct source_span source)
+{
+    if (source.calls.count == 1)
+        return source.calls.items[0];
+    struct stretch stretch = find_stretch(call, wrong_line, source);
+    size_t before = 0, count = count_like_calls(call, stretch, &before), seen = 0;
+    int found = 0;
+    VEC_EACH (line, source.calls)
+        if (*line > stretch.line_before && *line < stretch.line_after && seen++ == before)
+            found = *line;
+    return seen == count ? found : 0;
+}
+
 uint32_t fortran_correct_line(const struct fortran_call *call, int line)
 {
     int declared = 0;
-    if (!is_fortran(call->unit) || dwarf_decl_line(call->procedure, &declared) != 0 ||
-        line != declared)
+    if (!is_fortran(call->unit) || dwarf_decl_line(call->procedure, &declared) != 0)
         return (uint32_t)line;
-    struct stretch stretch = find_stretch(call, line);
-    line_vec everywhere = find_candidates(call, line, stretch.last_line);
-    line_vec near = find_candidates(call, stretch.line_before, stretch.line_after - 1);
-    size_t before = 0;
-    int found = 0;
-    if (everywhere.count == 1)
-        found = everywhere.items[0];
-    else if (near.count && near.count == count_like_calls(call, stretch, &before))
-        found = near.items[before];
-    VEC_FREE(everywhere);
-    VEC_FREE(near);
-    return (uint32_t)found;
+    int highest = highest_line(call);
+    if (line != declared && line != highest)
+        return (uint32_t)line;
+    struct source_span source = read_source(call, declared, highest);
+    if (!source.last)
+        line = 0;
+    else if (line == declared || line == source.last)
+        line = find_in_source(call, line, source);
+    VEC_FREE(source.calls);
+    return (uint32_t)line;
 }

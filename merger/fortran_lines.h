@@ -1,5 +1,5 @@
-/* gfortran gives many calls through a generic interface, as in "use mpi_f08", the first line of
- * the procedure that makes them. The real line is then looked up in the source. */
+/* gfortran gives many calls through a generic interface, as in "use mpi_f08", the first or last
+ * line of the procedure that makes them. The real line is then looked up in the source. */
 #ifndef SYSPROF_MERGER_FORTRAN_LINES_H
 #define SYSPROF_MERGER_FORTRAN_LINES_H
 

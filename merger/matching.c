@@ -81,17 +81,17 @@ static void add_message(struct matcher *matcher, const struct endpoint *send,
                    &(struct sorted_message){matcher->rank, time_ns, matcher->written++, row});
 }
 
-static void add_pair(struct matcher *matcher, const struct endpoint *send,
-                     const struct endpoint *receive)
+static void note_lateness(struct matcher *matcher, const struct endpoint *send,
+                          const struct endpoint *receive)
 {
-    add_message(matcher, send, receive);
-    struct call_ref waiter = {receive->done_thread, receive->done_id};
-    if (receive->waited_in_post)
-        waiter = (struct call_ref){receive->post_thread, receive->post_id};
     if (receive->wait_begin_ns != UNKNOWN)
-        merge_add_wait(matcher->merge, matcher->rank, waiter,
-                       MIN(send->time_ns, receive->time_ns) - receive->wait_begin_ns,
-                       (uint32_t)sender_of(send), send->site_key);
+        merge_add_wait(
+            matcher->merge, matcher->rank,
+            (struct call_ref){receive->done_thread, receive->done_id},
+            (struct patch){.kind = PATCH_LATE_SENDER,
+                           .wait_ns = MIN(send->time_ns, receive->time_ns) - receive->wait_begin_ns,
+                           .late_rank = sender_of(send),
+                           .late_site_key = send->site_key});
 }
 
 /* A send that no known receive took may have gone to a wildcard that we never saw complete. Such
@@ -133,14 +133,14 @@ static void settle(struct matcher *matcher, const struct endpoint *send,
         bool follows = compare_channels(&previous->channel, &send->channel) == 0;
         is_taken = offer_to_wildcards(matcher, send, follows ? previous->order : 0);
     }
-    note_wait(matcher, send, true, is_taken);
     note_wait(matcher, receive, false, send != NULL);
-    if (send && receive && receive->state <= ENDPOINT_FREED)
-        add_pair(matcher, send, receive);
-    else if (send)
-        add_message(matcher, send, NULL);
-    else if (receive && receive->state != ENDPOINT_PROBE)
-        add_message(matcher, NULL, receive);
+    if (send && receive)
+        note_lateness(matcher, send, receive);
+    if (receive && receive->state == ENDPOINT_PROBE)
+        return;
+    note_wait(matcher, send, true, is_taken);
+    add_message(matcher, send,
+                send && receive && receive->state == ENDPOINT_PENDING ? NULL : receive);
 }
 
 static void match_rank(struct matcher *matcher)
@@ -157,7 +157,7 @@ static void match_rank(struct matcher *matcher)
         settle(matcher, order <= 0 ? send : NULL, order >= 0 ? receive : NULL, &previous);
         if (order == 0 && receive->state == ENDPOINT_DONE)
             previous = *receive;
-        if (order <= 0)
+        if (order < 0 || (order == 0 && receive->state != ENDPOINT_PROBE))
             sorter_drop(sends);
         if (order >= 0)
             sorter_drop(receives);

@@ -85,8 +85,7 @@ void gather_warnings(struct merge *merge, byte_vec *packets, struct failure *fir
 
 void merge_add_patch(struct merge *merge, uint32_t rank, struct call_ref call, struct patch patch);
 
-/* `rank` waited in `call` until `late_rank` came to a site. */
-void merge_add_wait(struct merge *merge, uint32_t rank, struct call_ref call, int64_t wait_ns,
-                    uint32_t late_rank, uint64_t late_site_key);
+/* The same for a wait, unless it was none. */
+void merge_add_wait(struct merge *merge, uint32_t rank, struct call_ref call, struct patch wait);
 
 #endif

@@ -1,7 +1,6 @@
 #include "merger/merge.h"
 
 #include "base/file.h"
-#include "spool/directory.h"
 
 #include <errno.h>
 #include <string.h>
@@ -65,15 +64,10 @@ void merge_add_patch(struct merge *merge, uint32_t rank, struct call_ref call, s
         shuffle_add(&merge->patches, merge_worker_of(merge, rank), &patch);
 }
 
-void merge_add_wait(struct merge *merge, uint32_t rank, struct call_ref call, int64_t wait_ns,
-                    uint32_t late_rank, uint64_t late_site_key)
+void merge_add_wait(struct merge *merge, uint32_t rank, struct call_ref call, struct patch wait)
 {
-    if (wait_ns > 0 && late_site_key && late_rank != rank)
-        merge_add_patch(merge, rank, call,
-                        (struct patch){.kind = PATCH_WAITED,
-                                       .wait_ns = wait_ns,
-                                       .late_rank = late_rank,
-                                       .late_site_key = late_site_key});
+    if (wait.wait_ns > 0 && wait.late_site_key && wait.late_rank != rank)
+        merge_add_patch(merge, rank, call, wait);
 }
 
 bool merge_run(struct transport *transport, const struct merge_request *request,
@@ -110,14 +104,11 @@ bool merge_in_job(struct transport *transport, const struct spool_job *job, cons
     struct merge_request request = {.job = job,
                                     .directory = directory,
                                     .output_directory = directory,
+                                    .removes_spool = !job->settings.keep_spool,
                                     .memory_mb =
                                         MIN(job->settings.max_memory_mb, MAX_MEMORY_IN_JOB_MB)};
     struct merge_result result = {0};
-    char spool[PATH_MAX];
     bool merged = merge_run(transport, &request, &result);
     *failure = result.failure;
-    if (merged && result.is_complete && !job->settings.keep_spool &&
-        file_join(spool, directory, SPOOL_DIRECTORY))
-        spool_directory_remove(spool);
     return merged;
 }

@@ -13,6 +13,7 @@ struct merge_request {
     int64_t memory_mb;
     const char *job_damage; /* why spool/job could not be read, or NULL */
     bool keeps_intact_set;  /* rather than replace it with one from a damaged spool */
+    bool removes_spool;     /* if the merge is complete */
 };
 
 /* Only worker 0's is filled in. */

@@ -77,7 +77,8 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
                     .memory_mb =
                         request->memory_mb ? request->memory_mb : job.settings.max_memory_mb,
                     .job_damage = failed(&job_damage) ? job_damage.text : NULL,
-                    .keeps_intact_set = request->keeps_intact_set},
+                    .keeps_intact_set = request->keeps_intact_set,
+                    .removes_spool = request->removes_spool},
         .result = result,
     };
     run_on_threads(request->workers ? request->workers : MIN(default_workers(), job.ranks),

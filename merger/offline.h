@@ -10,7 +10,7 @@ struct offline_request {
     uint32_t workers;
     int64_t memory_mb;
     const char *synchronization;
-    bool keeps_intact_set;
+    bool keeps_intact_set, removes_spool;
 };
 
 bool merge_offline(const struct offline_request *request, struct merge_result *result);

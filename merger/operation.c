@@ -1,5 +1,7 @@
 #include "merger/operation.h"
 
+#include "base/hash.h"
+
 #include <string.h>
 
 struct operation operation_of(const struct timeline *timeline)
@@ -7,6 +9,7 @@ struct operation operation_of(const struct timeline *timeline)
     const struct spool_call *call = timeline->call;
     const struct spool_signature *signature = &call->signature;
     return (struct operation){
+        .name = signature->function->name,
         .traits = timeline->traits,
         .object = signature->object,
         .peer = signature->peer,
@@ -15,13 +18,14 @@ struct operation operation_of(const struct timeline *timeline)
         .source_tag = call->has_posted ? call->posted_tag : signature->tag,
         .bytes = call->bytes,
         .collective = UNKNOWN,
+
     };
 }
 
 void operation_post(struct operation *operation, const struct timeline *timeline, uint64_t order)
 {
     operation->is_active = true;
-    operation->cancel_was_asked = false;
+    operation->cancel_was_asked = operation->was_seen_done = false;
     operation->order = order;
     operation->site_key = timeline->ref.id == UNKNOWN ? 0 : timeline_site_key(timeline);
     operation->posted_by = timeline->ref;
@@ -43,7 +47,7 @@ static struct endpoint endpoint_of(const struct operation *operation, enum endpo
         .post_id = operation->posted_by.id,
         .post_thread = operation->posted_by.thread,
         .waiting_thread = operation->waiting_thread,
-        .state = (uint8_t)state,
+        .state = state,
     };
 }
 
@@ -79,15 +83,10 @@ static struct spool_envelope what_arrived(const struct rank_input *input,
     return envelope;
 }
 
-static void note_completion(struct endpoint *receive, const struct operation *operation,
-                            const struct timeline *call)
+/* When the call that ended an operation began to block, or UNKNOWN. */
+static int64_t blocking_since(struct ending ending)
 {
-    receive->time_ns = call->end_ns;
-    receive->done_id = call->ref.id;
-    receive->done_thread = call->ref.thread;
-    receive->waited_in_post = operation->traits & TRAIT_PROBES;
-    if (!((receive->waited_in_post ? operation->traits : call->traits) & TRAIT_POLLS))
-        receive->wait_begin_ns = receive->waited_in_post ? operation->posted_ns : call->begin_ns;
+    return ending.call && !(ending.call->traits & TRAIT_POLLS) ? ending.call->begin_ns : UNKNOWN;
 }
 
 static void end_receive(struct merge *merge, const struct rank_input *input,
@@ -108,15 +107,42 @@ static void end_receive(struct merge *merge, const struct rank_input *input,
     struct endpoint receive =
         endpoint_of(operation, ending.state, comm, (int32_t)input->rank, from, tag);
     receive.bytes = envelope.bytes;
-    receive.time_ns = receive.wait_begin_ns = UNKNOWN;
-    receive.done_id = receive.post_id;
-    receive.done_thread = receive.post_thread;
-    if (ending.state == ENDPOINT_DONE)
-        note_completion(&receive, operation, ending.call);
+    receive.time_ns = ending.call ? ending.call->end_ns : UNKNOWN;
+    receive.wait_begin_ns = blocking_since(ending);
+    receive.done_id = ending.call ? ending.call->ref.id : receive.post_id;
+    receive.done_thread = ending.call ? ending.call->ref.thread : receive.post_thread;
     if (from == UNKNOWN || tag == UNKNOWN)
         VEC_PUSH(merge->wildcards, receive);
     else
         sorter_add(&merge->receives, &receive);
+}
+
+static void end_collective(struct merge *merge, const struct rank_input *input,
+                           const struct operation *operation, struct ending ending)
+{
+    enum { NUMBERS_TOGETHER = 64 };
+    /* Not all members meet in a neighbourhood's, and a persistent one's starts have no numbers. */
+    if ((operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT)) ||
+        object_size(input, operation->object) < 2)
+        return;
+    bool fans_out = (operation->traits & TRAIT_ROOTED) && (strcasestr(operation->name, "bcast") ||
+                                                           strcasestr(operation->name, "scatter"));
+    struct arrival arrival = {
+        .sequence = operation->sequence,
+        .number = (uint64_t)operation->collective,
+        .begin_ns = (uint64_t)operation->posted_ns,
+        .rank = input->rank,
+        .wait_begin_ns = blocking_since(ending),
+        .site_key = operation->site_key,
+        .source = fans_out ? object_peer(input, operation->object, operation->peer) : UNKNOWN,
+    };
+    if (ending.call) {
+        arrival.end_ns = ending.call->end_ns;
+        arrival.id = ending.call->ref.id;
+        arrival.thread = ending.call->ref.thread;
+    }
+    uint64_t owner = hash_add(arrival.sequence, arrival.number / NUMBERS_TOGETHER);
+    shuffle_add(&merge->arrivals, (uint32_t)(owner % merge->team.workers), &arrival);
 }
 
 static void note_other_wait(struct merge *merge, const struct rank_input *input,
@@ -125,7 +151,9 @@ static void note_other_wait(struct merge *merge, const struct rank_input *input,
     Sysprof__Wait wait = SYSPROF__WAIT__INIT;
     PROTO_SET(wait, rank, input->rank);
     PROTO_SET(wait, thread, (uint32_t)operation->waiting_thread);
-    if (operation->collective != UNKNOWN) {
+    if (operation->collective != UNKNOWN &&
+        !(operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT))) {
+        wait.name = (char *)operation->name;
         PROTO_SET(wait, kind,
                   operation->traits & TRAIT_TOGETHER ? SYSPROF__WAIT__KIND__TOGETHER
                                                      : SYSPROF__WAIT__KIND__COLLECTIVE);
@@ -151,6 +179,8 @@ void operation_end(struct merge *merge, const struct rank_input *input, struct o
         end_send(merge, input, operation, comm, ending.state);
     if (receives)
         end_receive(merge, input, operation, comm, ending);
+    if (operation->collective != UNKNOWN)
+        end_collective(merge, input, operation, ending);
     if (!sends && !receives && operation->waiting_thread != UNKNOWN)
         note_other_wait(merge, input, operation, comm);
 

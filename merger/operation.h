@@ -5,14 +5,18 @@
 #include "merger/timeline.h"
 
 struct operation {
+    const char *name;
     uint32_t traits;                   /* of the call that made it */
     const struct spool_object *object; /* its communicator */
     int32_t peer, tag;                 /* of a send */
     int32_t source, source_tag;        /* of a receive; either may be SPOOL_ANY */
     int64_t bytes;
+    uint64_t sequence; /* of collectives that are numbered together */
     int64_t collective;
     uint32_t partitioned_number;
     bool is_active, cancel_was_asked;
+    bool was_seen_done; /* by MPI_Request_get_status, which gave this */
+    struct spool_envelope seen;
 
     /* Of the latest posting. */
     uint64_t order, site_key;
@@ -25,7 +29,7 @@ struct operation {
 /* Who ended an operation, and how. */
 struct ending {
     enum endpoint_state state;
-    const struct timeline *call;
+    const struct timeline *call; /* NULL if none ended it */
     struct spool_envelope envelope;
 };
 

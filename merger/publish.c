@@ -202,6 +202,10 @@ bool publish_set(struct merge *merge, struct merge_result *result)
     if (team->worker == 0 && lock < 0)
         fail(&team->failure, "cannot lock %s: %s", publisher.directory,
              errno == EWOULDBLOCK ? "another merge is writing there" : strerror(errno));
+    char spool[PATH_MAX];
+    file_join(spool, merge->request->directory, SPOOL_DIRECTORY);
+    if (lock >= 0 && !merge->request->job_damage && !spool_job_is_in(spool, merge->job->id))
+        fail(&team->failure, "%s was removed during the merge", spool);
     bool done = team_agree(team);
     if (done && !result->kept_earlier_set) {
         done = write_drafts(&publisher);
@@ -211,6 +215,8 @@ bool publish_set(struct merge *merge, struct merge_result *result)
     }
     if (lock >= 0) {
         set_files_remove(publisher.directory, true);
+        if (done && result->is_complete && merge->request->removes_spool)
+            spool_directory_remove(spool);
         close(lock);
     }
     VEC_FREE(publisher.header);

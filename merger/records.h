@@ -36,7 +36,7 @@ enum endpoint_state {
     ENDPOINT_DONE,
     ENDPOINT_FREED,   /* it went on after its request was freed */
     ENDPOINT_PENDING, /* it never completed */
-    ENDPOINT_PROBE,   /* a probe that never returned */
+    ENDPOINT_PROBE,   /* it looks at the next message, and leaves it */
 };
 
 /* One side of a message. */
@@ -55,22 +55,27 @@ struct endpoint {
     };
     int32_t post_thread, done_thread;
     int32_t waiting_thread; /* whose last call waits for this, or UNKNOWN */
-    uint8_t state;
-    bool waited_in_post; /* in MPI_Mprobe */
+    enum endpoint_state state;
 };
 enum { ENDPOINT_KEY_WORDS = 4 };
 
-/* One rank's entry into a blocking collective. */
+/* One rank's entry into a collective, and the call in which it waited for its end. */
 struct arrival {
-    uint64_t comm, number, begin_ns, rank;
-    int64_t end_ns, id;
+    uint64_t sequence, number, begin_ns, rank;
+    int64_t wait_begin_ns, end_ns, id;
     uint64_t site_key;
     int32_t thread;
     int32_t source; /* the root, if the data come from there; else UNKNOWN */
 };
 enum { ARRIVAL_KEY_WORDS = 4 };
 
-enum patch_kind { PATCH_SENT, PATCH_RECEIVED, PATCH_WAITED, PATCH_NUMBERED };
+enum patch_kind {
+    PATCH_SENT,
+    PATCH_RECEIVED,
+    PATCH_LATE_SENDER,
+    PATCH_LATE_ARRIVAL,
+    PATCH_NUMBERED
+};
 
 /* What is learnt about a call only later, or on another rank. */
 struct patch {

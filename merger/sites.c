@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "merger/symbols.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 
 struct site {
@@ -120,23 +123,61 @@ static struct symbols *open_module(struct merge *merge, const struct spool_modul
     return symbols;
 }
 
+struct lookup {
+    struct merge *merge;
+    site_vec sites;
+    bool is_done;
+};
+
+static void *describe_sites(void *argument)
+{
+    struct lookup *lookup = argument;
+    struct symbols *symbols = NULL;
+    VEC_EACH (site, lookup->sites) {
+        if (site == lookup->sites.items || compare_modules(&site[-1].module, &site->module) != 0) {
+            symbols_close(symbols);
+            symbols = open_module(lookup->merge, &site->module);
+        }
+        describe_site(lookup->merge, site, symbols);
+    }
+    symbols_close(symbols);
+    lookup->is_done = true;
+    return NULL;
+}
+
+/* libdw needs more stack than the application's thread may have, and can only give up, when memory
+ * runs out, by ending its thread. */
+static void describe_on_a_thread(struct lookup *lookup)
+{
+    enum { STACK_BYTES = 4 << 20 };
+    pthread_t thread;
+    pthread_attr_t attributes;
+    sigset_t all, before;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&thread, &attributes, describe_sites, lookup);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (!error)
+        pthread_join(thread, NULL);
+    if (!lookup->is_done)
+        fail(&lookup->merge->team.failure, "cannot look up the call sites: %s",
+             strerror(error ? error : ENOMEM));
+}
+
 void resolve_sites(struct merge *merge)
 {
     byte_vec keys = {0};
-    struct symbols *symbols = NULL;
     team_gather(&merge->team, &merge->site_claims, drop_repeats);
-    site_vec sites = take_sites(&merge->site_claims);
-    VEC_SORT(sites, compare_sites);
-    VEC_EACH (site, sites) {
-        if (site == sites.items || compare_modules(&site[-1].module, &site->module) != 0) {
-            symbols_close(symbols);
-            symbols = open_module(merge, &site->module);
-        }
-        describe_site(merge, site, symbols);
+    struct lookup lookup = {merge, take_sites(&merge->site_claims), false};
+    VEC_SORT(lookup.sites, compare_sites);
+    if (lookup.sites.count)
+        describe_on_a_thread(&lookup);
+    VEC_EACH (site, lookup.sites)
         bytes_put_number(&keys, site->key);
-    }
-    symbols_close(symbols);
-    VEC_FREE(sites);
+    VEC_FREE(lookup.sites);
 
     team_broadcast(&merge->team, &keys);
     map_clear(&merge->site_numbers);

@@ -9,6 +9,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -81,6 +82,12 @@ static bool is_unchanged(int fd, const struct spool_module *module)
                module->modified_ns;
 }
 
+/* libdw's own handler would exit, inside the application. */
+static __attribute__((noreturn)) void end_thread(void)
+{
+    pthread_exit(NULL);
+}
+
 /* Takes `fd` if it succeeds. */
 static bool load(struct symbols *symbols, int fd)
 {
@@ -96,6 +103,8 @@ static bool load(struct symbols *symbols, int fd)
     dwfl_module_info(symbols->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
     *user_data = symbols;
     symbols->dwarf = dwfl_module_getdwarf(symbols->module, &symbols->bias);
+    if (symbols->dwarf)
+        dwarf_new_oom_handler(symbols->dwarf, end_thread);
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* From an address in an executable or library to a function and a source line. */
+/* From an address in an executable or library to a function and a source line. Call these on a
+ * thread of their own, which ends if memory runs out. */
 #ifndef SYSPROF_MERGER_SYMBOLS_H
 #define SYSPROF_MERGER_SYMBOLS_H
 

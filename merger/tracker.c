@@ -2,8 +2,6 @@
 
 #include "base/hash.h"
 
-#include <string.h>
-
 static void end(struct tracker *tracker, struct operation *operation, enum endpoint_state state)
 {
     operation_end(tracker->merge, tracker->input, operation, (struct ending){.state = state});
@@ -35,6 +33,8 @@ static void follow_request(struct tracker *tracker, const struct timeline *timel
     bool is_message = operation->traits & (TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PROBES);
     if (request->outcome == OUTCOME_DONE || (request->outcome == OUTCOME_CANCELLED && !is_message))
         complete(tracker, operation, timeline, request->envelope);
+    else if (request->outcome == OUTCOME_FREED && !was_withdrawn && operation->was_seen_done)
+        complete(tracker, operation, timeline, operation->seen);
     else if (request->outcome == OUTCOME_FREED && !was_withdrawn)
         end(tracker, operation, ENDPOINT_FREED);
     operation->is_active = false;
@@ -43,32 +43,27 @@ static void follow_request(struct tracker *tracker, const struct timeline *timel
         handles_remove(&tracker->requests, request->handle);
 }
 
-static bool fans_out(const struct timeline *timeline)
+static void move_request(struct tracker *tracker, uint64_t from, uint64_t to)
 {
-    const char *name = timeline->call->signature.function->name;
-    return (timeline->traits & TRAIT_ROOTED) && (strstr(name, "Bcast") || strstr(name, "Scatter"));
+    const struct operation *found = handles_find(&tracker->requests, from);
+    if (!found)
+        return;
+    struct operation operation = *found;
+    handles_remove(&tracker->requests, from);
+    handles_add(&tracker->requests, to, &operation);
 }
 
-static void add_arrival(struct tracker *tracker, const struct timeline *timeline,
-                        const struct operation *operation, int64_t comm)
+static void note_on_request(struct tracker *tracker, const struct timeline *timeline)
 {
-    enum { NUMBERS_TOGETHER = 64 };
-    struct arrival arrival = {
-        .comm = (uint64_t)comm,
-        .number = (uint64_t)operation->collective,
-        .begin_ns = (uint64_t)timeline->begin_ns,
-        .rank = tracker->input->rank,
-        .end_ns = timeline->end_ns,
-        .id = timeline->ref.id,
-        .site_key = operation->site_key,
-        .thread = timeline->ref.thread,
-        .source = fans_out(timeline)
-                      ? object_peer(tracker->input, operation->object, operation->peer)
-                      : UNKNOWN,
-    };
-    uint64_t owner = hash_add(arrival.comm, arrival.number / NUMBERS_TOGETHER);
-    shuffle_add(&tracker->merge->arrivals, (uint32_t)(owner % tracker->merge->team.workers),
-                &arrival);
+    const struct spool_call *call = timeline->call;
+    struct operation *operation =
+        call->has_request ? handles_find(&tracker->requests, call->request) : NULL;
+    if (operation && (timeline->traits & TRAIT_CANCELS)) {
+        operation->cancel_was_asked = true;
+    } else if (operation && call->has_received) {
+        operation->was_seen_done = true;
+        operation->seen = call->received;
+    }
 }
 
 static void number_collective(struct tracker *tracker, const struct timeline *timeline,
@@ -78,14 +73,11 @@ static void number_collective(struct tracker *tracker, const struct timeline *ti
     int64_t number = object ? object_number(tracker->input, object, object->kind) : UNKNOWN;
     if (number == UNKNOWN)
         return;
-    uint64_t sequence = key_pair(object->kind, operation->traits & TRAIT_TOGETHER);
-    operation->collective = (int64_t)map_count(&tracker->counts, hash_add(sequence, number));
+    operation->sequence =
+        hash_add(key_pair(object->kind, operation->traits & TRAIT_TOGETHER), number);
+    operation->collective = (int64_t)map_count(&tracker->counts, operation->sequence);
     merge_add_patch(tracker->merge, tracker->input->rank, timeline->ref,
                     (struct patch){.kind = PATCH_NUMBERED, .collective = operation->collective});
-    if (!(operation->traits &
-          (TRAIT_TOGETHER | TRAIT_NEIGHBOURS | TRAIT_NONBLOCKING | TRAIT_PERSISTENT)) &&
-        object_size(tracker->input, object) > 1)
-        add_arrival(tracker, timeline, operation, number);
 }
 
 /* Partitioned requests pair in the order of their making, not of their starting. */
@@ -123,6 +115,19 @@ static bool take_probed(struct tracker *tracker, const struct timeline *timeline
     return true;
 }
 
+static void follow_probe(struct tracker *tracker, const struct timeline *timeline,
+                         struct operation *probe)
+{
+    probe->source = timeline->call->received.source;
+    probe->source_tag = timeline->call->received.tag;
+    struct operation receive = *probe;
+    operation_end(tracker->merge, tracker->input, probe,
+                  (struct ending){.state = ENDPOINT_PROBE, .call = timeline});
+    receive.order = tracker->postings++;
+    if (timeline->call->has_message)
+        handles_add(&tracker->probed_messages, timeline->call->message, &receive);
+}
+
 static void follow_operation(struct tracker *tracker, const struct timeline *timeline)
 {
     const struct spool_call *call = timeline->call;
@@ -145,10 +150,8 @@ static void follow_operation(struct tracker *tracker, const struct timeline *tim
             end(tracker, &operation, traits & TRAIT_PROBES ? ENDPOINT_PROBE : ENDPOINT_PENDING);
     } else if (!(traits & TRAIT_PROBES)) {
         complete(tracker, &operation, timeline, call->received);
-    } else if (call->has_message) {
-        operation.source = call->received.source;
-        operation.source_tag = call->received.tag;
-        handles_add(&tracker->probed_messages, call->message, &operation);
+    } else if (call->has_received) {
+        follow_probe(tracker, timeline, &operation);
     }
 }
 
@@ -157,13 +160,16 @@ void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
     const uint32_t operating = TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PROBES | TRAIT_COLLECTIVE |
                                TRAIT_TOGETHER | TRAIT_NONBLOCKING;
     const struct spool_call *call = timeline->call;
-    for (uint32_t i = 0; i < call->request_count; i++)
-        follow_request(tracker, timeline, &timeline->calls.requests.items[call->first_request + i]);
-
-    if (timeline->traits & TRAIT_CANCELS) {
-        struct operation *operation = handles_find(&tracker->requests, call->request);
-        if (operation && call->has_request)
-            operation->cancel_was_asked = true;
+    for (uint32_t i = 0; i < call->request_count; i++) {
+        const struct spool_request *request =
+            &timeline->calls.requests.items[call->first_request + i];
+        if (request->outcome != OUTCOME_REPLACED)
+            follow_request(tracker, timeline, request);
+        else if (i > 0)
+            move_request(tracker, request[-1].handle, request->handle);
+    }
+    if (timeline->traits & (TRAIT_CANCELS | TRAIT_PEEKS)) {
+        note_on_request(tracker, timeline);
     } else if ((timeline->traits & operating) && !call->folded && !call->abandoned &&
                (!call->failed || call->has_received)) {
         follow_operation(tracker, timeline);

@@ -105,8 +105,7 @@ static void add_last_gap(struct merge *merge, const struct rank_input *input,
     int64_t end_ns = time_or_unknown(input, status->ending_ticks);
     char reason[256];
     if (status->loss_errno) {
-        text_format(reason, sizeof reason, "recording stopped: %s",
-                    strerror((int)(status->loss_errno & INT16_MAX)));
+        text_format(reason, sizeof reason, "recording stopped: %s", strerror(status->loss_errno));
         add_gap(writer, last_call_ns, end_ns, reason);
         merge_warn(merge, WARN_LOSS, "rank %u: %s", input->rank, reason);
     } else if (reader->is_cut_short) {
@@ -177,6 +176,7 @@ static void describe_rank(struct merge *merge, const struct rank_input *input)
         PROTO_SET(record, node, input->node);
         PROTO_SET(record, pid, header->pid);
         PROTO_SET(record, end_ns, input->end_ns);
+        PROTO_SET(record, any_thread_may_call, input->definitions.any_thread_may_call);
         record.program = input->definitions.program;
         record.clock = &clock;
     }

@@ -26,7 +26,7 @@ static void set_envelope(struct call_row *row, const struct timeline *timeline)
 {
     const struct spool_call *call = timeline->call;
     struct spool_envelope envelope = {call->signature.peer, call->signature.tag, call->bytes};
-    if (call->has_received && !(timeline->traits & TRAIT_SENDS))
+    if (call->has_received && !(timeline->traits & (TRAIT_SENDS | TRAIT_PEEKS)))
         envelope = call->received;
     int64_t peer = object_peer(timeline->input, call->signature.object, envelope.source);
     *(timeline->traits & TRAIT_ROOTED ? &row->root : &row->peer) = peer;
@@ -80,8 +80,10 @@ static int64_t common(int64_t so_far, int64_t next, bool is_first)
 static void apply_transfer(struct call_row *row, const struct patch *patch, int64_t *counted_kind)
 {
     bool is_first = *counted_kind == UNKNOWN;
-    if (is_first)
+    if (is_first) {
         *counted_kind = (int64_t)patch->kind;
+        row->bytes = UNKNOWN;
+    }
     row->comm = common(row->comm, patch->comm, is_first);
     row->peer = common(row->peer, patch->peer, is_first);
     row->tag = common(row->tag, patch->tag, is_first);
@@ -98,6 +100,8 @@ static void apply_wait(const struct merge *merge, struct call_row *row, const st
         row->wait_ns = patch->wait_ns;
         row->late_rank = patch->late_rank;
         row->late_site = site;
+        row->flags &= ~CALL_LATE_ARRIVAL;
+        row->flags |= patch->kind == PATCH_LATE_ARRIVAL ? CALL_LATE_ARRIVAL : 0;
     }
 }
 
@@ -115,7 +119,7 @@ static void apply_patches(struct merge *merge, const struct timeline *timeline,
             continue;
         if (patch->kind == PATCH_NUMBERED)
             row->collective = patch->collective;
-        else if (patch->kind == PATCH_WAITED)
+        else if (patch->kind >= PATCH_LATE_SENDER)
             apply_wait(merge, row, patch);
         else
             apply_transfer(row, patch, &counted_kind);

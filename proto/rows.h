@@ -29,6 +29,7 @@ enum call_flag {
     CALL_INITIALIZES = 1 << 6,
     CALL_FINALIZES = 1 << 7,
     CALL_POLLS = 1 << 8,
+    CALL_LATE_ARRIVAL = 1 << 9,
 };
 
 struct call_row {

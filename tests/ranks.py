@@ -43,3 +43,11 @@ def with_mounts(script):
     if run(*private, "mount", "-t", "tmpfs", "none", ".", status=None).returncode:
         pytest.skip("mount namespaces are not allowed here")
     return [*private, "sh", "-ec", script]
+
+
+def on_a_network_file_system(script):
+    """ramfs, in net/, stands in for NFS or Lustre. The buffers then go to the node's /dev/shm,
+    which is lost when the script ends."""
+    return with_mounts(
+        f"mkdir net; mount -t ramfs none net; mount -t tmpfs none /dev/shm; {script}"
+    )

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Trace, run, snapshot
+from harness import ROOT, Trace, run, snapshot
 
 READERS = [["sysprof-report"], ["sysprof-export", "--format", "jsonl"], ["sysprof-merge"]]
 COMMANDS = ["sysprof-report", "sysprof-export", "sysprof-merge", "sysprof-run", "sysprof-config"]
@@ -52,6 +52,7 @@ def test_flags(command):
         ("sysprof-export --format jsonl --from soon", "soon"),
         ("sysprof-export --format jsonl --from 2s --to 1s", "later"),
         ("sysprof-export --format jsonl -o halo/events.pb", "part of the trace"),
+        ("sysprof-export --format jsonl -o halo/spool/job", "part of the trace"),
     ],
 )
 def test_a_bad_value_is_bad_usage(halo_trace, words, cause):
@@ -85,6 +86,31 @@ def test_run_returns_the_programs_status_and_keeps_its_arguments():
     assert done.out == "-o --help\n"
     assert_one_line(run("sysprof-run", "./absent", status=127), "./absent")
     assert_one_line(run("sysprof-run", status=2), "name a program")
+
+
+@pytest.mark.parametrize(
+    "words, status", [("-c absent.xml", 2), ("--preset tiny", 2), ("--bogus", 2), ("./absent", 127)]
+)
+def test_a_mistake_ends_the_whole_job_with_one_message(mpi, words, status):
+    command = mpi.command(3, "sysprof-run", *words.split(), mpi.build("basic.c"), "ring")
+    assert len(run(*command, status=status).messages) == 1
+
+
+def test_without_root_or_sudo_the_demo_lists_the_packages():
+    os.mkdir("bin")
+    for name, text in (("dpkg-query", "exit 1"), ("sudo", "exit 1")):
+        Path("bin", name).write_text(f"#!/bin/sh\n{text}\n")
+        Path("bin", name).chmod(0o755)
+    nobody = [] if os.geteuid() else ["unshare", "--user"]
+    if run(*nobody, "true", status=None).returncode:
+        pytest.skip("user namespaces are not allowed here")
+    done = run(
+        *nobody,
+        ROOT / "scripts/demo",
+        env={"PATH": f"{Path('bin').resolve()}:/usr/bin:/bin"},
+        status=1,
+    )
+    assert "Ask your administrator" in done.err and "libprotobuf-c-dev" in done.err
 
 
 def test_names_stay_text(mpich):

@@ -117,5 +117,6 @@ def test_a_good_set_is_not_replaced_from_a_damaged_spool(original):
 def test_a_damaged_set_is_mended_from_its_spool(original, harm):
     copy_without(original, "nothing")
     harm(Path("trace/events.pb"))
+    assert Trace("trace", status=3).report["messages"] == original.report["messages"]
     run("sysprof-merge", "trace")
     assert Trace("trace").report == original.report

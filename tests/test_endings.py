@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shlex
 import shutil
 import signal
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import LIBRARY, Process, Trace, configure, line_of, pick, run, wait_until
-from ranks import await_death, await_ready, progress, send_signal
+from ranks import await_death, await_ready, on_a_network_file_system, progress, send_signal
 
 SOURCE = "endings.c"
 STEPS = 5000
@@ -127,6 +128,24 @@ def test_signals_that_the_application_handles_end_nothing(mpi):
     mpi.trace(2, SOURCE, "survive_signals").assert_whole()
 
 
+def test_strict_iso_cs_signal_sees_its_own_handlers(mpich):
+    run(
+        "sysprof-run",
+        "-o",
+        "trace",
+        mpich.build("iso_signal.c", "-std=c11"),
+        status=-signal.SIGTERM,
+    )
+    assert Trace("trace").endings == ["signal"]
+
+
+def test_a_handler_may_exit_while_malloc_is_interrupted(openmpi):
+    for _ in range(15):
+        command = ["sysprof-run", "-o", "trace", openmpi.build(SOURCE), "exit_inside_malloc"]
+        run(*command, env={"OMPI_MCA_ess_singleton_isolated": 1}, status=signal.SIGALRM, timeout=10)
+    assert Trace("trace.14").endings == ["exit"]
+
+
 def test_finalize_on_signal_chooses_the_signals(mpich):
     env = configure(
         '<others enabled="yes"><finalize-on-signal enabled="yes" SIGTERM="no"/></others>'
@@ -193,16 +212,24 @@ def test_a_hundred_kills_at_random_moments(openmpi, mpich):
 
 
 def test_a_lost_node_costs_one_flush_period(mpi):
-    with Process(*mpi.traced(2, mpi.build(SOURCE), "plod")) as job:
+    job = shlex.join(map(str, mpi.traced(2, mpi.build(SOURCE), "plod", output="net/trace")))
+    with Process(*on_a_network_file_system(f"{job} || cp -r net/trace .")) as node:
         pids = await_ready(2)
         time.sleep(1.2)
         safe = progress(1)[1]
         time.sleep(1.3)
         send_signal(pids, signal.SIGKILL)
-        job.finish()
+        node.finish()
     await_death(2)
-    os.remove("trace/spool/rank-1.buffers")
     trace = Trace("trace")
     assert safe <= len(trace.calls("MPI_Sendrecv", rank=1)) < progress(1)[1]
-    assert [pick(gap, "rank", "end_ns") for gap in trace.records("gap")] == [(1, None)]
+    assert [pick(gap, "rank", "end_ns") for gap in trace.records("gap")] == [(0, None), (1, None)]
     assert "flushed" in trace.report["warnings"][0]
+
+
+@pytest.mark.parametrize("kept", [0, 1 << 16, 1 << 17])
+def test_cut_buffers_are_damage(mpich, kept):
+    mpich.trace(1, SOURCE, "end", "kill", status=None)
+    os.truncate("trace/spool/rank-0.buffers", kept)
+    trace = Trace("trace", status=3)
+    assert "rank-0.buffers" in trace.report["warnings"][0] and trace.records("gap")

@@ -84,6 +84,23 @@ def test_a_wildcard_that_a_free_rank_can_satisfy_is_no_deadlock(mpi):
         assert job.finish().returncode == 0
 
 
+def test_ranks_in_different_collectives_are_deadlocked(mpich):
+    with Process(*mpich.traced(3, mpich.build(SOURCE), "mix_collectives")):
+        await_ready(3)
+        first = trace_when(lambda report: findings(report, "deadlock")).report["findings"][0]
+    assert pick(first, "cycle", "line", "certain") == ([0, 1], line_of(SOURCE, "mixed"), True)
+
+
+def test_a_neighbourhood_collective_does_not_wait_for_everyone(mpi):
+    with Process(*mpi.traced(3, mpi.build(SOURCE), "exchange_with_neighbours")) as job:
+        await_ready(3)
+        name = "MPI_Neighbor_allgather"
+        report = trace_when(lambda r: r["calls"].get(name, {}).get("time_s", 0) > 0.6).report
+        assert not findings(report, "deadlock") and not findings(report, "missing_from_collective")
+        Path("go").touch()
+        assert job.finish().returncode == 0
+
+
 def test_ranks_that_poll_show_for_whom(mpi):
     with Process(*mpi.traced(3, mpi.build(SOURCE), "poll_for_ever")) as job:
         pids = await_ready(3)

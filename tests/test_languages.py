@@ -45,6 +45,14 @@ def test_fortran_calls_appear_once_at_their_own_lines(any_mpi, binding):
     assert trace.records("communicator", comm=1)[0]["name"] == "my copy"
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_fortran_lines_that_the_compiler_misplaces(openmpi, level):
+    source = "misplaced_lines.f90"
+    calls = openmpi.trace(1, source, flags=[level]).calls()
+    markers = ["first", "second", "third", "last"]
+    assert [call["line"] for call in calls[1:]] == [line_of(source, marker) for marker in markers]
+
+
 def test_mpi4py(openmpi):
     pytest.importorskip("mpi4py", reason="python3-mpi4py is not installed")
     run(*openmpi.traced(2, sys.executable, PROGRAMS / "with_mpi4py.py"))

@@ -122,3 +122,16 @@ def test_memory_stays_flat_over_a_run_ten_times_as_long(mpi):
 def test_a_program_built_with_address_sanitizer_still_starts(mpich):
     env = {"ASAN_OPTIONS": "detect_leaks=0"}
     mpich.trace(1, "basic.c", "ring", flags=["-fsanitize=address"], env=env).assert_whole()
+
+
+def test_a_small_stack(mpi):
+    mpi.trace(1, "small_stack.c").assert_whole()
+    assert not Path("trace/spool").exists()
+
+
+def test_the_tracers_message_raises_no_signal(mpich):
+    program = f"sysprof-run -o trace {mpich.build('basic.c')} ring"
+    Path("log").write_bytes(b"x" * (8 << 20))
+    run("bash", "-c", f"ulimit -f 8000; {program} 2>>log")
+    run("bash", "-c", f"exec 2> >(true); wait $!; {program}")
+    Trace("trace.1").assert_whole()

@@ -26,6 +26,22 @@ def test_failed_polls_fold_and_keep_their_count_and_time(mpi):
     assert pick(trace.call(rank=0, id=message["recv_call"][1]), "name", "count") == ("MPI_Test", 1)
 
 
+def test_polls_fold_whatever_their_pattern(mpich):
+    trace = mpich.trace(1, SOURCE, "poll_in_patterns")
+    polls = trace.calls("MPI_Iprobe")
+    assert trace.counts["MPI_Iprobe"] == 30000 and len(polls) < 12
+    assert [pick(poll, "tag", "count") for poll in polls[-2:]] == [(4, 1000), (None, 21000)]
+
+
+@pytest.mark.parametrize(
+    "scenario, messages", [("restart_a_buffered_send", 5), ("look_then_free", 2)]
+)
+def test_requests_that_end_unusually(any_mpi, scenario, messages):
+    trace = any_mpi.trace(2, SOURCE, scenario)
+    trace.assert_whole(messages=messages)
+    assert all(message["recv_ns"] and message["bytes"] for message in trace.records("message"))
+
+
 def test_a_message_past_two_gibibytes(mpi):
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 3 << 30:
         pytest.skip("it needs 3 GiB of memory")
@@ -69,7 +85,8 @@ def test_errors_reach_the_application_unchanged(any_mpi):
 
     trace.assert_whole(messages=3)
     assert [m["bytes"] for m in trace.records("message")] == [None, None, 4]
-    assert len(trace.calls("MPI_Send", rank=1, failed=True)) == 3
+    is_forgiven = "handler: class 0" in plain.out  # MPICH 5 returns success after a handler
+    assert len(trace.calls("MPI_Send", rank=1, failed=True)) == 3 - is_forgiven
     assert len(trace.calls(rank=1, line=line_of(SOURCE, "in_handler"), nested=True)) == 2
     left = trace.call(rank=1, line=line_of(SOURCE, "left"))
     assert pick(left, "end_ns", "abandoned") == (None, True)

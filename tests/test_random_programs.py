@@ -1,6 +1,7 @@
 """Random programs' traces against their receivers' own logs. SEEDS=N tries more of them."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,15 @@ def test_the_trace_equals_what_arrived(any_mpi, seed):
     ]
     assert sorted(traced) == sorted(arrived)
     trace.assert_whole()
+    got = Counter()
+    for call in trace.calls():
+        if call["name"] in ("MPI_Recv", "MPI_Irecv", "MPI_Mrecv", "MPI_Imrecv", "MPI_Startall"):
+            got[call["line"]] += call.get("bytes", 0)
+    assert +got == {
+        posted: size
+        for sent, posted, _, size, *_ in arrived
+        if "Sendrecv" not in program.lines[posted - 1]
+    }
     members = {
         comm["name"]: sorted(comm["ranks"] + comm.get("remote_ranks", []))
         for comm in trace.records("communicator")

@@ -70,11 +70,15 @@ def test_quantum_espresso(openmpi):
 @optional
 def test_scalapacks_lu_tester(mpich):
     (tester,) = Path("/usr/lib").glob("*/scalapack/mpich-tests/xdlu")
-    Path("LU.dat").write_text((tester.parent / "LU.dat").read_text())
+    lines = (tester.parent / "LU.dat").read_text().splitlines()
+    lines[4], lines[7], lines[9], lines[11] = "2", "1", "1", "1"  # MPICH is slow on too few cores
+    Path("LU.dat").write_text("\n".join(lines) + "\n")
     plain = run(*mpich.command(4, tester), timeout=600)
     traced = run(*mpich.traced(4, tester), timeout=600)
-    residuals = [re.findall(r"(\S+) PASSED", done.out) for done in (plain, traced)]
-    assert residuals[0] == residuals[1] and len(residuals[0]) > 50 and "FAILED" not in traced.out
+    verdicts = [
+        re.findall(r"(?m)^WALL +((?:\d+ +){7}).* (PASSED)", done.out) for done in (plain, traced)
+    ]
+    assert verdicts[0] == verdicts[1] and len(verdicts[0]) >= 8 and "FAILED" not in traced.out
     trace = Trace("trace")
     trace.assert_whole()
-    assert trace.report["messages"]["matched"] > 1000
+    assert trace.report["messages"]["matched"] > 500

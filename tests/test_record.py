@@ -65,6 +65,9 @@ def test_calls_and_messages_have_their_details(any_mpi):
     [
         ("late_at_barrier", "wait_at_collective", "barrier"),
         ("late_sender", "late_sender", "late_send"),
+        ("late_for_a_probe", "late_sender", "probed_send"),
+        ("late_to_post", "wait_at_collective", "ibarrier"),
+        ("late_to_split", "wait_at_collective", "split"),
     ],
 )
 def test_the_report_names_the_late_rank(mpich, clock, scenario, kind, marker):
@@ -170,7 +173,15 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
     ]
     names = run("nm", "-D", "--defined-only", "-j", LIBRARY).out.split()
     others = {n for n in names if not n.lower().startswith(("mpi_", "pmpi_", "sysprof_mpi_"))}
-    assert others == {"__asan_default_options", "_Exit", "_exit", "dlclose", "sigaction", "signal"}
+    assert others == {
+        "__asan_default_options",
+        "__sysv_signal",
+        "_Exit",
+        "_exit",
+        "dlclose",
+        "sigaction",
+        "signal",
+    }
 
 
 def test_a_wrapper_script_leaves_no_trace_of_its_own(mpich):

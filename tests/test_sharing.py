@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Process, Trace, configure, run, snapshot
-from ranks import await_death, await_ready, with_mounts
+from harness import LIBRARY, Process, Trace, configure, run, snapshot
+from ranks import await_death, await_ready, on_a_network_file_system, with_mounts
 
 OVERWRITE = '<merge enabled="yes" overwrite="yes"/>'
 SILENT = '<merge enabled="no" synchronization="no"/>'
@@ -80,6 +80,21 @@ def test_overwriting_replaces_an_ended_jobs_trace(mpich):
     assert Path("trace/notes.txt").read_text() == "mine" and not Path("trace.1").exists()
 
 
+def test_overwriting_from_another_node_spares_a_job_that_may_be_merging(mpich):
+    elsewhere = with_mounts('exec unshare --pid --fork --mount-proc "$@"')
+    killer = mpich.build("sudden_death.c", "-shared", "-fPIC")
+    env = {"LD_PRELOAD": f"{LIBRARY}:{killer}", "DIE_AT_RENAME": 1, "SYSPROF_OUTPUT": "trace"}
+    run(*mpich.command(1, mpich.build("basic.c"), "ring"), env=env, status=None)
+    run(
+        *elsewhere,
+        "sh",
+        *mpich.traced(1, mpich.build("basic.c"), "ring", 1),
+        env=configure(OVERWRITE),
+    )
+    Trace("trace").assert_whole(messages=10)
+    Trace("trace.1").assert_whole(messages=1)
+
+
 def test_a_foreign_file_with_one_of_our_names_is_never_replaced(mpich):
     ring(mpich, 1, env=configure('<merge enabled="no"/>'))
     Path("trace/events.pb").write_text("mine")
@@ -89,10 +104,8 @@ def test_a_foreign_file_with_one_of_our_names_is_never_replaced(mpich):
 
 
 def on_an_unmappable_file_system(mpi, arguments, afterwards):
-    """ramfs stands in for NFS or Lustre: the buffers then stay on the node, in /dev/shm."""
     job = shlex.join(map(str, mpi.traced(2, mpi.build("endings.c"), *arguments, output="net/t")))
-    mounts = "mkdir net; mount -t ramfs none net; mount -t tmpfs none /dev/shm"
-    return run(*with_mounts(f"umask 0; {mounts}; {job} >&2 || sleep 0.2; {afterwards}")).out
+    return run(*on_a_network_file_system(f"umask 0; {job} >&2 || sleep 0.2; {afterwards}")).out
 
 
 def test_no_staging_file_outlives_a_clean_end(mpi):

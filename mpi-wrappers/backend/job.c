@@ -138,7 +138,10 @@ static void start_world(void)
         runtime_join_directory(&job.plan, (uint32_t)job.rank);
 
     objects_define_world(job.ranks);
-    runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title);
+    int threading = MPI_THREAD_SINGLE;
+    PMPI_Query_thread(&threading);
+    runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title,
+                   threading == MPI_THREAD_MULTIPLE);
     if (job.talks && settings->synchronization != SYNC_NO)
         clock_probe_tree(job.comm);
     if (job.talks)
@@ -261,7 +264,7 @@ static void start_session(MPI_Session session)
     if (!job.planned) {
         plan_job(started.world_group);
         runtime_join_directory(&job.plan, (uint32_t)job.rank);
-        runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title);
+        runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title, true);
     }
 }
 

@@ -5,10 +5,22 @@
 
 #include "mpi-wrappers/backend/wrapper.h"
 
-static inline void add_started(const struct call *call, int count, const MPI_Request *requests)
+/* Before the call. Open MPI gives a buffered send a new handle if its last start is still going. */
+static inline const MPI_Request *copy_requests(const struct call *call, int count,
+                                               const MPI_Request *requests)
+{
+    size_t size = (size_t)count * sizeof(MPI_Request);
+    void *copy = count > 0 && requests ? call_scratch(call, size) : NULL;
+    return copy ? memcpy(copy, requests, size) : requests;
+}
+
+static inline void add_started(const struct call *call, int count, const MPI_Request *before,
+                               const MPI_Request *after)
 {
     for (int i = 0; i < count; i++) {
-        call_add_handle(call, SPOOL_STARTED, HANDLE(requests[i]));
+        call_add_handle(call, SPOOL_STARTED, HANDLE(before[i]));
+        if (UNLIKELY(after[i] != before[i]))
+            call_add_handle(call, SPOOL_REPLACED, HANDLE(after[i]));
         detail_make_room(call);
     }
 }

@@ -10,7 +10,8 @@
 
 void delays_add(struct delays *delays, const struct call_row *call, int64_t wait_ns)
 {
-    struct delay delay = {call->collective < 0 ? FINDING_LATE_SENDER : FINDING_COLLECTIVE,
+    struct delay delay = {call->flags & CALL_LATE_ARRIVAL ? FINDING_COLLECTIVE
+                                                          : FINDING_LATE_SENDER,
                           (uint32_t)call->late_site, (uint32_t)call->late_rank, 0, 0};
     uint64_t key = ((uint64_t)delay.site << 32 | delay.rank << 2) + delay.kind;
     uint64_t position = map_get(&delays->positions, key);
@@ -37,13 +38,11 @@ static int compare_delays(const void *left, const void *right)
                                             : COMPARE(ours->rank, theirs->rank);
 }
 
-/* The culprits at one place are the worst rank and those that cost at least half as much. */
 static struct finding finding_at(const struct summary *summary, const struct delay *worst,
                                  const struct delay *end)
 {
     struct finding finding = {.kind = worst->kind, .site = summary->set->sites.items[worst->site]};
-    for (const struct delay *delay = worst; delay < end && delay->lost_ns >= worst->lost_ns / 2;
-         delay++) {
+    for (const struct delay *delay = worst; delay < end; delay++) {
         VEC_PUSH(finding.culprits, delay->rank);
         finding.lost_ns += delay->lost_ns;
         finding.waits += delay->waits;
@@ -52,6 +51,8 @@ static struct finding finding_at(const struct summary *summary, const struct del
     return finding;
 }
 
+/* Ranks share a finding if they were late at one place, and cost at least half as much as the
+ * worst. */
 void delays_conclude(struct delays *delays, struct summary *summary)
 {
     size_t ranks = summary->set->ranks.count;
@@ -60,7 +61,8 @@ void delays_conclude(struct delays *delays, struct summary *summary)
     VEC_SORT(delays->list, compare_delays);
     for (size_t first = 0, end = 0; first < delays->list.count; first = end) {
         const struct delay *list = delays->list.items;
-        while (end < delays->list.count && is_same_place(&list[first], &list[end]))
+        while (end < delays->list.count && is_same_place(&list[first], &list[end]) &&
+               list[end].lost_ns >= list[first].lost_ns / 2)
             end++;
         struct finding finding = finding_at(summary, list + first, list + end);
         if (finding.lost_ns < needed_ns || !VEC_PUSH(summary->findings, finding))

@@ -170,6 +170,7 @@ static void add_deadlock(struct hangs *hangs, uint32_t member)
         VEC_PUSH(finding.culprits, rank);
         finding.lost_ns += (double)blocked_ns(hangs, &summary->ranks[rank].last);
         finding.waits++;
+        finding.depends_on_threads |= summary->set->ranks.items[rank]->any_thread_may_call;
         rank = (uint32_t)hangs->ranks[rank].next;
     } while (rank != lowest);
     if (!VEC_PUSH(summary->findings, finding))

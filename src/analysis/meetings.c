@@ -2,20 +2,24 @@
 
 #include "base/hash.h"
 
+#include <string.h>
+
 static uint64_t group_key(int64_t comm, int64_t window)
 {
     return comm < 0 ? hash_add(1, (uint64_t)window) : hash_add(2, (uint64_t)comm);
 }
 
-static uint64_t meeting_key(uint64_t group, bool is_together, int64_t collective)
+/* A rank that came with another function has not come. The large-count form is the same one. */
+static uint64_t meeting_key(uint64_t group, const char *name, int64_t collective)
 {
-    return hash_add(group + is_together, (uint64_t)collective);
+    for (; name && *name && strcmp(name, "_c") != 0; name++)
+        group = hash_add(group, (unsigned char)*name);
+    return hash_add(group, (uint64_t)collective);
 }
 
 static uint64_t key_of(const Sysprof__Wait *wait)
 {
-    return meeting_key(group_key(wait->comm, wait->window),
-                       wait->kind == SYSPROF__WAIT__KIND__TOGETHER, wait->collective);
+    return meeting_key(group_key(wait->comm, wait->window), wait->name, wait->collective);
 }
 
 static bool is_meeting(const Sysprof__Wait *wait)
@@ -72,13 +76,14 @@ void meetings_see_group(struct meetings *meetings, const Sysprof__Group *group)
     VEC_SORT(members->ranks, compare_ranks);
 }
 
-void meetings_see_call(struct meetings *meetings, uint32_t rank, const struct call_row *call)
+void meetings_see_call(struct meetings *meetings, uint32_t rank, const char *name,
+                       const struct call_row *call)
 {
     if (!meetings->list.count || call->collective < 0)
         return;
-    uint64_t position = map_get(&meetings->meeting_positions,
-                                meeting_key(group_key(call->comm, call->window),
-                                            call->flags & CALL_TOGETHER, call->collective));
+    uint64_t position =
+        map_get(&meetings->meeting_positions,
+                meeting_key(group_key(call->comm, call->window), name, call->collective));
     if (position)
         VEC_PUSH(meetings->list.items[position - 1].present, rank);
 }

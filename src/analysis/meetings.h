@@ -27,7 +27,8 @@ struct meetings {
 
 void meetings_start(struct meetings *meetings, const struct set_reader *set);
 void meetings_see_group(struct meetings *meetings, const Sysprof__Group *group);
-void meetings_see_call(struct meetings *meetings, uint32_t rank, const struct call_row *call);
+void meetings_see_call(struct meetings *meetings, uint32_t rank, const char *name,
+                       const struct call_row *call);
 void meetings_conclude(struct meetings *meetings, const struct summary *summary);
 
 /* NULL if the wait is for one known rank, or for none. */

@@ -99,7 +99,7 @@ static void see_call(struct pass *pass, const Sysprof__Block *block, const struc
     if (call->wait_ns > 0)
         delays_add(&pass->delays, call,
                    within(call->begin_ns, call->wait_ns, summary->begin_ns, summary->end_ns));
-    meetings_see_call(&pass->meetings, block->rank, call);
+    meetings_see_call(&pass->meetings, block->rank, pass->last.site->name, call);
 }
 
 static void see_message(struct message_total *total, const struct message_row *message)

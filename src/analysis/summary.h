@@ -47,7 +47,8 @@ struct finding {
     rank_vec culprits; /* a deadlock's are in the order of its cycle */
     const Sysprof__Site *site;
     double lost_ns;
-    uint64_t waits; /* how many calls waited */
+    uint64_t waits;          /* how many calls waited */
+    bool depends_on_threads; /* one that has not called MPI yet could end this deadlock */
 };
 
 struct efficiency {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,6 +20,27 @@ bool fail(struct failure *failure, const char *format, ...)
     return false;
 }
 
+/* A closed pipe or a full log would otherwise end the application. */
+static void write_without_signals(const char *line, size_t length)
+{
+    sigset_t deadly, before, pending;
+    sigemptyset(&deadly);
+    sigaddset(&deadly, SIGPIPE);
+    sigaddset(&deadly, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &deadly, &before);
+    sigpending(&pending);
+    ssize_t written;
+    do
+        written = write(STDERR_FILENO, line, length);
+    while (written < 0 && errno == EINTR);
+    int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
+    if (written < 0 && !sigismember(&pending, raised)) {
+        sigdelset(&deadly, raised == SIGPIPE ? SIGXFSZ : SIGPIPE);
+        sigtimedwait(&deadly, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 void log_message(const char *format, ...)
 {
     int saved_errno = errno;
@@ -33,7 +55,6 @@ void log_message(const char *format, ...)
     text_make_printable(line);
     length = strlen(line);
     line[length++] = '\n';
-    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
-        continue;
+    write_without_signals(line, length);
     errno = saved_errno;
 }

@@ -9,26 +9,46 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+/* MPICH's launcher lets the other ranks wait for ever for one that exits before MPI_Init. */
+static void ask_launcher_to_end_job(int status)
+{
+    enum { OUTPUT_PATIENCE_US = 200000 };
+    const char *variable = getenv("PMI_FD");
+    int fd = variable ? (int)strtol(variable, NULL, 10) : -1;
+    char request[64];
+    if (fd <= STDERR_FILENO ||
+        !text_format(request, sizeof request, "cmd=abort exitcode=%d\n", status))
+        return;
+    usleep(OUTPUT_PATIENCE_US);
+    send(fd, request, strlen(request), MSG_NOSIGNAL);
+}
+
+void command_fail(const struct command *command, int status, const char *message)
+{
+    enum { PATIENCE_S = 2 };
+    /* Rank 0 has most likely met the same error, and will end the job before we repeat it. */
+    bool is_first = host_launcher_rank() == 0;
+    if (!is_first && command->starts_ranks)
+        sleep(PATIENCE_S);
+    if (message && (is_first || command->starts_ranks))
+        log_message("%s", message);
+    if (command->starts_ranks)
+        ask_launcher_to_end_job(status);
+    exit(status);
+}
 
 void command_reject(const struct command *command, const char *format, ...)
 {
-    char text[1024];
+    char text[1024], message[1200];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    command_let_first_rank_speak();
-    log_message("%s; see %s --help", text, command->name);
-    exit(EXIT_USAGE);
-}
-
-/* A launcher ends the job when any process fails, so the others must not fail first. */
-void command_let_first_rank_speak(void)
-{
-    enum { PATIENCE_S = 2 };
-    if (host_launcher_rank() != 0)
-        sleep(PATIENCE_S);
+    text_format(message, sizeof message, "%s; see %s --help", text, command->name);
+    command_fail(command, EXIT_USAGE, message);
 }
 
 int command_next_flag(const struct command *command, int argc, char **argv)

@@ -14,6 +14,7 @@ struct command {
     const char *name, *help;
     const char *short_flags; /* as for getopt, starting with ":" or "+:", and with h */
     const struct option *long_flags;
+    bool starts_ranks; /* so its failure must end the whole job */
 };
 
 #define COMMON_FLAGS                                                                               \
@@ -28,8 +29,8 @@ int command_next_flag(const struct command *command, int argc, char **argv);
 _Noreturn void command_reject(const struct command *command, const char *format, ...)
     PRINTF_LIKE(2);
 
-/* Before an error that every rank of a launch will meet. */
-void command_let_first_rank_speak(void);
+/* Exits. Under a launcher the message, which may be NULL, appears once. */
+_Noreturn void command_fail(const struct command *command, int status, const char *message);
 
 /* These exit if the argument is not what they say. */
 const char *command_directory(const struct command *command, int argc, char **argv);

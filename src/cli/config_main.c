@@ -4,15 +4,16 @@
 #include <string.h>
 
 static const struct command command = {
-    "sysprof-config",
-    "Usage: sysprof-config [--check] [--format xml] [FILE]...\n"
-    "\n"
-    "Prints the values that these configuration files lead to, as XML that loads again.\n"
-    "\n"
-    "  --check   print only what is wrong or not applied; warnings alone exit with 0\n",
-    ":h",
-    (const struct option[]){
-        {"check", no_argument, NULL, 'c'}, {"format", required_argument, NULL, 'f'}, COMMON_FLAGS},
+    .name = "sysprof-config",
+    .help = "Usage: sysprof-config [--check] [--format xml] [FILE]...\n"
+            "\n"
+            "Prints the values that these configuration files lead to, as XML that loads again.\n"
+            "\n"
+            "  --check   print only what is wrong or not applied; warnings alone exit with 0\n",
+    .short_flags = ":h",
+    .long_flags = (const struct option[]){{"check", no_argument, NULL, 'c'},
+                                          {"format", required_argument, NULL, 'f'},
+                                          COMMON_FLAGS},
 };
 
 int main(int argc, char **argv)

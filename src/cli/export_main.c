@@ -1,32 +1,35 @@
 #include "base/macros.h"
-#include "base/set_files.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/trace_input.h"
 #include "export/export.h"
+#include "spool/directory.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const struct command command = {
-    "sysprof-export",
-    "Usage: sysprof-export --format jsonl [-o PATH] [--ranks LIST] [--from T] [--to T] DIR\n"
-    "\n"
-    "Writes everything in a trace as one JSON object a line. The job may be unmerged, killed or\n"
-    "still running.\n"
-    "\n"
-    "  -o, --output PATH   write there, not to standard output\n"
-    "  --ranks LIST        only these ranks and their messages, as in 0,4-7\n"
-    "  --from T, --to T    only what overlaps that time: nanoseconds, or a number with s, ms or "
-    "us\n",
-    ":ho:",
-    (const struct option[]){{"format", required_argument, NULL, 'f'},
-                            {"output", required_argument, NULL, 'o'},
-                            {"ranks", required_argument, NULL, 'r'},
-                            {"from", required_argument, NULL, 'b'},
-                            {"to", required_argument, NULL, 'e'},
-                            COMMON_FLAGS},
+    .name = "sysprof-export",
+    .help =
+        "Usage: sysprof-export --format jsonl [-o PATH] [--ranks LIST] [--from T] [--to T] DIR\n"
+        "\n"
+        "Writes everything in a trace as one JSON object a line. The job may be unmerged, killed "
+        "or\n"
+        "still running.\n"
+        "\n"
+        "  -o, --output PATH   write there, not to standard output\n"
+        "  --ranks LIST        only these ranks and their messages, as in 0,4-7\n"
+        "  --from T, --to T    only what overlaps that time: nanoseconds, or a number with s, ms "
+        "or "
+        "us\n",
+    .short_flags = ":ho:",
+    .long_flags = (const struct option[]){{"format", required_argument, NULL, 'f'},
+                                          {"output", required_argument, NULL, 'o'},
+                                          {"ranks", required_argument, NULL, 'r'},
+                                          {"from", required_argument, NULL, 'b'},
+                                          {"to", required_argument, NULL, 'e'},
+                                          COMMON_FLAGS},
 };
 
 static int64_t parse_time(const char *flag, const char *text)
@@ -60,19 +63,14 @@ static void parse_ranks(const char *text, struct selection *selection)
 }
 
 /* Opening it would empty it. */
-static bool is_part_of_trace(const struct set_reader *set, const char *directory, const char *path)
+static bool is_part_of_trace(const char *directory, const char *path)
 {
-    char manifest[PATH_MAX];
-    struct stat target, own;
-    if (stat(path, &target) != 0)
+    char target[PATH_MAX], trace[PATH_MAX];
+    if (!realpath(path, target) || !realpath(directory, trace) || !text_starts_with(target, trace))
         return false;
-    bool is_same = text_format(manifest, sizeof manifest, "%s/" SET_MANIFEST, directory) &&
-                   stat(manifest, &own) == 0 && own.st_dev == target.st_dev &&
-                   own.st_ino == target.st_ino;
-    VEC_EACH (file, set->files)
-        is_same |= fstat(file->fd, &own) == 0 && own.st_dev == target.st_dev &&
-                   own.st_ino == target.st_ino;
-    return is_same;
+    const char *within = target + strlen(trace);
+    return fnmatch("/*.pb", within, FNM_PATHNAME) == 0 ||
+           text_starts_with(within, "/" SPOOL_DIRECTORY "/");
 }
 
 static int write_out(struct set_reader *set, const struct selection *selection, const char *path)
@@ -118,7 +116,7 @@ int main(int argc, char **argv)
         VEC_EACH (range, selection.ranks)
             if (range->first >= set.job->ranks)
                 command_reject(&command, "--ranks: the job's last rank is %u", set.job->ranks - 1);
-        if (path && is_part_of_trace(&set, directory, path))
+        if (path && is_part_of_trace(directory, path))
             command_reject(&command, "%s is part of the trace", path);
         status = write_out(&set, &selection, path);
     } else {

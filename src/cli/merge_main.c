@@ -1,29 +1,29 @@
-#include "base/file.h"
 #include "base/host.h"
 #include "cli/command.h"
 #include "cli/trace_input.h"
 #include "config/options.h"
 #include "merger/offline.h"
-#include "spool/directory.h"
 
 enum { MAX_WORKERS = 1024, MAX_MEMORY_MB = 1 << 24 };
 
 static const struct command command = {
-    "sysprof-merge",
-    "Usage: sysprof-merge [-j N] [--max-memory MB] [--sync node|task|no] [--remove-spool] DIR\n"
-    "\n"
-    "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run again.\n"
-    "\n"
-    "  -j, --jobs N      threads to use (default: the cores, up to 16)\n"
-    "  --max-memory MB   memory in which each of them sorts (default: the job's setting)\n"
-    "  --sync MODE       fit a clock for each node, for each rank (task), or none\n"
-    "  --remove-spool    remove DIR/spool if all of it was merged\n",
-    ":hj:",
-    (const struct option[]){{"jobs", required_argument, NULL, 'j'},
-                            {"max-memory", required_argument, NULL, 'm'},
-                            {"sync", required_argument, NULL, 's'},
-                            {"remove-spool", no_argument, NULL, 'r'},
-                            COMMON_FLAGS},
+    .name = "sysprof-merge",
+    .help =
+        "Usage: sysprof-merge [-j N] [--max-memory MB] [--sync node|task|no] [--remove-spool] DIR\n"
+        "\n"
+        "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run "
+        "again.\n"
+        "\n"
+        "  -j, --jobs N      threads to use (default: the cores, up to 16)\n"
+        "  --max-memory MB   memory in which each of them sorts (default: the job's setting)\n"
+        "  --sync MODE       fit a clock for each node, for each rank (task), or none\n"
+        "  --remove-spool    remove DIR/spool if all of it was merged\n",
+    .short_flags = ":hj:",
+    .long_flags = (const struct option[]){{"jobs", required_argument, NULL, 'j'},
+                                          {"max-memory", required_argument, NULL, 'm'},
+                                          {"sync", required_argument, NULL, 's'},
+                                          {"remove-spool", no_argument, NULL, 'r'},
+                                          COMMON_FLAGS},
 };
 
 static const char *checked_sync(const char *text)
@@ -90,13 +90,13 @@ static int tell_damage(const char *directory, const struct merge_result *result)
     return EXIT_DAMAGED;
 }
 
-static int merge(struct offline_request *request, bool removes_spool)
+static int merge(struct offline_request *request)
 {
     struct merge_result result = {0};
-    if (!trace_input_check(request->directory, &result.failure)) {
-        log_message("%s", result.failure.text);
-        return EXIT_FAILED;
-    }
+    if (!trace_input_check(request->directory, &result.failure))
+        command_fail(&command, EXIT_FAILED, result.failure.text);
+    if (host_launcher_rank() != 0) /* under a launcher, the first process does the work */
+        return EXIT_DONE;
     if (!trace_input_has_spool(request->directory))
         return report_merged_already(request->directory);
     request->keeps_intact_set = has_intact_set(request->directory);
@@ -107,18 +107,14 @@ static int merge(struct offline_request *request, bool removes_spool)
     if (failed(&result.first_damage))
         return tell_damage(request->directory, &result);
 
-    char spool[PATH_MAX];
     if (!result.is_complete)
         log_message("the job is still running, so this is its trace up to now");
-    else if (removes_spool && file_join(spool, request->directory, SPOOL_DIRECTORY))
-        spool_directory_remove(spool);
     return EXIT_DONE;
 }
 
 int main(int argc, char **argv)
 {
     struct offline_request request = {0};
-    bool removes_spool = false;
     for (int flag; (flag = command_next_flag(&command, argc, argv)) != -1;) {
         if (flag == 'j')
             request.workers = (uint32_t)command_number(&command, "-j", optarg, 1, MAX_WORKERS);
@@ -127,9 +123,8 @@ int main(int argc, char **argv)
         else if (flag == 's')
             request.synchronization = checked_sync(optarg);
         else
-            removes_spool = true;
+            request.removes_spool = true;
     }
     request.directory = command_directory(&command, argc, argv);
-    /* Under a launcher, the first process does the work. */
-    return host_launcher_rank() == 0 ? merge(&request, removes_spool) : EXIT_DONE;
+    return merge(&request);
 }

@@ -3,18 +3,20 @@
 #include "report/report.h"
 
 static const struct command command = {
-    "sysprof-report",
-    "Usage: sysprof-report [--json | --all] DIR\n"
-    "\n"
-    "Says where a job spent its time, who waited for whom, and how each rank ended. The job may "
-    "be\n"
-    "unmerged, killed or still running. Nothing is written in DIR.\n"
-    "\n"
-    "  --json   print the report as JSON\n"
-    "  --all    print every finding, function, rank and warning, not only the first few\n",
-    ":h",
-    (const struct option[]){
-        {"json", no_argument, NULL, 'J'}, {"all", no_argument, NULL, 'a'}, COMMON_FLAGS},
+    .name = "sysprof-report",
+    .help = "Usage: sysprof-report [--json | --all] DIR\n"
+            "\n"
+            "Says where a job spent its time, who waited for whom, and how each rank ended. The "
+            "job may "
+            "be\n"
+            "unmerged, killed or still running. Nothing is written in DIR.\n"
+            "\n"
+            "  --json   print the report as JSON\n"
+            "  --all    print every finding, function, rank and warning, not only the first few\n",
+    .short_flags = ":h",
+    .long_flags = (const struct option[]){{"json", no_argument, NULL, 'J'},
+                                          {"all", no_argument, NULL, 'a'},
+                                          COMMON_FLAGS},
 };
 
 int main(int argc, char **argv)

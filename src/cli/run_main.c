@@ -13,27 +13,28 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as from a shell */
 
 static const struct command command = {
-    "sysprof-run",
-    "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM [ARGUMENT]...\n"
-    "\n"
-    "Runs PROGRAM with sysprof preloaded, and returns its status.\n"
-    "\n"
-    "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
-    "  -c, --config FILE   a configuration file; later ones win\n"
-    "  --preset NAME       default, or minimal (no samplers); applied before the files\n",
-    "+:ho:c:",
-    (const struct option[]){{"output", required_argument, NULL, 'o'},
-                            {"config", required_argument, NULL, 'c'},
-                            {"preset", required_argument, NULL, 'p'},
-                            COMMON_FLAGS},
+    .name = "sysprof-run",
+    .help = "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM "
+            "[ARGUMENT]...\n"
+            "\n"
+            "Runs PROGRAM with sysprof preloaded, and returns its status.\n"
+            "\n"
+            "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
+            "  -c, --config FILE   a configuration file; later ones win\n"
+            "  --preset NAME       default, or minimal (no samplers); applied before the files\n",
+    .short_flags = "+:ho:c:",
+    .long_flags = (const struct option[]){{"output", required_argument, NULL, 'o'},
+                                          {"config", required_argument, NULL, 'c'},
+                                          {"preset", required_argument, NULL, 'p'},
+                                          COMMON_FLAGS},
+    .starts_ranks = true,
 };
 
 static _Noreturn void give_up(int status, const char *what, const char *name)
 {
-    int error = errno;
-    command_let_first_rank_speak();
-    log_message("cannot %s %s: %s", what, name, strerror(error));
-    exit(status);
+    char message[PATH_MAX + 256];
+    text_format(message, sizeof message, "cannot %s %s: %s", what, name, strerror(errno));
+    command_fail(&command, status, message);
 }
 
 /* Either part may be NULL. */
@@ -48,24 +49,40 @@ static void set_list(const char *variable, const char *first, const char *second
     free(value);
 }
 
-/* The application may change directory before MPI starts. */
-static const char *absolute(char buffer[PATH_MAX], const char *flag, const char *path)
+static const char *checked_path(const char *flag, const char *path)
 {
     if (!*path)
         command_reject(&command, "%s needs a path", flag);
-    if (!file_make_absolute(buffer, path))
-        give_up(EXIT_USAGE, "use", path);
-    return buffer;
+    return path;
 }
 
 static void add_config(const char *path, bool is_first)
 {
-    char buffer[PATH_MAX];
     if (strchr(path, ':'))
         command_reject(&command, "a configuration file's path cannot have a colon: %s", path);
-    const char *full = absolute(buffer, "-c", path);
     set_list("SYSPROF_CONFIG", is_first ? NULL : getenv("SYSPROF_CONFIG"),
-             strchr(full, ':') ? path : full);
+             checked_path("-c", path));
+}
+
+static void anchor_paths(const char *variable, const char *separators)
+{
+    char *paths = getenv(variable) ? strdup(getenv(variable)) : NULL, *rest, full[PATH_MAX];
+    if (!paths)
+        return;
+    unsetenv(variable);
+    for (char *path = strtok_r(paths, separators, &rest); path;
+         path = strtok_r(NULL, separators, &rest))
+        set_list(variable, getenv(variable),
+                 file_make_absolute(full, path) && !strpbrk(full, separators) ? full : path);
+    free(paths);
+}
+
+/* The application may change directory before MPI starts. */
+static void anchor_variables(void)
+{
+    anchor_paths("SYSPROF_OUTPUT", "");
+    anchor_paths("SYSPROF_CONFIG", ":");
+    anchor_paths("EXTRAE_CONFIG_FILE", ":");
 }
 
 /* Relative to this program first, so that an installed tree can be moved. */
@@ -104,18 +121,17 @@ static void check_settings(void)
     if (diagnostics.has_error) {
         for (const char *line = NULL; (line = diagnostics_next(&diagnostics, line));)
             log_message("%s", line);
-        exit(EXIT_USAGE);
+        command_fail(&command, EXIT_USAGE, NULL);
     }
     VEC_FREE(diagnostics.lines);
 }
 
 int main(int argc, char **argv)
 {
-    char buffer[PATH_MAX];
     int configs = 0;
     for (int flag; (flag = command_next_flag(&command, argc, argv)) != -1;) {
         if (flag == 'o')
-            set_list("SYSPROF_OUTPUT", absolute(buffer, "-o", optarg), NULL);
+            set_list("SYSPROF_OUTPUT", checked_path("-o", optarg), NULL);
         else if (flag == 'c')
             add_config(optarg, configs++ == 0);
         else
@@ -123,6 +139,7 @@ int main(int argc, char **argv)
     }
     if (optind == argc)
         command_reject(&command, "name a program to run");
+    anchor_variables();
     if (host_launcher_rank() == 0) /* rank 0's settings hold for the job */
         check_settings();
     preload();

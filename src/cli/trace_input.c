@@ -84,17 +84,22 @@ static bool open_best(struct set_reader *set, const char *directory, bool has_sp
     bool had_manifest = file_exists(directory, SET_MANIFEST);
     enum set_verdict verdict = set_reader_open(set, directory, &cause);
     bool is_current = verdict == SET_READ && had_manifest && !set_reader_has_running_rank(set);
-    if (verdict == SET_READ && (is_current || !has_spool)) {
+    if (verdict == SET_READ) {
         set_reader_open_files(set);
-        return true;
+        VEC_EACH (file, set->files)
+            if (file->damage)
+                is_current = fail(&cause, "%s", file->damage->text);
+        if (is_current || !has_spool)
+            return true;
     }
     set_reader_close(set);
     if (verdict == SET_TOO_NEW || !has_spool)
         return fail(failure, "%s", cause.text);
     if (!open_spool(set, directory, failure))
         return false;
-    if (had_manifest && verdict == SET_UNREADABLE)
-        fail(&set->manifest_damage, "%s; the spool was read instead", cause.text);
+    if (had_manifest && failed(&cause))
+        fail(&set->manifest_damage, "%s; the spool was read instead, and sysprof-merge mends that",
+             cause.text);
     return true;
 }
 

@@ -114,8 +114,10 @@ static void put_finding(struct json *json, const struct finding *finding)
     json_open(json, NULL, '{');
     json_text(json, "kind", kinds[finding->kind]);
     put_rank_list(json, "culprit_ranks", &sorted);
-    if (finding->kind == FINDING_DEADLOCK)
+    if (finding->kind == FINDING_DEADLOCK) {
         put_rank_list(json, "cycle", &finding->culprits);
+        json_bool(json, "certain", !finding->depends_on_threads);
+    }
     json_text(json, "call", finding->site->name);
     put_place(json, finding->site);
     put_seconds(json, "lost_s", finding->lost_ns);

@@ -49,7 +49,8 @@ static struct phrase state_of(const struct summary *summary, uint32_t number)
     if (!last->site ||
         (record->ending == SYSPROF__RANK__ENDING__FINALIZE && last->end_ns != UNKNOWN))
         return ending_of(record);
-    const char *relation = last->is_polling ? "polling" : "after";
+    const char *relation = rank->has_gap ? "last recorded in" : "after";
+    relation = last->is_polling && !rank->has_gap ? "polling" : relation;
     return phrase("%s, %s %s%s", ending_of(record).text, last->end_ns == UNKNOWN ? "in" : relation,
                   phrase_site(last->site).text, awaited_by(rank).text);
 }

@@ -27,7 +27,9 @@ static void print_deadlock(const struct summary *summary, const struct finding *
                            size_t max_lines, FILE *out)
 {
     const rank_vec *cycle = &finding->culprits;
-    fprintf(out, "\nDeadlock: a cycle of %s.\n", phrase_count(cycle->count, "rank").text);
+    fprintf(out, "\nDeadlock%s: a cycle of %s.\n",
+            finding->depends_on_threads ? ", unless another thread ends it" : "",
+            phrase_count(cycle->count, "rank").text);
     for (size_t i = 0; i < MIN(cycle->count, max_lines); i++)
         fprintf(out, "  Rank %u, in %s, waits for rank %u.\n", cycle->items[i],
                 phrase_site(summary->ranks[cycle->items[i]].last.site).text,
@@ -68,7 +70,10 @@ static void print_findings(const struct summary *summary, const struct limits *l
         fprintf(out, "\n--all shows %s.\n",
                 phrase_count(summary->findings.count - limits->findings, "more finding").text);
     if (!summary->findings.count && summary->is_complete && summary->efficiency.is_known)
-        fputs("\nNo late sender, and no late arrival at a collective, cost much time.\n", out);
+        fprintf(out,
+                "\nThe ranks spent %.0f%% of their time in MPI. No single late call explains much "
+                "of it.\n",
+                100 * (1 - summary->efficiency.parallel));
 }
 
 static void print_figures(const struct summary *summary, FILE *out)

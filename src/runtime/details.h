@@ -49,7 +49,7 @@ ALWAYS_INLINE void call_add_bytes(const struct call *call, int64_t bytes)
         call->recorder->cursor = varint_put(detail_begin(call, SPOOL_BYTES), (uint64_t)bytes);
 }
 
-/* For SPOOL_REQUEST, SPOOL_MESSAGE and SPOOL_STARTED. */
+/* For the records that hold only a handle. */
 ALWAYS_INLINE void call_add_handle(const struct call *call, enum spool_record_type type,
                                    uint64_t handle)
 {

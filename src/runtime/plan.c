@@ -53,7 +53,7 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
         runtime_add_note(false, line);
     }
     if (rank == 0 && diagnostics.has_error)
-        log_message("recording with the default settings instead");
+        log_message("recording with the defaults in place of what could not be used");
     VEC_FREE(diagnostics.lines);
 
     job->ranks = ranks;
@@ -66,7 +66,10 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
 
 static void clear_if_ended(const char *directory, const char *spool)
 {
-    if (spool_directory_is_in_use(spool))
+    struct spool_job theirs;
+    bool awaits_merge = spool_job_read(&theirs, spool, &(struct failure){""}) == JOB_READ &&
+                        theirs.settings.merge_enabled && !file_exists(directory, SET_MANIFEST);
+    if (spool_directory_is_in_use(spool, awaits_merge))
         return;
     set_files_remove(directory, false);
     set_files_remove(directory, true);

@@ -96,7 +96,7 @@ void process_give_up(int error)
         return;
     struct spool_writer *writer = &traced_process.writer;
     writer->status.loss_ticks = runtime_now();
-    writer->status.loss_errno = (uint64_t)error;
+    writer->status.loss_errno = (uint16_t)error;
     spool_writer_store_status(writer);
     if (speaks_for_job())
         log_message("rank %u stopped recording to %s: %s. The application goes on.",
@@ -138,7 +138,7 @@ static void choose_clock(const struct settings *settings, struct clock_anchor no
     runtime_shared.use_cycles = true;
 }
 
-static bool open_spool(const struct job_plan *plan, const char *library)
+static bool open_spool(const struct job_plan *plan, const char *library, bool any_thread_may_call)
 {
     struct clock_anchor now = clock_anchor_now();
     char host[HOST_NAME_SIZE];
@@ -149,7 +149,8 @@ static bool open_spool(const struct job_plan *plan, const char *library)
                    SPOOL_FIELDS(FIELD_TEXT(host), FIELD_TEXT(program_invocation_short_name),
                                 FIELD_TEXT(library), FIELD_NUMBER(host_boot_id()),
                                 FIELD_NUMBER(traced_process.first_anchor.monotonic_ns),
-                                FIELD_NUMBER(runtime_shared.use_cycles)));
+                                FIELD_NUMBER(runtime_shared.use_cycles),
+                                FIELD_NUMBER(any_thread_may_call)));
     struct spool_header header = {
         .job_id = plan->job.id,
         .rank = traced_process.rank,
@@ -169,7 +170,8 @@ static void define_gap(enum spool_gap_reason reason)
     runtime_define(SPOOL_GAP, SPOOL_FIELDS(FIELD_NUMBER(reason), FIELD_NUMBER(runtime_now())));
 }
 
-void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library)
+void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library,
+                    bool any_thread_may_call)
 {
     const struct settings *settings = &plan->job.settings;
     if (!process_begin() || traced_process.phase != PHASE_EARLY)
@@ -188,7 +190,7 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
     if (atomic_exchange(&traced_process.backlog_is_full, false))
         define_gap(GAP_ENDS);
 
-    bool opened = open_spool(plan, library);
+    bool opened = open_spool(plan, library, any_thread_may_call);
     traced_process.phase = PHASE_RECORDING;
     runtime_forget_signatures();
     if (opened)
@@ -238,6 +240,16 @@ void runtime_finish(void)
     runtime_flush();
     stop_recording();
     spool_writer_close(&traced_process.writer);
+    spool_writer_release(&traced_process.writer);
+}
+
+void process_finish_at_exit(void)
+{
+    if (traced_process.writer.state == WRITER_CLOSED)
+        return;
+    runtime_flush();
+    stop_recording();
+    spool_writer_close(&traced_process.writer);
 }
 
 bool runtime_has_spool(void)
@@ -258,5 +270,5 @@ void runtime_announce(bool merged, const char *obstacle)
                     obstacle ? "cannot merge now (" : "", obstacle ? obstacle : "",
                     obstacle ? "), so " : "", directory, quoted, quoted);
     else if (!traced_process.writer.status.loss_errno)
-        log_message("the trace in %s was removed while the job ran", directory);
+        log_message("the trace in %s was moved or removed while the job ran", directory);
 }

@@ -34,6 +34,10 @@ void process_heartbeat(void);
 /* For a process that has no time to close its spool. A signal handler may call it. */
 void process_note_sudden_end(enum spool_ending ending, int code);
 
+/* Like runtime_finish, but it frees nothing and waits for no thread: exit may have been called by a
+ * signal handler that interrupted malloc. */
+void process_finish_at_exit(void);
+
 /* Whether this is the process that records, and not a child of it. */
 bool process_is_traced(void);
 

@@ -10,6 +10,7 @@
 
 enum {
     MAX_BACKLOG_BYTES = 4 << 20,
+    MAX_POLLS_A_SITE = 6,
     POLLS_RECORD_BYTES = 32 + SPOOL_MAX_POLLS * 64,
 };
 
@@ -304,18 +305,50 @@ static bool begin_polls(struct recorder *recorder)
     return true;
 }
 
-/* A new kind of poll belongs to a loop that has not gone round yet. Otherwise it follows one. */
-static bool may_join_run(const struct spool_live *live)
+static uint64_t poll_mark(const struct call_key *key)
 {
-    return live->poll_count < SPOOL_MAX_POLLS && live->polls[0].count <= 1;
+    return UINT64_C(1) << signature_slot(key) % 64;
+}
+
+/* A new kind of poll joins a loop that has not gone round yet, or one that it was seen in.
+ * Otherwise it follows the loop, and gets its own begin and end. */
+static bool may_join_run(const struct recorder *recorder, const struct call_key *key)
+{
+    const struct spool_live *live = &recorder->buffer->live;
+    return live->poll_count < SPOOL_MAX_POLLS &&
+           (live->polls[0].count <= 1 || (recorder->recent_polls & poll_mark(key)));
+}
+
+/* A site that probes many peers or tags would overflow the run, so the rest share one entry. */
+static bool share_entry(struct recorder *recorder, struct call *call, const struct call_key *key)
+{
+    struct spool_live *live = &recorder->buffer->live;
+    for (uint32_t i = 0, alike = 0; i < live->poll_count; i++) {
+        const struct call_key *other = &recorder->poll_keys[i];
+        alike += other->site == key->site && other->function == key->function &&
+                 other->handle == key->handle;
+        if (alike == MAX_POLLS_A_SITE) {
+            live->polls[i].peer = live->polls[i].tag = SPOOL_NONE;
+            poll_open(call, recorder, i);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool add_poll(struct recorder *recorder, struct call *call, const struct call_key *key)
 {
-    if (recorder->polling && recorder->buffer &&
-        (!may_join_run(&recorder->buffer->live) || recorder->poll_epoch != runtime_shared.epoch))
+    if (recorder->depth || !recorder->buffer)
+        return false;
+    bool is_current = recorder->polling && recorder->poll_epoch == runtime_shared.epoch;
+    if (is_current && share_entry(recorder, call, key))
+        return true;
+    if (!recorder->polling)
+        recorder->recent_polls = 0;
+    if (!is_current || !may_join_run(recorder, key))
         recorder_end_polls(recorder);
-    if (recorder->depth || (!recorder->polling && !begin_polls(recorder)) || !recorder->buffer)
+    recorder->recent_polls |= poll_mark(key);
+    if ((!recorder->polling && !begin_polls(recorder)) || !recorder->buffer)
         return false;
 
     struct spool_live *live = &recorder->buffer->live;

@@ -74,6 +74,7 @@ struct recorder {
     byte_vec scratch[SPOOL_MAX_DEPTH + 1]; /* for each open call's copies of arguments */
 
     uint32_t poll_epoch;
+    uint64_t recent_polls; /* a bit for each key since the last ordinary call */
     struct call_key poll_keys[SPOOL_MAX_POLLS];
     struct module_range module;
     struct spool_stream stream;

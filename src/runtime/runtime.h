@@ -43,8 +43,8 @@ void runtime_join_directory(struct job_plan *plan, uint32_t rank) EXPORTED(runti
 
 /* Moves from recording in memory to recording in the job's directory, or stops recording if the
  * plan has none. */
-void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library)
-    EXPORTED(runtime_attach);
+void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library,
+                    bool any_thread_may_call) EXPORTED(runtime_attach);
 
 void runtime_note_ending(enum spool_ending ending, int code) EXPORTED(runtime_note_ending);
 void runtime_flush(void) EXPORTED(runtime_flush);

@@ -17,7 +17,7 @@ typedef int sigaction_function(int, const struct sigaction *, struct sigaction *
 typedef sighandler_t signal_function(int, sighandler_t);
 
 static sigaction_function *_Atomic next_sigaction;
-static signal_function *_Atomic next_signal;
+static signal_function *_Atomic next_signal, *_Atomic next_sysv_signal;
 static atomic_bool watched[NSIG];
 static struct sigaction wanted[NSIG]; /* what the application asked for, where we stand instead */
 static __thread void *alternate_stack __attribute__((tls_model("initial-exec")));
@@ -28,6 +28,7 @@ __attribute__((constructor)) static void find_libc_functions(void)
     if (next_sigaction)
         return;
     next_signal = (signal_function *)dlsym(RTLD_NEXT, "signal");
+    next_sysv_signal = (signal_function *)dlsym(RTLD_NEXT, "__sysv_signal");
     next_sigaction = (sigaction_function *)dlsym(RTLD_NEXT, "sigaction");
 }
 
@@ -80,7 +81,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct sigaction action = wanted[number], installed;
     next_sigaction(number, NULL, &installed);
 
-    if (!is_ours(&installed)) {
+    if (!is_ours(&installed) && installed.sa_handler != SIG_DFL) {
         /* A handler that got past our sigaction is calling the one that it replaced. */
         if (action.sa_handler != SIG_DFL)
             run_handler(number, info, context, &action);
@@ -148,19 +149,31 @@ INTERPOSED int sigaction(int number, const struct sigaction *action, struct siga
                               : next_sigaction(number, action, old);
 }
 
-INTERPOSED sighandler_t signal(int number, sighandler_t handler)
+static sighandler_t set_handler(signal_function *next, int number, sighandler_t handler)
 {
-    find_libc_functions();
     if (!is_watched(number))
-        return next_signal(number, handler);
+        return next(number, handler);
     /* libc knows which flags it would use, so let it install, and then look at the result. */
     struct sigaction before = {.sa_handler = SIG_DFL}, after;
     change_watched(number, NULL, &before);
-    if (next_signal(number, handler) == SIG_ERR)
+    if (next(number, handler) == SIG_ERR)
         return SIG_ERR;
     if (next_sigaction(number, NULL, &after) == 0)
         install(number, &after);
     return before.sa_handler;
+}
+
+INTERPOSED sighandler_t signal(int number, sighandler_t handler)
+{
+    find_libc_functions();
+    return set_handler(next_signal, number, handler);
+}
+
+/* What "signal" means in a program compiled as strict ISO C. */
+INTERPOSED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    find_libc_functions();
+    return set_handler(next_sysv_signal, number, handler);
 }
 
 void signals_watch(const struct settings *settings)

@@ -39,7 +39,7 @@ bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uin
 {
     for (int place = 0; place < SPOOL_BUFFER_PLACES; place++) {
         char path[PATH_MAX];
-        *pool = (struct buffer_pool){.job_id = job_id, .in_spool_directory = place == 0};
+        *pool = (struct buffer_pool){.job_id = job_id, .place = place};
         if (!spool_buffers_path(path, place, spool_directory, job_id, rank) ||
             !kept_file_open(&pool->file, path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW,
                             place == 0 ? 0666 : 0600))
@@ -49,7 +49,8 @@ bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uin
             buffer_pool_give_back(pool, first);
             return true;
         }
-        buffer_pool_close(pool, false);
+        kept_file_remove(&pool->file);
+        kept_file_close(&pool->file);
     }
     return false;
 }
@@ -63,11 +64,4 @@ void buffer_pool_give_back(struct buffer_pool *pool, struct spool_buffer *buffer
 {
     __atomic_store_n(&buffer->stream, 0, __ATOMIC_RELEASE);
     VEC_PUSH(pool->idle, buffer);
-}
-
-void buffer_pool_close(struct buffer_pool *pool, bool keep_file)
-{
-    if (!keep_file)
-        kept_file_remove(&pool->file);
-    kept_file_close(&pool->file);
 }

@@ -8,7 +8,7 @@
 
 struct buffer_pool {
     struct kept_file file;
-    bool in_spool_directory;
+    int place;
     uint64_t job_id;
     uint32_t buffer_count;
     VEC(struct spool_buffer *) idle;
@@ -20,8 +20,5 @@ bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uin
 /* NULL if the file cannot grow. */
 struct spool_buffer *buffer_pool_take(struct buffer_pool *pool);
 void buffer_pool_give_back(struct buffer_pool *pool, struct spool_buffer *buffer);
-
-/* Buffers stay mapped, since other threads may still be writing to them. */
-void buffer_pool_close(struct buffer_pool *pool, bool keep_file);
 
 #endif

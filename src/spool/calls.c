@@ -223,6 +223,11 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
         slot->outcome = type == SPOOL_STARTED ? OUTCOME_STARTED : OUTCOME_DONE;
         add_request(calls, call, *slot);
         break;
+    case SPOOL_REPLACED:
+        slot = take_handle(calls, in);
+        slot->outcome = OUTCOME_REPLACED;
+        add_request(calls, call, *slot);
+        break;
     case SPOOL_FAILED:
         call->failed = true;
         break;

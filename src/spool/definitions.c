@@ -47,6 +47,7 @@ static void read_process(struct spool_definitions *definitions, struct cursor *i
     definitions->boot_id = cursor_number(in);
     definitions->first_ticks = cursor_number(in);
     definitions->uses_cycles = cursor_number(in);
+    definitions->any_thread_may_call = cursor_number(in);
 }
 
 static void read_anchor(struct spool_definitions *definitions, struct cursor *in)

@@ -71,7 +71,7 @@ struct spool_note {
 struct spool_definitions {
     char *host, *program, *library;
     uint64_t boot_id, first_ticks;
-    bool uses_cycles;
+    bool uses_cycles, any_thread_may_call;
     struct clock_anchor first_anchor, last_anchor;
     VEC(struct spool_probe) probes;
     VEC(struct spool_thread) threads;

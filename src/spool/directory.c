@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/set_files.h"
 #include "base/text.h"
 #include "spool/header.h"
@@ -67,21 +68,25 @@ void spool_directory_visit(const char *spool_directory,
 }
 
 struct census {
-    bool any_rank, any_alive;
+    bool awaits_merge, any_rank, any_alive;
 };
 
 static bool count_rank(const struct spool_header *header, void *context)
 {
     struct census *census = context;
     census->any_rank = true;
-    census->any_alive = spool_process_is_alive(header);
+    /* A rank has no heartbeat while it merges, so only its own node can tell that it is dead. */
+    census->any_alive =
+        spool_process_is_alive(header) ||
+        (census->awaits_merge && header->status.final_length &&
+         header->status.ending == SPOOL_ENDED_FINALIZE && header->pid_space != host_pid_space());
     return !census->any_alive;
 }
 
-bool spool_directory_is_in_use(const char *spool_directory)
+bool spool_directory_is_in_use(const char *spool_directory, bool awaits_merge)
 {
     enum { STARTING_S = 60 };
-    struct census census = {0};
+    struct census census = {.awaits_merge = awaits_merge};
     struct stat status;
     spool_directory_visit(spool_directory, count_rank, &census);
     if (census.any_rank)

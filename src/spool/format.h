@@ -47,7 +47,9 @@ struct spool_status {
     uint64_t heartbeat_unix_ns;
     uint64_t heartbeat_period_ns;
     uint64_t loss_ticks; /* when recording had to stop, or 0 */
-    uint64_t loss_errno;
+    uint16_t loss_errno;
+    uint16_t buffers_place; /* 0 is the spool directory */
+    uint32_t buffer_count;
     uint64_t final_length; /* 0 until the file is finished */
 };
 
@@ -134,6 +136,7 @@ enum spool_record_type {
     SPOOL_SIGNATURE,
     SPOOL_POLLS,
     SPOOL_COMPLETED_AGAIN,
+    SPOOL_REPLACED,
 
     /* From here on a length follows the type, so readers skip types and fields that are new. */
     SPOOL_FIRST_SIZED = 0x20,
@@ -183,6 +186,7 @@ enum spool_trait {
     TRAIT_POLLS = 1 << 19,
     TRAIT_TOGETHER = 1 << 20, /* every member must call it, though it moves no data of theirs */
     TRAIT_CANCELS = 1 << 21,
+    TRAIT_PEEKS = 1 << 22, /* gives a request's status, and leaves the request */
 };
 
 /* Peers and tags that are no number. MPI libraries disagree on these values. */
@@ -193,7 +197,9 @@ enum spool_outcome {
     OUTCOME_CANCELLED,
     OUTCOME_FREED, /* before it completed */
     OUTCOME_FAILED,
-    OUTCOME_STARTED, /* only in memory: a STARTED record */
+    /* Only in memory, for the records of these names. */
+    OUTCOME_STARTED,
+    OUTCOME_REPLACED,
 };
 
 enum spool_object_kind { OBJECT_COMMUNICATOR, OBJECT_WINDOW, OBJECT_FILE };

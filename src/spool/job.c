@@ -8,6 +8,7 @@
 #include "spool/format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,14 +54,16 @@ bool spool_job_write(const struct spool_job *job, const char *spool_directory)
 bool spool_job_is_in(const char *spool_directory, uint64_t id)
 {
     char path[PATH_MAX];
-    byte_vec contents = {0};
+    uint8_t stored[VARINT_MAX_BYTES];
     if (!file_join(path, spool_directory, SPOOL_JOB_FILE))
         return false;
-    bool is_read = file_read_all(path, MAX_JOB_BYTES, &contents);
-    struct cursor in = cursor_over(contents.items, contents.count);
-    cursor_take(&in, SPOOL_MAGIC_SIZE + sizeof(uint32_t));
-    bool is_in = is_read ? cursor_number(&in) == id : access(path, F_OK) == 0;
-    VEC_FREE(contents);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return access(path, F_OK) == 0;
+    struct cursor in = cursor_over(stored, sizeof stored);
+    bool is_in = file_read_at(fd, stored, sizeof stored, SPOOL_MAGIC_SIZE + sizeof(uint32_t)) &&
+                 cursor_number(&in) == id;
+    close(fd);
     return is_in;
 }
 

@@ -92,22 +92,27 @@ static void adopt_buffer(struct spool_reader *reader, const struct spool_buffer 
         *status = buffer->status;
 }
 
-static void read_buffers_file(struct spool_reader *reader, int fd, uint64_t size)
+/* Returns how many of its buffers are this job's. */
+static uint64_t read_buffers_file(struct spool_reader *reader, int fd, uint64_t size)
 {
     struct spool_buffer *buffer = memory_zeroed(2, sizeof *buffer);
+    uint64_t count = 0;
     /* Backwards: the definitions are in the first buffer, and must be no older than their uses. */
-    for (uint64_t i = size / SPOOL_BUFFER_SIZE; buffer && i-- > 0;)
-        if (read_stable_buffer(fd, i * SPOOL_BUFFER_SIZE, buffer) &&
-            buffer->job_id == reader->header.job_id)
+    for (uint64_t i = size / SPOOL_BUFFER_SIZE; buffer && i-- > 0;) {
+        bool is_in_use = read_stable_buffer(fd, i * SPOOL_BUFFER_SIZE, buffer);
+        if (buffer->job_id != reader->header.job_id)
+            continue;
+        if (is_in_use)
             adopt_buffer(reader, buffer);
+        count += is_in_use || !buffer->stream;
+    }
     free(buffer);
-    if (size % SPOOL_BUFFER_SIZE && !reader->alive)
-        fail(&reader->damage, "the buffers of " SPOOL_DIRECTORY "/%s are cut short",
-             file_name(reader));
+    return count;
 }
 
 static void read_buffers(struct spool_reader *reader, const char *spool_directory, uid_t owner)
 {
+    uint64_t count = 0;
     for (int place = 0; place < SPOOL_BUFFER_PLACES && !reader->found_buffers; place++) {
         char path[PATH_MAX];
         struct stat status;
@@ -119,9 +124,17 @@ static void read_buffers(struct spool_reader *reader, const char *spool_director
             continue;
         /* Anyone can put a file of that name in /tmp. */
         if (fstat(fd, &status) == 0 && (place == 0 || status.st_uid == owner))
-            read_buffers_file(reader, fd, (uint64_t)status.st_size);
+            count = read_buffers_file(reader, fd, (uint64_t)status.st_size);
         close(fd);
         reader->buffers_place = reader->found_buffers ? place : 0;
+    }
+    /* Buffers that were on another node, or that a finished rank removed, are no damage. */
+    const struct spool_status *status = &reader->header.status;
+    if (count < status->buffer_count && (count || !status->buffers_place) && !reader->alive &&
+        !status->final_length) {
+        reader->is_cut_short = true;
+        fail(&reader->damage, SPOOL_DIRECTORY "/rank-%u.buffers is damaged or missing",
+             reader->header.rank);
     }
 }
 
@@ -234,14 +247,18 @@ bool spool_reader_open(struct spool_reader *reader, const char *spool_directory,
     if (!read_header(reader, job_id, rank))
         return false;
     reader->alive = spool_process_is_alive(&reader->header);
+    /* It may have finished since the header was read. */
+    if (!reader->alive && !reader->header.status.final_length && !read_header(reader, job_id, rank))
+        return false;
 
     /* Buffers before the file: what leaves them meanwhile is then found in the file. */
     const struct spool_status *progress = &reader->header.status;
     if (!progress->final_length || progress->loss_errno)
         read_buffers(reader, spool_directory, status.st_uid);
     fstat(reader->fd, &status);
-    reader->is_cut_short = (uint64_t)status.st_size < progress->final_length;
-    if (reader->is_cut_short)
+    bool is_short = (uint64_t)status.st_size < progress->final_length;
+    reader->is_cut_short |= is_short;
+    if (is_short)
         fail(&reader->damage, SPOOL_DIRECTORY "/%s is cut short: it has %jd of %" PRIu64 " bytes",
              file_name(reader), (intmax_t)status.st_size, progress->final_length);
     index_chunks(reader, (uint64_t)status.st_size);

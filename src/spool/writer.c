@@ -122,6 +122,16 @@ static struct spool_buffer *take_mapped_buffer(struct spool_writer *writer)
     return writer->state == WRITER_OPEN ? buffer_pool_take(&writer->pool) : NULL;
 }
 
+/* So that a reader can tell when some are missing. */
+static void note_buffers(struct spool_writer *writer)
+{
+    if (writer->status.buffer_count == writer->pool.buffer_count)
+        return;
+    writer->status.buffer_count = writer->pool.buffer_count;
+    writer->status.buffers_place = (uint16_t)writer->pool.place;
+    spool_writer_store_status(writer);
+}
+
 static bool give_buffer(struct spool_writer *writer, struct spool_stream *stream, uint32_t id)
 {
     *stream = (struct spool_stream){.buffer = take_mapped_buffer(writer)};
@@ -130,6 +140,7 @@ static bool give_buffer(struct spool_writer *writer, struct spool_stream *stream
         stream->buffer = memory_zeroed(1, sizeof *stream->buffer);
     if (stream->buffer)
         assign_buffer(stream->buffer, id, 0);
+    note_buffers(writer);
     return stream->buffer != NULL;
 }
 
@@ -146,6 +157,7 @@ static bool restart(struct spool_writer *writer, struct spool_stream *stream)
         stream->buffer = mapped;
         stream->survives_kill = true;
         free(buffer);
+        note_buffers(writer);
     } else {
         /* In this order, so that a kill in between never shows old records at a new position. */
         __atomic_store_n(&buffer->length, 0, __ATOMIC_RELEASE);
@@ -236,14 +248,23 @@ void spool_writer_close(struct spool_writer *writer)
         flush_all(writer);
     bool broken = writer->state == WRITER_BROKEN;
     if (broken && !writer->status.loss_errno) {
-        writer->status.loss_errno = (uint64_t)writer->error;
+        writer->status.loss_errno = (uint16_t)writer->error;
         writer->status.loss_ticks = writer->status.ending_ticks;
     }
     writer->status.final_length = writer->length;
     spool_writer_store_status(writer);
     /* What could not be written is still in the buffers, but we leave nothing on the node. */
-    buffer_pool_close(&writer->pool, broken && writer->pool.in_spool_directory);
+    if (!broken || writer->pool.place > 0)
+        kept_file_remove(&writer->pool.file);
     writer->state = WRITER_CLOSED;
+    pthread_mutex_unlock(&writer->lock);
+}
+
+/* The buffers stay mapped, since other threads may still be writing to them. */
+void spool_writer_release(struct spool_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    kept_file_close(&writer->pool.file);
     kept_file_close(&writer->file);
     VEC_FREE(writer->backlog);
     pthread_mutex_unlock(&writer->lock);

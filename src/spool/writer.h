@@ -66,7 +66,11 @@ void spool_writer_try_flush(struct spool_writer *writer);
 /* Stores writer->status. Takes no lock, so a signal handler may call it. */
 void spool_writer_store_status(struct spool_writer *writer);
 
+/* Completes the file. It uses no allocator, which a caller at exit may have interrupted. */
 void spool_writer_close(struct spool_writer *writer);
+
+/* After that, if the process goes on. */
+void spool_writer_release(struct spool_writer *writer);
 
 size_t spool_writer_backlog_size(struct spool_writer *writer);
 

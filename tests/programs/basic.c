@@ -33,6 +33,38 @@ static void late_sender(void)
     }
 }
 
+static void late_for_a_probe(void)
+{
+    MPI_Message message;
+    for (int i = 0; i < 6; i++) {
+        usleep(rank == 1 ? 84000 : 0);
+        if (rank == 1) {
+            MPI_Send(&i, 1, MPI_INT, 0, 0, WORLD); /* @probed_send */
+        } else if (i % 2) {
+            MPI_Probe(MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(&(int){0}, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        } else {
+            MPI_Mprobe(1, 0, WORLD, &message, MPI_STATUS_IGNORE);
+            MPI_Mrecv(&(int){0}, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+        }
+    }
+}
+
+static void late_to_post(void)
+{
+    MPI_Request request;
+    usleep(rank == 1 ? 500000 : 0);
+    MPI_Ibarrier(WORLD, &request); /* @ibarrier */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void late_to_split(void)
+{
+    MPI_Comm comm;
+    usleep(rank == 1 ? 500000 : 0);
+    MPI_Comm_split(WORLD, 0, 0, &comm); /* @split */
+}
+
 static void lose_a_message(void)
 {
     if (rank == 0)
@@ -56,8 +88,14 @@ static void use_memory_and_disk(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {
-        SCENARIO(ring),           SCENARIO(late_at_barrier),     SCENARIO(late_sender),
-        SCENARIO(lose_a_message), SCENARIO(use_memory_and_disk), {0}};
+    static const struct scenario list[] = {SCENARIO(ring),
+                                           SCENARIO(late_at_barrier),
+                                           SCENARIO(late_sender),
+                                           SCENARIO(late_for_a_probe),
+                                           SCENARIO(late_to_post),
+                                           SCENARIO(late_to_split),
+                                           SCENARIO(lose_a_message),
+                                           SCENARIO(use_memory_and_disk),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
 }

@@ -23,6 +23,22 @@ static void say_and_raise(int number)
     raise(number);
 }
 
+static void leave(int number)
+{
+    exit(number); /* NOLINT: unsafe, but common */
+}
+
+static void exit_inside_malloc(void)
+{
+    static void *blocks[64];
+    signal(SIGALRM, leave);
+    ualarm(20000, 0);
+    for (size_t i = 0;; i++) {
+        free(blocks[i % 64]);
+        blocks[i % 64] = malloc(2000 + i * 7919 % 30000);
+    }
+}
+
 static void count_signal(int number)
 {
     (void)number;
@@ -119,6 +135,7 @@ static void plod(void)
 int main(int argc, char **argv)
 {
     static const struct scenario list[] = {
-        SCENARIO(end), SCENARIO(survive_signals), SCENARIO(run_to_the_end), SCENARIO(plod), {0}};
+        SCENARIO(end),  SCENARIO(survive_signals),    SCENARIO(run_to_the_end),
+        SCENARIO(plod), SCENARIO(exit_inside_malloc), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
 }

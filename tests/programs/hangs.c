@@ -71,6 +71,29 @@ static void receive_from_anyone(void)
         MPI_Send(data, 1, MPI_INT, rank ? 0 : 1, 0, WORLD);
 }
 
+static void mix_collectives(void)
+{
+    announce();
+    if (rank == 0)
+        MPI_Allreduce(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD); /* @mixed */
+    else
+        MPI_Gather(data, 1, MPI_INT, data + 1, 1, MPI_INT, 1, WORLD);
+    if (rank == 2)
+        await_go();
+}
+
+/* Rank 2 gets one call ahead of rank 1, which does not make either wait for the other for ever. */
+static void exchange_with_neighbours(void)
+{
+    MPI_Comm line;
+    MPI_Cart_create(WORLD, 1, (int[]){3}, (int[]){0}, 0, &line);
+    announce();
+    if (rank == 0)
+        await_go();
+    for (int i = 0; i < 2; i++)
+        MPI_Neighbor_allgather(data, 1, MPI_INT, data + 1, 1, MPI_INT, line);
+}
+
 static void poll_for_ever(void)
 {
     MPI_Request request;
@@ -90,6 +113,8 @@ int main(int argc, char **argv)
         SCENARIO(dawdle_before_a_collective),
         SCENARIO(receive_from_anyone),
         SCENARIO(poll_for_ever),
+        SCENARIO(mix_collectives),
+        SCENARIO(exchange_with_neighbours),
         {0},
     };
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);

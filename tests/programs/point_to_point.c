@@ -30,6 +30,50 @@ static void poll_for_a_while(void)
     printf("%d\n", tests);
 }
 
+static void poll_in_patterns(void)
+{
+    int found;
+    for (int i = 0; i < 1000; i++) {
+        for (int tag = 0; tag < 2; tag++)
+            MPI_Iprobe(0, 0, WORLD, &found, MPI_STATUS_IGNORE);
+        for (int tag = 0; tag < 2; tag++)
+            MPI_Iprobe(0, 1, WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(WORLD);
+    for (int i = 0; i < 1000; i++)
+        for (int tag = 0; tag < 26; tag++)
+            MPI_Iprobe(0, tag, WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void restart_a_buffered_send(void)
+{
+    static char attached[1 << 20], message[100000];
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Buffer_attach(attached, sizeof attached);
+        MPI_Bsend_init(message, sizeof message, MPI_BYTE, 1, 0, WORLD, &request);
+        for (int i = 0; i < 5; i++) {
+            MPI_Start(&request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+        }
+        MPI_Request_free(&request);
+    }
+    MPI_Barrier(WORLD);
+    for (int i = 0; rank == 1 && i < 5; i++)
+        MPI_Recv(message, sizeof message, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
+static void look_then_free(void)
+{
+    MPI_Request request;
+    MPI_Irecv(data, 8, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
+    MPI_Send(data + 8, 3, MPI_INT, 1 - rank, 6, WORLD);
+    for (int done = 0; !done;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
 /* Every element lies at the same address, so the sender needs little memory. */
 static void send_a_giant(void)
 {
@@ -197,6 +241,9 @@ int main(int argc, char **argv)
     static const struct scenario list[] = {
         SCENARIO(poll_for_a_while),
         SCENARIO(send_a_giant),
+        SCENARIO(poll_in_patterns),
+        SCENARIO(restart_a_buffered_send),
+        SCENARIO(look_then_free),
         SCENARIO(restart_requests),
         SCENARIO(odd_messages),
         SCENARIO(wait_for_thousands),

@@ -56,7 +56,7 @@ TEST(every_record_reaches_the_spool_once)
     settings_set_defaults(&plan.job.settings);
     plan.job.settings.buffer_events = 1;
     plan.job.settings.flush_period_ns = plan.job.settings.system_period_ns = NS_PER_MS;
-    runtime_attach(&plan, 0, "none");
+    runtime_attach(&plan, 0, "none", true);
     for (int wave = 0; wave < WAVES; wave++) {
         pthread_t threads[THREADS];
         for (int i = 0; i < THREADS; i++)
