@@ -210,14 +210,27 @@ static void write_recorded(struct merge *merge, struct rank_input *input)
     spool_reader_release_file(&input->reader);
 }
 
+/* Whether the job stopped, or still is, inside MPI_Init, where the ranks make their files. */
+static bool is_starting(struct merge *merge)
+{
+    bool none_is_present = true, none_has_started = true;
+    VEC_EACH (input, merge->ranks) {
+        none_is_present &= !input->present;
+        none_has_started &=
+            !input->present || (input->init_end_ns == UNKNOWN && !failed(&input->reader.damage));
+    }
+    return !team_all(&merge->team, none_is_present) && team_all(&merge->team, none_has_started);
+}
+
 void write_ranks(struct merge *merge)
 {
+    bool may_lack_files = is_starting(merge);
     VEC_EACH (input, merge->ranks) {
         if (input->present)
             write_recorded(merge, input);
         write_messages(merge, input->rank);
         describe_rank(merge, input);
-        if (failed(&input->reader.damage))
+        if (failed(&input->reader.damage) && !may_lack_files)
             merge_warn(merge, WARN_DAMAGE, "%s", input->reader.damage.text);
     }
     if (merge->blocks.error)

@@ -194,6 +194,17 @@ def test_a_kill_in_the_middle_of_a_merge(mpi, moment):
     Trace("trace").assert_whole(messages=6000)
 
 
+def test_a_kill_inside_mpi_init_is_no_damage(mpi):
+    words = ["SYSPROF_OUTPUT=trace", mpi.build(SOURCE), "plod"]
+    run(
+        *mpi.command(1, *dying(mpi, *words), ":", "-n", 1, *dying(mpi, "DIE_AT_START=1", *words)),
+        status=None,
+    )
+    first, second = Trace("trace").report["ranks"]
+    assert second["ended"] == "missing"
+    assert pick(first["last_call"], "name", "returned") == ("MPI_Init_thread", False)
+
+
 def test_a_hundred_kills_at_random_moments(openmpi, mpich):
     chance, logs = random.Random(1), set()
     env = configure('<buffer enabled="yes"><size enabled="yes">512</size></buffer>')

@@ -144,8 +144,11 @@ static void start_world(void)
                    threading == MPI_THREAD_MULTIPLE);
     if (job.talks && settings->synchronization != SYNC_NO)
         clock_probe_tree(job.comm);
-    if (job.talks)
+    if (job.talks) {
+        /* Once any rank is past this, a missing spool file is one that was lost. */
+        PMPI_Barrier(job.comm);
         hook_finalize();
+    }
 }
 
 static int finish_call(struct call *call, int result)

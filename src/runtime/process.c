@@ -198,6 +198,7 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
     else
         process_give_up(traced_process.writer.error);
     signals_watch(settings);
+    runtime_flush(); /* the calls so far are in a buffer that a kill would lose */
 }
 
 void runtime_set_paused(bool paused)

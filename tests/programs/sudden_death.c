@@ -1,5 +1,6 @@
 /* Preloaded, it kills its process at a chosen moment. DIE_IN_WRITE=N does so half-way through the
- * Nth large pwrite, and DIE_AT_RENAME=N before the Nth rename of a draft. */
+ * Nth large pwrite, DIE_AT_START before it writes its spool file, and DIE_AT_RENAME=N before the
+ * Nth rename of a draft. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +18,10 @@ static int is_due(const char *variable, long *count)
 ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 {
     static long count;
+    if (getenv("DIE_AT_START") && size > 8 && memcmp(data, "sysprofR", 8) == 0) {
+        usleep(300000); /* for the others to write theirs */
+        raise(SIGKILL);
+    }
     if (size > 4096 && is_due("DIE_IN_WRITE", &count)) {
         syscall(SYS_pwrite64, fd, data, size / 2, offset);
         raise(SIGKILL);
