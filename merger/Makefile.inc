@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libmerger.la
 libmerger_la_SOURCES = merger/clock_fit.c merger/clock_fit.h merger/clocks.c \
-    merger/collectives.c merger/handles.c merger/handles.h merger/heap.h merger/manifest.c \
+    merger/collectives.c merger/handles.c merger/handles.h merger/heap.h \
+    merger/in_job.c merger/manifest.c \
     merger/manifest.h merger/matching.c merger/merge.h merger/merger.c merger/merger.h \
     merger/objects.c merger/offline.c merger/offline.h merger/operation.c merger/operation.h \
     merger/publish.c merger/records.h merger/scan.c merger/shuffle.c merger/shuffle.h \

@@ -44,7 +44,8 @@ void compare_arrivals(struct merge *merge)
     struct sorter *arrivals = &merge->arrivals.arrived;
     arrival_vec meeting = {0};
     shuffle_deliver(&merge->arrivals);
-    for (const struct arrival *next; (next = sorter_first(arrivals)); sorter_drop(arrivals)) {
+    for (const struct arrival *next; (next = sorter_first(arrivals)) && merge_goes_on(merge);
+         sorter_drop(arrivals)) {
         if (meeting.count &&
             (next->sequence != meeting.items->sequence || next->number != meeting.items->number)) {
             compare_meeting(merge, &meeting);

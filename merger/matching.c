@@ -147,7 +147,7 @@ static void match_rank(struct matcher *matcher)
 {
     struct sorter *sends = &matcher->merge->sends.arrived, *receives = &matcher->merge->receives;
     struct endpoint previous = {0};
-    for (;;) {
+    while (merge_goes_on(matcher->merge)) {
         const struct endpoint *send = first_for(sends, matcher->rank);
         const struct endpoint *receive = first_for(receives, matcher->rank);
         if (!send && !receive)

@@ -36,6 +36,7 @@ struct merge {
     const struct merge_request *request;
     const struct spool_job *job;
     VEC(struct rank_input) ranks;
+    uint32_t steps;
 
     struct shuffle sends, arrivals, patches;
     struct sorter receives, messages;
@@ -64,6 +65,16 @@ bool publish_set(struct merge *merge, struct merge_result *result);
 static inline uint32_t merge_worker_of(const struct merge *merge, uint64_t rank)
 {
     return (uint32_t)(rank * merge->team.workers / merge->job->ranks);
+}
+
+void merge_check_deadline(struct merge *merge);
+
+/* For each step of a long loop. False once the merge has failed or run out of time. */
+static inline bool merge_goes_on(struct merge *merge)
+{
+    if (++merge->steps % 4096 == 0)
+        merge_check_deadline(merge);
+    return !failed(&merge->team.failure);
 }
 
 void rank_input_free(struct rank_input *input);

@@ -1,12 +1,9 @@
 #include "merger/merge.h"
 
 #include "base/file.h"
-#include "spool/directory.h"
-#include "spool/header.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* At most six sorters are filling at once. The rest of the budget is for buffers in transit. */
 enum { MEMORY_SHARES = 8 };
@@ -59,6 +56,13 @@ static void finish(struct merge *merge)
     VEC_FREE(merge->warnings);
 }
 
+void merge_check_deadline(struct merge *merge)
+{
+    const struct merge_request *request = merge->request;
+    if (request->deadline_ns && clock_ns(CLOCK_MONOTONIC) >= request->deadline_ns)
+        fail(&merge->team.failure, "%s", request->deadline_reason);
+}
+
 void merge_add_patch(struct merge *merge, uint32_t rank, struct call_ref call, struct patch patch)
 {
     patch.rank_and_thread = key_pair(rank, (uint32_t)call.thread);
@@ -92,40 +96,11 @@ bool merge_run(struct transport *transport, const struct merge_request *request,
     bool done = true;
     for (size_t i = 0; done && i < COUNT_OF(phases); i++) {
         phases[i](&merge);
+        merge_check_deadline(&merge);
         done = team_agree(&merge.team);
     }
     done = done && publish_set(&merge, result);
     result->failure = merge.team.failure;
     finish(&merge);
     return done;
-}
-
-/* The application still has its memory, so take little. Sorting in one pass through files needs
- * only the square root of the data's size. */
-static int64_t memory_in_job_mb(const struct spool_job *job, const char *directory, uint32_t rank)
-{
-    enum { LEAST_MB = 8, MOST_MB = 64, SPOOL_BYTES_A_SQUARE_MB = 200000 };
-    char spool[PATH_MAX], path[PATH_MAX];
-    struct stat status = {0};
-    if (file_join(spool, directory, SPOOL_DIRECTORY) && spool_rank_path(path, spool, rank))
-        stat(path, &status);
-    int64_t mb = LEAST_MB;
-    while (mb < MOST_MB && mb * mb * SPOOL_BYTES_A_SQUARE_MB < status.st_size)
-        mb++;
-    return MIN(mb, job->settings.max_memory_mb);
-}
-
-bool merge_in_job(struct transport *transport, const struct spool_job *job, const char *directory,
-                  struct failure *failure)
-{
-    struct merge_request request = {.job = job,
-                                    .directory = directory,
-                                    .output_directory = directory,
-                                    .removes_spool = !job->settings.keep_spool,
-                                    .memory_mb =
-                                        memory_in_job_mb(job, directory, transport->worker)};
-    struct merge_result result = {0};
-    bool merged = merge_run(transport, &request, &result);
-    *failure = result.failure;
-    return merged;
 }

@@ -11,6 +11,8 @@ struct merge_request {
     const char *directory;        /* holds spool/ */
     const char *output_directory; /* may be the same */
     int64_t memory_mb;
+    uint64_t deadline_ns; /* on the monotonic clock, or 0 */
+    const char *deadline_reason;
     const char *job_damage; /* why spool/job could not be read, or NULL */
     bool keeps_intact_set;  /* rather than replace it with one from a damaged spool */
     bool removes_spool;     /* if the merge is complete */

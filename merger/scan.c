@@ -32,6 +32,12 @@ static bool comes_before(const void *left, const void *right)
                                                 : ours->ref.thread < theirs->ref.thread;
 }
 
+static void free_timeline(struct timeline *timeline)
+{
+    timeline_close(timeline);
+    free(timeline);
+}
+
 /* Frees the timeline once it has run out. */
 static bool advance(struct scan *scan, struct timeline *timeline)
 {
@@ -47,8 +53,7 @@ static bool advance(struct scan *scan, struct timeline *timeline)
     if (was_waiting && !scan->order_is_lost && !rank_records_end_early(scan->input))
         VEC_EACH (handle, calls->awaited)
             tracker_mark_awaited(&scan->tracker, timeline->ref.thread, *handle);
-    timeline_close(timeline);
-    free(timeline);
+    free_timeline(timeline);
     return false;
 }
 
@@ -58,10 +63,8 @@ static void open_thread(struct scan *scan, uint32_t thread)
     if (!timeline)
         return;
     timeline_open(timeline, scan->input, thread);
-    if (advance(scan, timeline) && !heap_add(&scan->threads, timeline, comes_before)) {
-        timeline_close(timeline);
-        free(timeline);
-    }
+    if (advance(scan, timeline) && !heap_add(&scan->threads, timeline, comes_before))
+        free_timeline(timeline);
 }
 
 static void scan_call(struct scan *scan, const struct timeline *timeline)
@@ -100,7 +103,7 @@ static void scan_rank(struct merge *merge, struct rank_input *input)
         VEC_PUSH(starts, (struct thread_start){start_of(input, *thread), *thread});
     VEC_SORT(starts, compare_starts);
 
-    for (size_t next = 0; next < starts.count || scan.threads.count;) {
+    for (size_t next = 0; (next < starts.count || scan.threads.count) && merge_goes_on(merge);) {
         struct timeline *first = scan.threads.count ? scan.threads.items[0] : NULL;
         if (!first || (next < starts.count && starts.items[next].time_ns <= moment_of(first))) {
             open_thread(&scan, starts.items[next++].thread);
@@ -117,6 +120,8 @@ static void scan_rank(struct merge *merge, struct rank_input *input)
         merge_warn(merge, WARN_LOSS,
                    "rank %u's messages and collectives after the damage are not paired",
                    input->rank);
+    VEC_EACH (timeline, scan.threads)
+        free_timeline(*timeline);
     VEC_FREE(starts);
     VEC_FREE(scan.threads);
     spool_reader_release_file(&input->reader);

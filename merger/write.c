@@ -73,7 +73,8 @@ static void write_messages(struct merge *merge, uint32_t rank)
     struct block_writer writer =
         block_writer_start(&merge->blocks, SET_EVENTS, BLOCK_MESSAGES, rank);
     const struct sorted_message *message;
-    for (; (message = sorter_first(&merge->messages)) && message->to == rank;
+    for (;
+         (message = sorter_first(&merge->messages)) && message->to == rank && merge_goes_on(merge);
          sorter_drop(&merge->messages)) {
         const struct message_row *row = &message->row;
         bool is_whole = row->send_ns != UNKNOWN && row->recv_ns != UNKNOWN;

@@ -163,7 +163,7 @@ void write_thread(struct merge *merge, struct rank_input *input, uint32_t thread
                                      start_writer(merge, BLOCK_FLUSHES, input->rank, thread)};
     struct timeline timeline;
     timeline_open(&timeline, input, thread);
-    while (timeline_advance(&timeline)) {
+    while (merge_goes_on(merge) && timeline_advance(&timeline)) {
         write_side_records(&writers, &timeline);
         if (timeline.ref.id == UNKNOWN)
             continue;

@@ -1,7 +1,8 @@
 # Unused code is dropped at link time, so each program takes only its part of these.
 noinst_LTLIBRARIES += libcore.la libruntime.la libreading.la
 libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/clock.c src/base/clock.h \
-    src/base/crc32c.c src/base/crc32c.h src/base/file.c src/base/file.h src/base/hash.h \
+    src/base/crc32c.c src/base/crc32c.h src/base/file.c src/base/file.h \
+    src/base/free_memory.c src/base/free_memory.h src/base/hash.h \
     src/base/host.c src/base/host.h src/base/json.c src/base/json.h src/base/kept_file.c \
     src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h src/base/map.c \
     src/base/map.h src/base/memory.c src/base/memory.h src/base/set_files.c src/base/set_files.h \

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import EXTRAS, ROOT, Mpi, need, run  # noqa: E402
+from harness import EXTRAS, ROOT, Mpi, need, run, wait_until  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
 CONDA = ["openmpi5", "mpich5", "abi"]
@@ -78,6 +79,33 @@ def halo_run(find_mpi, tmp_path_factory):
 def halo_trace(halo_run):
     """A copy of a finished 2-rank trace, with both its set and its spool."""
     return Path(shutil.copytree(halo_run, "halo"))
+
+
+@pytest.fixture
+def small_cgroup():
+    """A prefix that runs a command in a child of our own memory cgroup, with a limit of 200 MB."""
+    own = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    version_1 = "memory" in own
+    parent = (
+        f"/sys/fs/cgroup/memory{own['memory']}" if version_1 else f"/sys/fs/cgroup{own.get('')}"
+    )
+    group = Path(parent) / f"sysprof-test-{os.getpid()}"
+    try:
+        group.mkdir()
+    except OSError as error:
+        pytest.skip(f"cannot make a cgroup: {error.strerror}")
+    limit = group / ("memory.limit_in_bytes" if version_1 else "memory.max")
+    try:
+        if not limit.exists():
+            pytest.skip("the memory controller is not delegated here")
+        limit.write_text("200M")
+        for swap, none in (("memory.swap.max", "0"), ("memory.swappiness", "0")):
+            if (group / swap).exists():
+                (group / swap).write_text(none)
+        yield ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
+    finally:
+        wait_until(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()
 
 
 def pytest_unconfigure(config):

@@ -87,37 +87,9 @@ def test_all_ranks_are_signalled(mpi, signals, ended):
         assert_waiting(rank)
 
 
-@pytest.fixture
-def small_cgroup():
-    """A child of our own memory cgroup, with a limit of 200 MB."""
-    own = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().split())
-    version_1 = "memory" in own
-    parent = (
-        f"/sys/fs/cgroup/memory{own['memory']}" if version_1 else f"/sys/fs/cgroup{own.get('')}"
-    )
-    group = Path(parent) / f"sysprof-test-{os.getpid()}"
-    try:
-        group.mkdir()
-    except OSError as error:
-        pytest.skip(f"cannot make a cgroup: {error.strerror}")
-    limit = group / ("memory.limit_in_bytes" if version_1 else "memory.max")
-    try:
-        if not limit.exists():
-            pytest.skip("the memory controller is not delegated here")
-        limit.write_text("200M")
-        for swap, none in (("memory.swap.max", "0"), ("memory.swappiness", "0")):
-            if (group / swap).exists():
-                (group / swap).write_text(none)
-        yield group
-    finally:
-        wait_until(lambda: not (group / "cgroup.procs").read_text())
-        group.rmdir()
-
-
 def test_the_oom_killer(mpi, small_cgroup):
     words = ["sysprof-run", "-o", "trace", mpi.build(SOURCE), "end", "oom"]
-    confined = ["sh", "-c", f'echo $$ >{small_cgroup}/cgroup.procs && exec "$@"', "sh", *words]
-    run(*mpi.command(1, *words, ":", "-n", 1, *confined), status=None)
+    run(*mpi.command(1, *words, ":", "-n", 1, *small_cgroup, *words), status=None)
     await_death(2)
     trace = Trace("trace")
     assert trace.endings[1] == "killed" and trace.counts["MPI_Sendrecv"] == 2 * STEPS

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,25 @@ def test_children_and_descriptors(mpi, scenario):
     assert len(trace.run.messages) == 1 and "MPI_Initialized" not in trace.counts
     assert not [name for name in os.listdir() if name.startswith(("trace.", "sysprof-"))]
     assert all(path.stat().st_size == 0 for path in Path().glob("own.*"))
+
+
+@pytest.mark.parametrize("megabytes, merges", [(50, True), (160, False)])
+def test_the_merge_stays_within_a_cgroups_free_memory(mpich, small_cgroup, megabytes, merges):
+    done = run(*small_cgroup, *mpich.traced(1, mpich.build(SOURCE), "fill_memory", megabytes))
+    assert Path("trace/manifest.pb").exists() == merges != said_once(done, "too little memory")
+    Trace("trace").assert_whole(messages=30000)
+
+
+@pytest.mark.parametrize("limit", ["time-budget", "SLURM's time limit"])
+def test_a_merge_that_runs_out_of_time_is_left_for_later(mpi, limit):
+    env = configure('<merge enabled="yes" time-budget="1ms"/>')
+    if "SLURM" in limit:
+        env = {"SLURM_JOB_END_TIME": int(time.time()) + 20}
+    trace = mpi.trace(2, SOURCE, "nothing", env=env)
+    (message,) = trace.run.messages
+    assert limit in message and os.listdir("trace") == ["spool"]
+    run("sh", "-c", message.split("merge it once with: ")[1])
+    trace.assert_whole(messages=MESSAGES)
 
 
 def test_closing_every_descriptor(mpich):

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 void host_name(char name[HOST_NAME_SIZE])
@@ -46,16 +47,34 @@ uint64_t host_process_birth(uint32_t pid)
     return field ? strtoull(field, NULL, 10) + 1 : 0;
 }
 
+static long first_number_of(const char *const *variables, size_t count, long otherwise)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *value = getenv(variables[i]);
+        if (value)
+            return strtol(value, NULL, 10);
+    }
+    return otherwise;
+}
+
 long host_launcher_rank(void)
 {
     static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
                                         "SLURM_PROCID"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *value = getenv(names[i]);
-        if (value)
-            return strtol(value, NULL, 10);
-    }
-    return 0;
+    return first_number_of(names, COUNT_OF(names), 0);
+}
+
+long host_local_ranks(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+                                        "SLURM_NTASKS_PER_NODE"};
+    return first_number_of(names, COUNT_OF(names), sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+int64_t host_slurm_seconds_left(void)
+{
+    long end = first_number_of((const char *[]){"SLURM_JOB_END_TIME"}, 1, 0);
+    return end > 0 ? MIN(end - time(NULL), INT32_MAX) : INT32_MAX;
 }
 
 bool host_slurm_job(char *label, size_t size)

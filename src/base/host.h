@@ -22,6 +22,12 @@ uint64_t host_process_birth(uint32_t pid);
 /* The rank that mpirun or srun gave this process; 0 if there was no launcher. */
 long host_launcher_rank(void);
 
+/* How many ranks the launcher put on this node; if it does not say, the number of cores. */
+long host_local_ranks(void);
+
+/* Until the job's time limit; INT32_MAX if SLURM does not say. */
+int64_t host_slurm_seconds_left(void);
+
 /* "job.step" under SLURM; false elsewhere. */
 bool host_slurm_job(char *label, size_t size);
 

@@ -71,6 +71,8 @@ const struct option_entry option_table[] = {
      .maximum = 1 << 20, .help = "The width of the merger's reduction trees"},
     {"merge@max-memory", OPTION_NUMBER, FIELD(max_memory_mb), "512", .minimum = 1,
      .maximum = 1 << 24, .help = "Megabytes in which a worker sorts; the rest goes through files"},
+    {"merge@time-budget", OPTION_TIME, FIELD(time_budget_ns), "60s", PERIOD_RANGE,
+     .help = "After this long, the merge inside MPI_Finalize is left to sysprof-merge"},
     {"merge@keep-mpits", OPTION_SWITCH, FIELD(keep_spool), "no",
      .help = "Keep spool/ after a complete merge inside MPI_Finalize"},
     {"merge@overwrite", OPTION_SWITCH, FIELD(overwrite), "no",

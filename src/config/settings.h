@@ -37,6 +37,7 @@ struct settings {
     int64_t synchronization; /* enum sync_mode */
     int64_t tree_fan_out;
     int64_t max_memory_mb;
+    int64_t time_budget_ns;
     bool keep_spool;
     bool overwrite;
 };

@@ -116,6 +116,13 @@ static void limit_address_space(void)
     take_steps(STEPS);
 }
 
+static void fill_memory(void)
+{
+    size_t size = (size_t)strtol(argument, NULL, 10) << 20;
+    begin();
+    memset(mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, size);
+}
+
 static void watch_memory(void)
 {
     start_progress();
@@ -136,6 +143,7 @@ int main(int argc, char **argv)
         SCENARIO(use_up_descriptors),
         SCENARIO(limit_file_size),
         SCENARIO(limit_address_space),
+        SCENARIO(fill_memory),
         SCENARIO(watch_memory),
         {0},
     };
