@@ -14,7 +14,7 @@ enum { MAX_DEFAULT_WORKERS = 16 };
 struct work {
     struct merge_request request;
     struct merge_result *result;
-    bool done;
+    bool has_one_worker, done; /* in this process */
 };
 
 static void run_worker(struct transport *transport, void *context)
@@ -22,7 +22,7 @@ static void run_worker(struct transport *transport, void *context)
     struct work *work = context;
     struct merge_result result = {0};
     bool done = merge_run(transport, &work->request, &result);
-    if (transport->worker == 0) {
+    if (transport->worker == 0 || work->has_one_worker) {
         *work->result = result;
         work->done = done;
     }
@@ -64,10 +64,14 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
     file_join(spool, request->directory, SPOOL_DIRECTORY);
     enum spool_job_verdict verdict = spool_job_read(&job, spool, &job_damage);
     if (verdict == JOB_TOO_NEW || (verdict == JOB_UNREADABLE && !guess_job(&job, spool)))
-        return fail(&result->failure, "%s", job_damage.text);
-    if (request->synchronization && !settings_set(&job.settings, "merge@synchronization",
-                                                  request->synchronization, &result->failure))
-        return false;
+        fail(&result->failure, "%s", job_damage.text);
+    else if (request->synchronization)
+        settings_set(&job.settings, "merge@synchronization", request->synchronization,
+                     &result->failure);
+    struct transport *processes = request->processes;
+    if ((processes && !processes->all(processes, !failed(&result->failure))) ||
+        failed(&result->failure))
+        return fail(&result->failure, "not every process can read %s", spool);
 
     struct work work = {
         .request = {.job = &job,
@@ -80,8 +84,12 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
                     .keeps_intact_set = request->keeps_intact_set,
                     .removes_spool = request->removes_spool},
         .result = result,
+        .has_one_worker = processes != NULL,
     };
-    run_on_threads(request->workers ? request->workers : MIN(default_workers(), job.ranks),
-                   run_worker, &work);
+    if (processes)
+        run_worker(processes, &work);
+    else
+        run_on_threads(request->workers ? request->workers : MIN(default_workers(), job.ranks),
+                       run_worker, &work);
     return work.done;
 }

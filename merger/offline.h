@@ -1,4 +1,4 @@
-/* Merging outside the job, on threads. */
+/* Merging outside the job. */
 #ifndef SYSPROF_MERGER_OFFLINE_H
 #define SYSPROF_MERGER_OFFLINE_H
 
@@ -7,6 +7,7 @@
 /* Where a field is 0 or NULL, the job's own setting holds. */
 struct offline_request {
     const char *directory, *output_directory;
+    struct transport *processes; /* to use in place of threads; all of them then call this */
     uint32_t workers;
     int64_t memory_mb;
     const char *synchronization;

@@ -40,6 +40,7 @@ BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_pr
     mpi-wrappers/backend/objects.h mpi-wrappers/backend/requests.c \
     mpi-wrappers/backend/requests.h mpi-wrappers/backend/spawn.c \
     mpi-wrappers/backend/spawn.h mpi-wrappers/backend/wrapper.h
+LAUNCHED_FILES = mpi-wrappers/backend/mpi_transport.c mpi-wrappers/launched.c mpi-wrappers/launched.h
 
 if HAVE_OPENMPI
 BUILT_SOURCES += generated/OPENMPI/mpi.i generated/OPENMPI/wrappers.h generated/OPENMPI/wrappers.c
@@ -49,6 +50,12 @@ nodist_backend_openmpi_la_SOURCES = generated/OPENMPI/wrappers.c
 backend_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) -Igenerated/OPENMPI $(OPENMPI_CPPFLAGS)
 backend_openmpi_la_LIBADD = libcore.la
 backend_openmpi_la_LDFLAGS = $(MODULE_LDFLAGS)
+
+module_LTLIBRARIES += launched-openmpi.la
+launched_openmpi_la_SOURCES = $(LAUNCHED_FILES)
+launched_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) -DMPI_IS_IN_GLOBAL_SCOPE $(OPENMPI_CPPFLAGS)
+launched_openmpi_la_LIBADD = libcore.la
+launched_openmpi_la_LDFLAGS = $(MODULE_LDFLAGS)
 endif
 
 if HAVE_MPICH
@@ -59,6 +66,12 @@ nodist_backend_mpich_la_SOURCES = generated/MPICH/wrappers.c
 backend_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) -Igenerated/MPICH $(MPICH_CPPFLAGS)
 backend_mpich_la_LIBADD = libcore.la
 backend_mpich_la_LDFLAGS = $(MODULE_LDFLAGS)
+
+module_LTLIBRARIES += launched-mpich.la
+launched_mpich_la_SOURCES = $(LAUNCHED_FILES)
+launched_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) -DMPI_IS_IN_GLOBAL_SCOPE $(MPICH_CPPFLAGS)
+launched_mpich_la_LIBADD = libcore.la
+launched_mpich_la_LDFLAGS = $(MODULE_LDFLAGS)
 endif
 
 if HAVE_MPI_ABI

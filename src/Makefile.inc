@@ -29,7 +29,8 @@ libreading_la_SOURCES = src/analysis/delays.c src/analysis/delays.h src/analysis
     src/export/export.h src/export/jsonl.c src/cli/trace_input.c src/cli/trace_input.h
 
 bin_PROGRAMS = sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run
-COMMAND_FILES = src/cli/command.c src/cli/command.h
+AM_CPPFLAGS += -DLIBDIR='"$(libdir)"'
+COMMAND_FILES = src/cli/command.c src/cli/command.h src/cli/launcher.c src/cli/launcher.h
 READING_PARTS = libreading.la libmerger.la libproto.la libcore.la
 
 sysprof_config_SOURCES = src/cli/config_main.c $(COMMAND_FILES)
@@ -45,5 +46,4 @@ sysprof_report_SOURCES = src/cli/report_main.c $(COMMAND_FILES)
 sysprof_report_LDADD = $(READING_PARTS)
 
 sysprof_run_SOURCES = src/cli/run_main.c $(COMMAND_FILES)
-sysprof_run_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 sysprof_run_LDADD = libxml.la libcore.la

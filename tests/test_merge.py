@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import Trace, configure, line_of, pick, run, snapshot
+from ranks import with_mounts
 
 UNMERGED = '<merge enabled="no"/>'
 
@@ -20,11 +21,26 @@ def test_the_set_is_the_same_whoever_merges_it(mpi):
     env = configure('<merge enabled="yes" keep-mpits="yes" tree-fan-out="2"/>')
     mpi.trace(ranks, "basic.c", "ring", 25000 // ranks, env=env).assert_whole(messages=25000)
     in_job = the_set("trace")
-    for flags in (["-j", 1], ["-j", 2, "--max-memory", 1], ["-j", 3], ["-j", 11]):
+    threads = [
+        ["sysprof-merge", "-j", *flags] for flags in ([1], [2, "--max-memory", 1], [3], [11])
+    ]
+    for command in [*threads, mpi.command(3, "sysprof-merge", "--max-memory", 1)]:
         for name in in_job:
             os.remove(f"trace/{name}")
-        run("sysprof-merge", *flags, "trace")
-        assert the_set("trace") == in_job, flags
+        run(*command, "trace")
+        assert the_set("trace") == in_job, command
+
+
+def test_under_a_launcher_each_process_reads_its_own_share(mpi, halo_trace):
+    hidden = (
+        f"mount --bind /dev/null {halo_trace}/spool/rank-1.spool; exec sysprof-merge {halo_trace}"
+    )
+    expected = the_set(halo_trace)
+    os.remove(halo_trace / "manifest.pb")
+    command = mpi.command(1, *with_mounts(hidden), ":", "-n", 1, "sysprof-merge", halo_trace)
+    run(*command, env={"UCX_POSIX_USE_PROC_LINK": "n"})
+    assert the_set(halo_trace) == expected
+    assert len(run(*mpi.command(2, "sysprof-merge", "absent"), status=1).messages) == 1
 
 
 def test_an_unmerged_job_reads_alike_and_stays_untouched(mpi):

@@ -9,7 +9,7 @@
 
 #include <mpi.h>
 
-#ifdef OPEN_MPI
+#if defined(OPEN_MPI) && !defined(MPI_IS_IN_GLOBAL_SCOPE)
 /* Its predefined handles are addresses of objects, which we look up when the backend opens. */
 #define OMPI_OBJECTS(X)                                                                            \
     X(ompi_mpi_comm_world)                                                                         \

@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "base/text.h"
+#include "cli/launcher.h"
 #include "config.h"
 
 #include <errno.h>
@@ -9,22 +10,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
-
-/* MPICH's launcher lets the other ranks wait for ever for one that exits before MPI_Init. */
-static void ask_launcher_to_end_job(int status)
-{
-    enum { OUTPUT_PATIENCE_US = 200000 };
-    const char *variable = getenv("PMI_FD");
-    int fd = variable ? (int)strtol(variable, NULL, 10) : -1;
-    char request[64];
-    if (fd <= STDERR_FILENO ||
-        !text_format(request, sizeof request, "cmd=abort exitcode=%d\n", status))
-        return;
-    usleep(OUTPUT_PATIENCE_US);
-    send(fd, request, strlen(request), MSG_NOSIGNAL);
-}
 
 void command_fail(const struct command *command, int status, const char *message)
 {
@@ -36,7 +22,7 @@ void command_fail(const struct command *command, int status, const char *message
     if (message && (is_first || command->starts_ranks))
         log_message("%s", message);
     if (command->starts_ranks)
-        ask_launcher_to_end_job(status);
+        launcher_end_job(status);
     exit(status);
 }
 
@@ -89,6 +75,18 @@ int64_t command_number(const struct command *command, const char *flag, const ch
         command_reject(command, "%s needs a number from %" PRId64 " to %" PRId64 ", not \"%s\"",
                        flag, minimum, maximum, text);
     return value;
+}
+
+/* Relative to this program first, so that an installed tree can be moved. */
+bool command_find_installed(char path[PATH_MAX], const char *name)
+{
+    char self[PATH_MAX], guess[PATH_MAX];
+    if (realpath("/proc/self/exe", self) &&
+        text_format(guess, sizeof guess, "%.*s../%s/%s", (int)(text_basename(self) - self), self,
+                    text_basename(LIBDIR), name) &&
+        realpath(guess, path))
+        return true;
+    return text_format(guess, sizeof guess, LIBDIR "/%s", name) && realpath(guess, path);
 }
 
 int command_finish_output(FILE *out, const char *name, int status)

@@ -5,6 +5,7 @@
 #include "base/log.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -36,6 +37,9 @@ _Noreturn void command_fail(const struct command *command, int status, const cha
 const char *command_directory(const struct command *command, int argc, char **argv);
 int64_t command_number(const struct command *command, const char *flag, const char *text,
                        int64_t minimum, int64_t maximum);
+
+/* A file in our library directory. */
+bool command_find_installed(char path[PATH_MAX], const char *name);
 
 /* `status`, unless `out` could not be written. */
 int command_finish_output(FILE *out, const char *name, int status);

@@ -1,5 +1,6 @@
 #include "base/host.h"
 #include "cli/command.h"
+#include "cli/launcher.h"
 #include "cli/trace_input.h"
 #include "config/options.h"
 #include "merger/offline.h"
@@ -13,6 +14,7 @@ static const struct command command = {
         "\n"
         "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run "
         "again.\n"
+        "Under mpirun or srun, and without -j, each process is one worker.\n"
         "\n"
         "  -j, --jobs N      threads to use (default: the cores, up to 16)\n"
         "  --max-memory MB   memory in which each of them sorts (default: the job's setting)\n"
@@ -90,14 +92,24 @@ static int tell_damage(const char *directory, const struct merge_result *result)
     return EXIT_DAMAGED;
 }
 
+/* The processes that MPI joined, or one alone. Only the first speaks. */
 static int merge(struct offline_request *request)
 {
+    struct transport *processes = request->processes;
     struct merge_result result = {0};
-    if (!trace_input_check(request->directory, &result.failure))
-        command_fail(&command, EXIT_FAILED, result.failure.text);
-    if (host_launcher_rank() != 0) /* under a launcher, the first process does the work */
+    bool has_spool = trace_input_has_spool(request->directory);
+    if (processes && !processes->all(processes, has_spool))
+        request->processes = NULL;
+    if (host_launcher_rank() != 0) {
+        if (request->processes)
+            merge_offline(request, &result);
         return EXIT_DONE;
-    if (!trace_input_has_spool(request->directory))
+    }
+    if (!trace_input_check(request->directory, &result.failure)) {
+        log_message("%s", result.failure.text);
+        return EXIT_FAILED;
+    }
+    if (!has_spool)
         return report_merged_already(request->directory);
     request->keeps_intact_set = has_intact_set(request->directory);
     if (!merge_offline(request, &result)) {
@@ -110,6 +122,19 @@ static int merge(struct offline_request *request)
     if (!result.is_complete)
         log_message("the job is still running, so this is its trace up to now");
     return EXIT_DONE;
+}
+
+struct launched_merge {
+    struct offline_request *request;
+    int status;
+};
+
+static void merge_as_process(struct transport *transport, void *context)
+{
+    struct launched_merge *launched = context;
+    /* An MPI that does not suit the launcher makes each process a job of its own. */
+    launched->request->processes = transport->workers > 1 ? transport : NULL;
+    launched->status = merge(launched->request);
 }
 
 int main(int argc, char **argv)
@@ -126,5 +151,10 @@ int main(int argc, char **argv)
             request.removes_spool = true;
     }
     request.directory = command_directory(&command, argc, argv);
-    return merge(&request);
+    launched_function *run = request.workers ? NULL : launcher_find_mpi();
+    if (!run)
+        return merge(&request);
+    struct launched_merge launched = {&request, EXIT_FAILED};
+    run(merge_as_process, &launched);
+    return launched.status;
 }

@@ -85,23 +85,12 @@ static void anchor_variables(void)
     anchor_paths("EXTRAE_CONFIG_FILE", ":");
 }
 
-/* Relative to this program first, so that an installed tree can be moved. */
-static void find_library(char library[PATH_MAX])
-{
-    char self[PATH_MAX], guess[PATH_MAX];
-    bool found = realpath("/proc/self/exe", self) &&
-                 text_format(guess, sizeof guess, "%.*s../%s/" LIBRARY,
-                             (int)(text_basename(self) - self), self, text_basename(LIBDIR)) &&
-                 realpath(guess, library);
-    if (!found && !realpath(LIBDIR "/" LIBRARY, library))
-        give_up(EXIT_FAILED, "find", LIBDIR "/" LIBRARY);
-}
-
 /* We come first, so that we see calls before any other tool does. */
 static void preload(void)
 {
     char library[PATH_MAX];
-    find_library(library);
+    if (!command_find_installed(library, LIBRARY))
+        give_up(EXIT_FAILED, "find", LIBDIR "/" LIBRARY);
     if (strchr(library, ' ')) { /* LD_PRELOAD would split it */
         strrchr(library, '/')[0] = '\0';
         set_list("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"), library);
