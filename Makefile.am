@@ -13,13 +13,15 @@ noinst_LTLIBRARIES =
 module_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
-EXTRA_DIST = README.md docs examples scripts bench tests
+EXTRA_DIST = README.md docs examples scripts bench/loops.c bench/merge.py bench/overhead.py \
+    bench/two_reads.c tests/fixtures tests/programs $(wildcard $(srcdir)/tests/*.py) pyproject.toml
 
 include src/Makefile.inc
 include xml/Makefile.inc
 include proto/Makefile.inc
 include merger/Makefile.inc
 include mpi-wrappers/Makefile.inc
+include bench/Makefile.inc
 include tests/Makefile.inc
 
 # Nothing links to these through libtool.

@@ -9,6 +9,8 @@
 enum { MEMORY_SHARES = 8 };
 
 _Static_assert(sizeof(struct endpoint) <= SHUFFLE_MAX_RECORD_SIZE, "it is shuffled");
+_Static_assert(sizeof(struct sorted_message) <= SORTER_MAX_WORDS * sizeof(record_word),
+               "it is sorted");
 
 static struct sorter_setup setup_for(struct merge *merge, size_t record_size, size_t key_words)
 {

@@ -5,7 +5,7 @@
 #include "merger/sorter.h"
 #include "merger/team.h"
 
-enum { SHUFFLE_MAX_RECORD_SIZE = 128 };
+enum { SHUFFLE_MAX_RECORD_SIZE = (SORTER_MAX_WORDS - 1) * sizeof(record_word) };
 
 struct shuffle {
     struct team *team;

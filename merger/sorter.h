@@ -6,7 +6,12 @@
 #include "base/log.h"
 #include "merger/heap.h"
 
-/* A record is a struct that starts with its key: unsigned 64-bit words, most significant first. */
+enum { SORTER_MAX_WORDS = 16 };
+
+typedef uint64_t __attribute__((may_alias)) record_word;
+
+/* A record is a struct of whole 64-bit words. It starts with its key, which is unsigned and has
+ * its most significant word first. */
 struct sorter_setup {
     size_t record_size, key_words;
     size_t memory_bytes;
@@ -14,20 +19,25 @@ struct sorter_setup {
     struct failure *failure;
 };
 
+/* In the file, each word is a varint: its difference from the same word of the record before. */
 struct sorted_run {
-    const struct sorter *sorter;
+    uint64_t record[SORTER_MAX_WORDS];
+    size_t key_words;
     uint64_t offset, end; /* of what is left in the file */
-    uint8_t *buffer, *at, *filled;
+    uint8_t *buffer;
+    struct cursor unread;
 };
 
 struct sorter {
     struct sorter_setup setup;
-    byte_vec records;
-    size_t position; /* of reading, while everything fits in memory */
+    VEC(uint64_t) words;
+    VEC(const record_word *) order; /* and room, to sort in */
+    size_t position;                /* in `order`, while everything fits in memory */
     int fd;
     VEC(struct sorted_run) runs;
     size_t run_buffer_size;
     heap_vec heap;
+    const void *first;
 };
 
 struct sorter sorter_start(struct sorter_setup setup);
@@ -37,9 +47,12 @@ void sorter_add(struct sorter *sorter, const void *record);
 void sorter_sort(struct sorter *sorter);
 
 /* The least record, or NULL. It lasts until sorter_drop. */
-const void *sorter_first(const struct sorter *sorter);
-void sorter_drop(struct sorter *sorter);
+static inline const void *sorter_first(const struct sorter *sorter)
+{
+    return sorter->first;
+}
 
+void sorter_drop(struct sorter *sorter);
 void sorter_free(struct sorter *sorter);
 
 #endif

@@ -48,14 +48,19 @@ quietly() {
 
 # configure_in NAME [CONFIGURE_ARGUMENT]...: prepares build/NAME, to install in build/NAME/install.
 configure_in() {
-    local directory=$PWD/build/$1
+    local directory=$PWD/build/$1 source=../..
     shift
     quietly autoreconf -i
-    if [[ ! -f $directory/Makefile || $(cat "$directory/arguments" 2>/dev/null) != "$PWD $*" ]]; then
+    if [[ -f config.status ]]; then # configure refuses a source tree that has a build in it
+        mkdir -p build
+        quietly make distdir distdir=build/source
+        source=../source
+    fi
+    if [[ ! -f $directory/Makefile || $(cat "$directory/arguments" 2>/dev/null) != "$PWD $source $*" ]]; then
         rm -rf "$directory"
         mkdir -p "$directory"
-        (cd "$directory" && quietly ../../configure --prefix="$directory/install" "$@")
-        echo "$PWD $*" >"$directory/arguments"
+        (cd "$directory" && quietly "$source/configure" --prefix="$directory/install" "$@")
+        echo "$PWD $source $*" >"$directory/arguments"
     fi
 }
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Trace, configure, line_of, pick, run, snapshot
+from harness import BUILD, Trace, configure, line_of, pick, run, snapshot
 from ranks import with_mounts
 
 UNMERGED = '<merge enabled="no"/>'
@@ -29,6 +29,14 @@ def test_the_set_is_the_same_whoever_merges_it(mpi):
             os.remove(f"trace/{name}")
         run(*command, "trace")
         assert the_set("trace") == in_job, command
+
+
+@pytest.mark.parametrize("ranks, steps", [(700, 3), (2, 20000), (5, 0)])
+def test_a_generated_job_merges_with_few_files_and_little_memory(ranks, steps):
+    run(BUILD / "bench/generate_spool", "trace", ranks, steps)
+    run("sh", "-c", "ulimit -n 256 && sysprof-merge -j 7 --max-memory 1 trace")
+    Trace("trace").assert_whole(messages=6 * ranks * steps)
+    assert Trace("trace").counts.get("MPI_Allreduce", 0) == ranks * steps
 
 
 def test_under_a_launcher_each_process_reads_its_own_share(mpi, halo_trace):

@@ -158,7 +158,8 @@ def test_stock_protoc_decodes_every_file(halo_trace):
 
 
 def test_a_shell_is_unchanged_and_leaves_no_files():
-    script = """trap 'echo caught' USR1; kill -USR1 $$; ls /proc/$$/fd /proc/$$/task | wc -l
+    script = """trap 'echo caught' USR1; kill -USR1 $$; ls /proc/self/fd
+        grep Threads /proc/$$/status
         grep -E '^Sig(Cgt|Blk|Ign)' /proc/self/status; echo a | tr a b; (exit 3); echo $?; exit 7"""
     plain = run("bash", "-c", script, status=7)
     preloaded = run("bash", "-c", script, env={"LD_PRELOAD": LIBRARY}, status=7)

@@ -108,11 +108,9 @@ void process_heartbeat(void)
     struct spool_writer *writer = &traced_process.writer;
     struct clock_anchor anchor = clock_anchor_now();
     define_anchor(anchor);
-    spool_writer_flush(writer);
+    spool_writer_flush(writer, anchor.unix_ns);
     if (writer->state == WRITER_BROKEN)
         process_give_up(writer->error);
-    writer->status.heartbeat_unix_ns = anchor.unix_ns;
-    spool_writer_store_status(writer);
 }
 
 void runtime_flush(void)

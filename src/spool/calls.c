@@ -17,6 +17,7 @@ void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
         .pieces = {.reader = reader,
                    .stream = spool_reader_stream(reader, SPOOL_FIRST_THREAD_STREAM + thread)},
         .definitions = definitions,
+        .blank = {.count = 1, .bytes = -1},
         .signatures = memory_zeroed(SPOOL_SIGNATURES, sizeof *calls->signatures),
         .after_loss = definitions->incomplete,
     };
@@ -77,8 +78,8 @@ static struct spool_poll take_signature(struct cursor *in)
 
 static struct spool_request *take_handle(struct spool_calls *calls, struct cursor *in)
 {
-    uint8_t byte;
-    cursor_copy(in, &byte, 1);
+    in->bad |= !cursor_has_more(in);
+    uint8_t byte = in->bad ? 0 : *in->at++;
     struct spool_request *slot = &calls->handles[byte % SPOOL_HANDLE_SLOTS];
     if (byte >= SPOOL_HANDLE_SLOTS)
         slot->handle = calls->handle += (uint64_t)cursor_signed(in);
@@ -100,12 +101,11 @@ static struct spool_call *add_call(struct spool_calls *calls,
     if (!VEC_RESERVE(calls->queue, calls->queue.count + 1))
         return NULL;
     struct spool_call *call = &calls->queue.items[calls->queue.count++];
-    *call = (struct spool_call){.signature = *signature,
-                                .begin_ticks = begin_ticks,
-                                .count = 1,
-                                .bytes = -1,
-                                .depth = (uint8_t)calls->depth,
-                                .after_loss = calls->after_loss};
+    *call = calls->blank;
+    call->signature = *signature;
+    call->begin_ticks = begin_ticks;
+    call->depth = (uint8_t)calls->depth;
+    call->after_loss = calls->after_loss;
     return call;
 }
 
@@ -176,9 +176,8 @@ static void add_request(struct spool_calls *calls, struct spool_call *call,
 /* A record that belongs to the innermost open call. */
 static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *in)
 {
-    struct spool_call orphan = {0};
     long position = calls->depth ? calls->open[calls->depth - 1] : -1;
-    struct spool_call *call = position < 0 ? &orphan : &calls->queue.items[position];
+    struct spool_call *call = position < 0 ? &calls->orphan : &calls->queue.items[position];
     struct spool_request *slot;
 
     switch (type) {

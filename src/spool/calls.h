@@ -68,6 +68,8 @@ struct spool_calls {
     size_t queue_head;
     long open[SPOOL_MAX_DEPTH]; /* positions in the queue; -1 for a call that was given up */
     unsigned depth;
+    struct spool_call orphan; /* takes the details of a call that was given up */
+    struct spool_call blank;  /* copying it is several times faster than zeroing */
     VEC(struct spool_request) requests;
 
     /* The caller empties these as it likes. A loss that runs to the end has end_ticks 0. */

@@ -205,10 +205,12 @@ bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
     return opened;
 }
 
-void spool_writer_flush(struct spool_writer *writer)
+void spool_writer_flush(struct spool_writer *writer, uint64_t unix_ns)
 {
     pthread_mutex_lock(&writer->lock);
     flush_all(writer);
+    writer->status.heartbeat_unix_ns = unix_ns;
+    spool_writer_store_status(writer);
     pthread_mutex_unlock(&writer->lock);
 }
 

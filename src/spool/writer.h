@@ -57,10 +57,10 @@ bool spool_writer_init(struct spool_writer *writer);
 bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
                        struct spool_header header);
 
-/* Appends what every stream has published. */
-void spool_writer_flush(struct spool_writer *writer);
+/* Appends what every stream has published, and notes that the process lived at that time. */
+void spool_writer_flush(struct spool_writer *writer, uint64_t unix_ns);
 
-/* The same, unless the lock is held. A signal handler may call it. */
+/* Appends it unless the lock is held. A signal handler may call it. */
 void spool_writer_try_flush(struct spool_writer *writer);
 
 /* Stores writer->status. Takes no lock, so a signal handler may call it. */

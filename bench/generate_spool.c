@@ -1,0 +1,257 @@
+/* generate_spool DIR RANKS STEPS: writes the spool of a job that never ran.
+ *
+ * The ranks form a periodic 3-D grid, 64 to a node. In each step a rank computes for a varying
+ * time, exchanges halos with its six neighbours and joins an MPI_Allreduce: 14 calls and 6
+ * messages. Each node's clock has an offset of its own, which the probes reveal. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "config/options.h"
+#include "spool/directory.h"
+#include "spool/job.h"
+#include "spool/writer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { RANKS_A_NODE = 64, NEIGHBOURS = 6, HALO_BYTES = 8192, STEP_BYTES = 1024, WORLD = 1 };
+enum {
+    START_NS = 1000000,
+    STEP_NS = 1000000,
+    JITTER_NS = 100000,
+    EXCHANGE_AT_NS = 700000,
+    REDUCE_AT_NS = 850000
+};
+
+enum function { INIT = 1, IRECV, ISEND, WAITALL, ALLREDUCE, FINALIZE };
+static const struct {
+    const char *name;
+    uint32_t traits;
+} functions[] = {
+    [INIT] = {"MPI_Init", TRAIT_INITIALIZES},
+    [IRECV] = {"MPI_Irecv", TRAIT_RECEIVES | TRAIT_NONBLOCKING},
+    [ISEND] = {"MPI_Isend", TRAIT_SENDS | TRAIT_NONBLOCKING},
+    [WAITALL] = {"MPI_Waitall", TRAIT_COMPLETES},
+    [ALLREDUCE] = {"MPI_Allreduce", TRAIT_COLLECTIVE},
+    [FINALIZE] = {"MPI_Finalize", TRAIT_FINALIZES},
+};
+
+struct rank {
+    uint32_t number, ranks;
+    int32_t neighbours[NEIGHBOURS];
+    struct spool_writer writer;
+    struct spool_stream stream;
+    uint8_t *out;
+    uint64_t now_ns; /* on the job's clock */
+    bool is_fresh;   /* the buffer has no signatures or handles yet */
+};
+
+static uint64_t local_ns(uint32_t rank, uint64_t ns)
+{
+    return ns + (uint64_t)(1 + rank / RANKS_A_NODE) * 7 * NS_PER_S;
+}
+
+static void put(struct rank *rank, uint64_t number)
+{
+    rank->out = varint_put(rank->out, number);
+}
+
+static void put_time(struct rank *rank, uint64_t ns)
+{
+    put(rank, ns - rank->now_ns);
+    rank->now_ns = ns;
+}
+
+static void publish(struct rank *rank)
+{
+    rank->stream.buffer->length = (uint32_t)(rank->out - rank->stream.buffer->data);
+}
+
+static void start_buffer(struct rank *rank)
+{
+    rank->out = rank->stream.buffer->data;
+    rank->is_fresh = true;
+    put(rank, SPOOL_RESTART);
+    put(rank, local_ns(rank->number, rank->now_ns));
+}
+
+/* `side` is the neighbour, or SPOOL_NONE. Opposite sides differ in their lowest bit. */
+static void enter(struct rank *rank, enum function function, int side, uint64_t ns)
+{
+    uint32_t slot = function * 8 + (uint32_t)(side + 1);
+    if (rank->is_fresh || function == FINALIZE) {
+        const uint64_t record[] = {
+            SPOOL_SIGNATURE,
+            slot,
+            function,
+            0,
+            0x1000 + 16 * function,
+            function == IRECV || function == ISEND || function == ALLREDUCE ? WORLD : 0,
+            zigzag_encode(side < 0 ? SPOOL_NONE : rank->neighbours[side]),
+            zigzag_encode(function == IRECV ? side ^ 1 : side),
+            0};
+        for (size_t i = 0; i < COUNT_OF(record); i++)
+            put(rank, record[i]);
+    }
+    *rank->out++ = SPOOL_ENTER;
+    *rank->out++ = (uint8_t)slot;
+    put_time(rank, ns);
+}
+
+static void leave(struct rank *rank, uint64_t ns)
+{
+    put(rank, SPOOL_EXIT);
+    put_time(rank, ns);
+}
+
+static void post(struct rank *rank, enum function function, int side, uint64_t ns)
+{
+    int slot = side + (function == ISEND ? NEIGHBOURS : 0);
+    enter(rank, function, side, ns);
+    if (function == ISEND) {
+        put(rank, SPOOL_BYTES);
+        put(rank, HALO_BYTES);
+    }
+    put(rank, SPOOL_REQUEST);
+    *rank->out++ = (uint8_t)(slot + (rank->is_fresh ? SPOOL_HANDLE_SLOTS : 0));
+    if (rank->is_fresh)
+        put(rank, zigzag_encode(256));
+    leave(rank, ns + 150);
+}
+
+static void complete_all(struct rank *rank)
+{
+    for (int slot = 0; slot < 2 * NEIGHBOURS; slot++) {
+        bool is_new = rank->is_fresh && slot < NEIGHBOURS;
+        put(rank, is_new ? SPOOL_COMPLETED : SPOOL_COMPLETED_AGAIN);
+        put(rank, (uint64_t)slot);
+        if (is_new) {
+            put(rank, OUTCOME_DONE);
+            put(rank, zigzag_encode(rank->neighbours[slot]));
+            put(rank, zigzag_encode(slot ^ 1));
+            put(rank, HALO_BYTES + 1);
+        }
+    }
+}
+
+static void take_step(struct rank *rank, uint64_t step)
+{
+    uint64_t start = START_NS + step * STEP_NS, chance = hash_add(rank->number, step);
+    uint64_t ns = start + EXCHANGE_AT_NS + chance % JITTER_NS;
+    for (int i = 0; i < 2 * NEIGHBOURS; i++, ns += 200)
+        post(rank, i < NEIGHBOURS ? IRECV : ISEND, i % NEIGHBOURS, ns);
+    enter(rank, WAITALL, SPOOL_NONE, ns);
+    complete_all(rank);
+    leave(rank, start + EXCHANGE_AT_NS + JITTER_NS + 5000 + chance % 999);
+    enter(rank, ALLREDUCE, SPOOL_NONE, start + REDUCE_AT_NS + (chance >> 32) % JITTER_NS);
+    put(rank, SPOOL_BYTES);
+    put(rank, sizeof(double));
+    leave(rank, start + REDUCE_AT_NS + JITTER_NS + 9000 + chance % 777);
+    rank->is_fresh = false;
+}
+
+#define DEFINE(type, ...)                                                                          \
+    spool_stream_append(&rank->writer, &rank->writer.definitions, type, SPOOL_FIELDS(__VA_ARGS__))
+
+static void define_clock(struct rank *rank, uint64_t ns)
+{
+    uint32_t reference = rank->number & (rank->number - 1);
+    uint64_t own = local_ns(rank->number, ns);
+    DEFINE(SPOOL_ANCHOR, FIELD_NUMBER(own | CLOCK_CYCLES_BIT), FIELD_NUMBER(own),
+           FIELD_NUMBER(1700000000 * NS_PER_S + ns));
+    if (rank->number)
+        DEFINE(SPOOL_PROBE, FIELD_NUMBER(reference), FIELD_NUMBER(own),
+               FIELD_NUMBER(local_ns(reference, ns)), FIELD_NUMBER(2000));
+}
+
+static void define_process(struct rank *rank)
+{
+    char host[32];
+    text_format(host, sizeof host, "n%u", rank->number / RANKS_A_NODE);
+    DEFINE(SPOOL_PROCESS, FIELD_TEXT(host), FIELD_TEXT("generated"), FIELD_TEXT("none"),
+           FIELD_NUMBER(rank->number / RANKS_A_NODE), FIELD_NUMBER(local_ns(rank->number, 0)),
+           FIELD_NUMBER(0), FIELD_NUMBER(0));
+    DEFINE(SPOOL_THREAD, FIELD_NUMBER(0), FIELD_NUMBER(1), FIELD_NUMBER(local_ns(rank->number, 0)));
+    DEFINE(SPOOL_OBJECT, FIELD_NUMBER(WORLD), FIELD_NUMBER(OBJECT_COMMUNICATOR),
+           FIELD_NUMBER(ORIGIN_WORLD), FIELD_NUMBER(0), FIELD_NUMBER(0));
+    DEFINE(SPOOL_MEMBERS, FIELD_NUMBER(WORLD), FIELD_NUMBER(0), FIELD_SIGNED(0), FIELD_SIGNED(1),
+           FIELD_NUMBER(rank->ranks));
+    for (enum function id = INIT; id <= FINALIZE; id++)
+        DEFINE(SPOOL_FUNCTION, FIELD_NUMBER(id), FIELD_NUMBER(functions[id].traits),
+               FIELD_TEXT(functions[id].name));
+    define_clock(rank, 0);
+}
+
+static void find_neighbours(struct rank *rank)
+{
+    int64_t side = 1, stride = 1, ranks = rank->ranks;
+    while (side * side * side < ranks)
+        side++;
+    for (int i = 0; i < NEIGHBOURS; i += 2, stride = stride * side % ranks) {
+        rank->neighbours[i] = (int32_t)((rank->number + stride) % ranks);
+        rank->neighbours[i + 1] = (int32_t)((rank->number + ranks - stride) % ranks);
+    }
+}
+
+static bool write_rank(struct rank *rank, const char *spool, uint64_t steps)
+{
+    struct spool_writer *writer = &rank->writer;
+    if (!spool_writer_init(writer) ||
+        !spool_writer_open(writer, spool,
+                           (struct spool_header){.job_id = 1, .rank = rank->number}) ||
+        !spool_stream_open(writer, &rank->stream, SPOOL_FIRST_THREAD_STREAM))
+        return false;
+    find_neighbours(rank);
+    define_process(rank);
+    start_buffer(rank);
+    enter(rank, INIT, SPOOL_NONE, 0);
+    leave(rank, START_NS);
+    for (uint64_t step = 0; step < steps; step++) {
+        take_step(rank, step);
+        publish(rank);
+        if (rank->stream.buffer->length + STEP_BYTES > SPOOL_BUFFER_CAPACITY &&
+            spool_stream_restart(writer, &rank->stream))
+            start_buffer(rank);
+        if (writer->state != WRITER_OPEN)
+            return false;
+    }
+    enter(rank, FINALIZE, SPOOL_NONE, START_NS + steps * STEP_NS);
+    leave(rank, rank->now_ns + 1000);
+    publish(rank);
+    define_clock(rank, rank->now_ns);
+    writer->status.ending = SPOOL_ENDED_FINALIZE;
+    writer->status.ending_ticks = local_ns(rank->number, rank->now_ns);
+    spool_writer_close(writer);
+    spool_writer_release(writer);
+    if (rank->stream.survives_kill) {
+        munmap(rank->stream.buffer, SPOOL_BUFFER_SIZE);
+        munmap(writer->definitions.buffer, SPOOL_BUFFER_SIZE);
+    }
+    return !writer->error;
+}
+
+int main(int argc, char **argv)
+{
+    static struct spool_job job = {.id = 1, .program = "generated", .label = "generated"};
+    long ranks = argc == 4 ? strtol(argv[2], NULL, 10) : 0,
+         steps = argc == 4 ? strtol(argv[3], NULL, 10) : 0;
+    if (ranks < 1 || ranks > SPOOL_MAX_RANKS || steps < 0) {
+        fputs("Usage: generate_spool DIR RANKS STEPS\n", stderr);
+        return 2;
+    }
+    char spool[PATH_MAX];
+    job.ranks = (uint32_t)ranks;
+    settings_set_defaults(&job.settings);
+    bool written = file_join(spool, argv[1], SPOOL_DIRECTORY) && file_make_directories(spool) &&
+                   spool_job_write(&job, spool);
+    for (uint32_t number = 0; written && number < job.ranks; number++)
+        written = write_rank(&(struct rank){.number = number, .ranks = job.ranks}, spool,
+                             (uint64_t)steps);
+    if (!written)
+        log_message("cannot write %s: %s", spool, strerror(errno));
+    return !written;
+}
