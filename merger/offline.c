@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/options.h"
+#include "merger/team.h"
 #include "merger/thread_transport.h"
 #include "spool/directory.h"
 
@@ -47,6 +48,19 @@ static bool guess_job(struct spool_job *job, const char *spool)
     return job->ranks > 0;
 }
 
+/* Workers with different jobs would take different steps, and wait for one another for ever. */
+static bool have_one_job(struct transport *processes, const struct spool_job *job, bool has_read_it)
+{
+    struct team team = {processes, processes->worker, processes->workers, 16, {""}};
+    byte_vec first = {0};
+    bytes_put_number(&first, has_read_it ? job->id : 0);
+    team_broadcast(&team, &first);
+    struct cursor in = cursor_over(first.items, first.count);
+    bool is_same = has_read_it && cursor_number(&in) == job->id;
+    VEC_FREE(first);
+    return team_all(&team, is_same);
+}
+
 static uint32_t default_workers(void)
 {
     cpu_set_t cpus;
@@ -69,9 +83,11 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
         settings_set(&job.settings, "merge@synchronization", request->synchronization,
                      &result->failure);
     struct transport *processes = request->processes;
-    if ((processes && !processes->all(processes, !failed(&result->failure))) ||
+    if ((processes &&
+         !have_one_job(processes, &job, !failed(&result->failure) && verdict == JOB_READ)) ||
         failed(&result->failure))
-        return fail(&result->failure, "not every process can read %s", spool);
+        return fail(&result->failure,
+                    "not every process can read the same %s/" SPOOL_JOB_FILE "; use -j", spool);
 
     struct work work = {
         .request = {.job = &job,

@@ -123,6 +123,9 @@ static void copy_blocks(struct publisher *publisher, struct cursor places)
     struct block_store *blocks = &publisher->merge->blocks;
     struct open_draft drafts[SET_PARTS] = {0};
     VEC_EACH (entry, blocks->index) {
+        merge_check_deadline(publisher->merge);
+        if (failed(&publisher->merge->team.failure))
+            break;
         struct open_draft *draft = &drafts[entry->file];
         const char *name = cursor_text(&places);
         size_t size = (size_t)entry->size;

@@ -134,6 +134,9 @@ static void *describe_sites(void *argument)
     struct lookup *lookup = argument;
     struct symbols *symbols = NULL;
     VEC_EACH (site, lookup->sites) {
+        merge_check_deadline(lookup->merge);
+        if (failed(&lookup->merge->team.failure))
+            break;
         if (site == lookup->sites.items || compare_modules(&site[-1].module, &site->module) != 0) {
             symbols_close(symbols);
             symbols = open_module(lookup->merge, &site->module);

@@ -27,7 +27,8 @@ def test_the_set_is_the_same_whoever_merges_it(mpi):
     for command in [*threads, mpi.command(3, "sysprof-merge", "--max-memory", 1)]:
         for name in in_job:
             os.remove(f"trace/{name}")
-        run(*command, "trace")
+        leaks = {} if command in threads else {"ASAN_OPTIONS": "detect_leaks=0"}  # MPI's own
+        run(*command, "trace", env=leaks)
         assert the_set("trace") == in_job, command
 
 
@@ -37,6 +38,14 @@ def test_a_generated_job_merges_with_few_files_and_little_memory(ranks, steps):
     run("sh", "-c", "ulimit -n 256 && sysprof-merge -j 7 --max-memory 1 trace")
     Trace("trace").assert_whole(messages=6 * ranks * steps)
     assert Trace("trace").counts.get("MPI_Allreduce", 0) == ranks * steps
+
+
+def test_a_ranks_script_may_merge_after_the_program(mpi):
+    program = mpi.build("basic.c")
+    script = f"sysprof-run -o trace {program} ring && sleep 0.3 && sysprof-merge trace"
+    run(*mpi.command(2, "sh", "-c", script), env=configure(UNMERGED))
+    assert Path("trace/manifest.pb").exists()
+    Trace("trace").assert_whole(messages=20)
 
 
 def test_under_a_launcher_each_process_reads_its_own_share(mpi, halo_trace):

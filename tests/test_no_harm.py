@@ -89,12 +89,18 @@ def test_a_file_size_limit(mpi):
     assert_stopped(trace, [1], "File too large")
 
 
-@pytest.mark.parametrize(
-    "scenario", ["use_up_descriptors", "limit_address_space 300", "limit_address_space 6000"]
-)
+@pytest.mark.parametrize("scenario", ["use_up_descriptors", "limit_address_space 300"])
 def test_without_the_means_to_merge_the_spool_is_kept(mpi, scenario):
     trace = mpi.trace(2, SOURCE, *scenario.split())
     assert trace.run.out == "done\n" and said_once(trace.run, "cannot merge")
+    trace.assert_whole(messages=MESSAGES)
+
+
+@pytest.mark.parametrize("kilobytes", [2000, 4000, 6000, 9000, 14000])
+def test_memory_may_run_out_at_any_point_of_the_merge(mpich, kilobytes):
+    trace = mpich.trace(2, SOURCE, "limit_address_space", kilobytes)
+    assert trace.run.out == "done\n" and len(trace.run.messages) == 1
+    assert Path("trace/spool").exists() == said_once(trace.run, "cannot merge")
     trace.assert_whole(messages=MESSAGES)
 
 

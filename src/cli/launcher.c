@@ -1,5 +1,6 @@
 #include "cli/launcher.h"
 
+#include "base/file.h"
 #include "base/host.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -19,8 +20,26 @@ static const struct {
     {"PMI_RANK", "sysprof-mpi/launched-mpich.so", {"libmpi.so.12", "libmpich.so.12"}},
 };
 
+bool launcher_is_parent(void)
+{
+    static const char *const daemons[] = {"hydra_pmi_proxy", "orted",   "orterun",
+                                          "prted",           "prterun", "prte",
+                                          "mpirun",          "mpiexec", "slurmstepd"};
+    char path[64], name[64];
+    if (!text_format(path, sizeof path, "/proc/%d/comm", getppid()) ||
+        !file_read_line(path, name, sizeof name))
+        return false;
+    name[strcspn(name, ".")] = '\0'; /* Debian's mpirun.openmpi */
+    for (size_t i = 0; i < COUNT_OF(daemons); i++)
+        if (strcmp(name, daemons[i]) == 0)
+            return true;
+    return false;
+}
+
 launched_function *launcher_find_mpi(void)
 {
+    if (!launcher_is_parent())
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {
         char path[PATH_MAX];
         if (!getenv(launchers[i].variable) || !command_find_installed(path, launchers[i].module))
@@ -52,14 +71,14 @@ static void cancel_step(const char *step)
         waitpid(child, NULL, 0);
 }
 
-/* A step of one task has nobody to end, and may be the user's shell. */
+/* A step with one task, or with a terminal, may be the user's shell. */
 void launcher_end_job(int status)
 {
     enum { OUTPUT_PATIENCE_US = 200000 };
     char text[128];
     bool is_hydra = getenv("MPI_LOCALNRANKS") && number_of("PMI_SIZE") > 1;
     bool is_srun = !getenv("MPI_LOCALNRANKS") && !getenv("OMPI_COMM_WORLD_RANK") &&
-                   number_of("SLURM_STEP_NUM_TASKS") > 1;
+                   !getenv("SLURM_PTY_PORT") && number_of("SLURM_STEP_NUM_TASKS") > 1;
     if (is_hydra || is_srun)
         usleep(OUTPUT_PATIENCE_US);
     if (is_hydra && text_format(text, sizeof text, "cmd=abort exitcode=%d\n", status))

@@ -1,9 +1,11 @@
+#include "base/file.h"
 #include "base/host.h"
 #include "cli/command.h"
 #include "cli/launcher.h"
 #include "cli/trace_input.h"
 #include "config/options.h"
 #include "merger/offline.h"
+#include "spool/directory.h"
 
 enum { MAX_WORKERS = 1024, MAX_MEMORY_MB = 1 << 24 };
 
@@ -97,15 +99,19 @@ static int merge(struct offline_request *request)
 {
     struct transport *processes = request->processes;
     struct merge_result result = {0};
-    bool has_spool = trace_input_has_spool(request->directory);
-    if (processes && !processes->all(processes, has_spool))
+    char spool[PATH_MAX];
+    bool is_trace = trace_input_check(request->directory, &result.failure);
+    bool has_spool = is_trace && trace_input_has_spool(request->directory);
+    bool has_job = has_spool && file_join(spool, request->directory, SPOOL_DIRECTORY) &&
+                   file_exists(spool, SPOOL_JOB_FILE);
+    if (processes && !processes->all(processes, has_job))
         request->processes = NULL;
-    if (host_launcher_rank() != 0) {
+    if (processes ? processes->worker != 0 : host_launcher_rank() != 0) {
         if (request->processes)
             merge_offline(request, &result);
         return EXIT_DONE;
     }
-    if (!trace_input_check(request->directory, &result.failure)) {
+    if (!is_trace) {
         log_message("%s", result.failure.text);
         return EXIT_FAILED;
     }

@@ -66,7 +66,8 @@ static void add_config(const char *path, bool is_first)
 
 static void anchor_paths(const char *variable, const char *separators)
 {
-    char *paths = getenv(variable) ? strdup(getenv(variable)) : NULL, *rest, full[PATH_MAX];
+    const char *value = getenv(variable);
+    char *paths = value ? strdup(value) : NULL, *rest, full[PATH_MAX];
     if (!paths)
         return;
     unsetenv(variable);
