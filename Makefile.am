@@ -1,7 +1,9 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) -I$(builddir)
-AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -fvisibility=hidden -ffunction-sections -fdata-sections
+# Vector loads of fields that were just stored one by one stall the merger.
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -fvisibility=hidden -ffunction-sections \
+    -fdata-sections -fno-tree-slp-vectorize
 AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
 MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 

@@ -1,8 +1,10 @@
-/* generate_spool DIR RANKS STEPS: writes the spool of a job that never ran.
+/* generate_spool DIR RANKS STEPS [killed] [bent]: writes the spool of a job that never ran.
  *
- * The ranks form a periodic 3-D grid, 64 to a node. In each step a rank computes for a varying
- * time, exchanges halos with its six neighbours and joins an MPI_Allreduce: 14 calls and 6
- * messages. Each node's clock has an offset of its own, which the probes reveal. */
+ * The ranks form a periodic 3-D grid, 64 to a node. In each step of 1 ms a rank computes for a
+ * varying time, exchanges halos with its six neighbours and joins an MPI_Allreduce: 14 calls of
+ * varying lengths, 6 messages and a note of its resource usage. Each node's clock has an offset and
+ * a drift of its own. A `killed` job has no closing probes; `bent` clocks reverse their drift
+ * on the way. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -50,9 +52,14 @@ struct rank {
     bool is_fresh;   /* the buffer has no signatures or handles yet */
 };
 
+static bool is_killed;
+static uint64_t bend_at_ns = INT64_MAX;
+
 static uint64_t local_ns(uint32_t rank, uint64_t ns)
 {
-    return ns + (uint64_t)(1 + rank / RANKS_A_NODE) * 7 * NS_PER_S;
+    int64_t node = rank / RANKS_A_NODE, ppm = node % 5 * 50 * (node % 2 ? 1 : -1);
+    int64_t drifting_ns = ns < bend_at_ns ? (int64_t)ns : (int64_t)(2 * bend_at_ns - ns);
+    return ns + (uint64_t)((1 + node) * 7 * NS_PER_S + drifting_ns * ppm / 1000000);
 }
 
 static void put(struct rank *rank, uint64_t number)
@@ -62,7 +69,7 @@ static void put(struct rank *rank, uint64_t number)
 
 static void put_time(struct rank *rank, uint64_t ns)
 {
-    put(rank, ns - rank->now_ns);
+    put(rank, local_ns(rank->number, ns) - local_ns(rank->number, rank->now_ns));
     rank->now_ns = ns;
 }
 
@@ -110,6 +117,8 @@ static void leave(struct rank *rank, uint64_t ns)
 
 static void post(struct rank *rank, enum function function, int side, uint64_t ns)
 {
+    uint64_t chance = hash_add(rank->number, ns);
+    ns += chance % 80;
     int slot = side + (function == ISEND ? NEIGHBOURS : 0);
     enter(rank, function, side, ns);
     if (function == ISEND) {
@@ -120,7 +129,7 @@ static void post(struct rank *rank, enum function function, int side, uint64_t n
     *rank->out++ = (uint8_t)(slot + (rank->is_fresh ? SPOOL_HANDLE_SLOTS : 0));
     if (rank->is_fresh)
         put(rank, zigzag_encode(256));
-    leave(rank, ns + 150);
+    leave(rank, ns + 40 + (chance >> 32) % 80);
 }
 
 static void complete_all(struct rank *rank)
@@ -138,6 +147,20 @@ static void complete_all(struct rank *rank)
     }
 }
 
+static void note_usage(struct rank *rank, uint64_t step)
+{
+    const uint64_t numbers[1 + USAGE_FIELDS] = {[1 + USAGE_USER_US] =
+                                                    step * 990 + hash_add(step, rank->number) % 10,
+                                                [1 + USAGE_SYSTEM_US] = step * 10,
+                                                [1 + USAGE_MINOR_FAULTS] = 5000 + step / 20,
+                                                [1 + USAGE_PREEMPTED] = step / 100};
+    put(rank, SPOOL_USAGE);
+    uint8_t *length = rank->out++;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        put(rank, numbers[i]);
+    *length = (uint8_t)(rank->out - length - 1);
+}
+
 static void take_step(struct rank *rank, uint64_t step)
 {
     uint64_t start = START_NS + step * STEP_NS, chance = hash_add(rank->number, step);
@@ -146,11 +169,12 @@ static void take_step(struct rank *rank, uint64_t step)
         post(rank, i < NEIGHBOURS ? IRECV : ISEND, i % NEIGHBOURS, ns);
     enter(rank, WAITALL, SPOOL_NONE, ns);
     complete_all(rank);
-    leave(rank, start + EXCHANGE_AT_NS + JITTER_NS + 5000 + chance % 999);
+    leave(rank, start + EXCHANGE_AT_NS + JITTER_NS + 3500 + chance % 999);
     enter(rank, ALLREDUCE, SPOOL_NONE, start + REDUCE_AT_NS + (chance >> 32) % JITTER_NS);
     put(rank, SPOOL_BYTES);
     put(rank, sizeof(double));
-    leave(rank, start + REDUCE_AT_NS + JITTER_NS + 9000 + chance % 777);
+    leave(rank, start + REDUCE_AT_NS + JITTER_NS + 2000 + chance % 777);
+    note_usage(rank, step);
     rank->is_fresh = false;
 }
 
@@ -219,12 +243,14 @@ static bool write_rank(struct rank *rank, const char *spool, uint64_t steps)
         if (writer->state != WRITER_OPEN)
             return false;
     }
-    enter(rank, FINALIZE, SPOOL_NONE, START_NS + steps * STEP_NS);
-    leave(rank, rank->now_ns + 1000);
+    if (!is_killed) {
+        enter(rank, FINALIZE, SPOOL_NONE, START_NS + steps * STEP_NS);
+        leave(rank, rank->now_ns + 1000);
+        define_clock(rank, rank->now_ns);
+        writer->status.ending = SPOOL_ENDED_FINALIZE;
+        writer->status.ending_ticks = local_ns(rank->number, rank->now_ns);
+    }
     publish(rank);
-    define_clock(rank, rank->now_ns);
-    writer->status.ending = SPOOL_ENDED_FINALIZE;
-    writer->status.ending_ticks = local_ns(rank->number, rank->now_ns);
     spool_writer_close(writer);
     spool_writer_release(writer);
     if (rank->stream.survives_kill) {
@@ -237,10 +263,18 @@ static bool write_rank(struct rank *rank, const char *spool, uint64_t steps)
 int main(int argc, char **argv)
 {
     static struct spool_job job = {.id = 1, .program = "generated", .label = "generated"};
-    long ranks = argc == 4 ? strtol(argv[2], NULL, 10) : 0,
-         steps = argc == 4 ? strtol(argv[3], NULL, 10) : 0;
+    long ranks = argc >= 4 ? strtol(argv[2], NULL, 10) : 0,
+         steps = argc >= 4 ? strtol(argv[3], NULL, 10) : 0;
+    for (int i = 4; i < argc; i++) {
+        if (strcmp(argv[i], "killed") == 0)
+            is_killed = true;
+        else if (strcmp(argv[i], "bent") == 0)
+            bend_at_ns = (uint64_t)steps * STEP_NS * 3 / 7;
+        else
+            ranks = 0;
+    }
     if (ranks < 1 || ranks > SPOOL_MAX_RANKS || steps < 0) {
-        fputs("Usage: generate_spool DIR RANKS STEPS\n", stderr);
+        fputs("Usage: generate_spool DIR RANKS STEPS [killed] [bent]\n", stderr);
         return 2;
     }
     char spool[PATH_MAX];

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures sysprof-merge on generated spools. It needs an idle machine and 20 GB of disk."""
+"""Measures sysprof-merge on generated spools. It needs an idle machine, and 10 GB in $TMPDIR."""
 
 import argparse
 import os
@@ -11,21 +11,37 @@ from pathlib import Path
 CALLS_A_STEP = 14
 
 
-def measure(build: Path, ranks: int, steps: int, workers: int) -> None:
-    with tempfile.TemporaryDirectory() as trace:
-        subprocess.run([build / "bench/generate_spool", trace, str(ranks), str(steps)], check=True)
-        begin = time.monotonic()
-        merge = subprocess.Popen([build / "install/bin/sysprof-merge", "-j", str(workers), trace])
-        _, status, usage = os.wait4(merge.pid, 0)
-        seconds = time.monotonic() - begin
+def merge_once(build: Path, trace: str, workers: int) -> tuple[float, float, float]:
+    """Returns the seconds, the CPU seconds and the peak megabytes."""
+    for path in Path(trace).glob("*.pb"):
+        path.unlink()
+    os.sync()
+    for path in Path(trace, "spool").iterdir():
+        path.read_bytes()  # into the page cache, where a job leaves it
+    begin = time.monotonic()
+    merge = subprocess.Popen([build / "install/bin/sysprof-merge", "-j", str(workers), trace])
+    _, status, usage = os.wait4(merge.pid, 0)
     if status:
         raise SystemExit("sysprof-merge failed")
-    millions = ranks * steps * CALLS_A_STEP / 1e6
-    print(
-        f"{ranks} ranks, {millions:.0f} million calls, {workers} worker(s): {seconds:.1f} s, "
-        f"{millions / seconds / workers:.2f} million calls/s a worker, "
-        f"peak {usage.ru_maxrss / 1024:.0f} MB"
-    )
+    return time.monotonic() - begin, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) -> list[float]:
+    millions, times = ranks * steps * CALLS_A_STEP / 1e6, []
+    with tempfile.TemporaryDirectory() as trace:
+        generator = options.build / "bench/generate_spool"
+        subprocess.run([generator, trace, str(ranks), str(steps)], check=True)
+        for workers in teams:
+            runs = [merge_once(options.build, trace, workers) for _ in range(options.rounds)]
+            seconds, cpu_seconds, peak_mb = min(runs)
+            times.append(seconds)
+            print(
+                f"{ranks} ranks, {millions:.0f} million calls, {workers} worker(s): "
+                f"{seconds:.1f} s (slowest {max(runs)[0]:.1f}), {cpu_seconds:.1f} s of CPU, "
+                f"{millions / seconds / workers:.1f} million calls/s a worker, {peak_mb:.0f} MB",
+                flush=True,
+            )
+    return times
 
 
 def main() -> None:
@@ -34,8 +50,14 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=16384)
     parser.add_argument("--steps", type=int, default=872, help="of 14 calls on each rank")
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3, help="of which the quickest counts")
     options = parser.parse_args()
-    measure(options.build, options.ranks, options.steps, options.workers)
+    (fewer_ranks,) = measure(options, options.ranks // 10, options.steps, 1)
+    (fewer_calls,) = measure(options, options.ranks, options.steps // 10, 1)
+    one, several = measure(options, options.ranks, options.steps, 1, options.workers)
+    print(f"Ten times the ranks takes {one / fewer_ranks:.1f} times as long")
+    print(f"Ten times the calls takes {one / fewer_calls:.1f} times as long")
+    print(f"{options.workers} workers are {one / several:.2f} times as fast as one")
 
 
 if __name__ == "__main__":

@@ -1,55 +1,45 @@
 #include "merger/handles.h"
 
-static struct handle_entry *entry_at(struct handles *handles, uint64_t position)
-{
-    return VEC_AT(handles->entries, position);
-}
+#include "base/memory.h"
 
-void handles_add(struct handles *handles, uint64_t handle, const struct operation *operation)
-{
-    uint32_t position = handles->first_free;
-    if (position)
-        handles->first_free = entry_at(handles, position)->next;
-    else if (VEC_RESERVE(handles->entries, handles->entries.count + 1))
-        position = (uint32_t)++handles->entries.count;
-    if (!position)
-        return;
-    *entry_at(handles, position) = (struct handle_entry){*operation, 0, position};
+enum { FIRST_BUCKET_BITS = 8 };
 
-    struct handle_entry *first = entry_at(handles, map_get(&handles->first, handle));
-    if (first) {
-        handles->entries.items[first->last - 1].next = position;
-        first->last = position;
-    } else {
-        map_put(&handles->first, handle, position);
+static bool grow_buckets(struct handles *handles)
+{
+    struct handles old = *handles;
+    unsigned bits = old.buckets ? old.bucket_bits + 1 : FIRST_BUCKET_BITS;
+    struct handle_entry **buckets = memory_zeroed((size_t)1 << bits, sizeof(void *));
+    if (!buckets)
+        return false;
+    handles->buckets = buckets;
+    handles->bucket_bits = bits;
+    for (size_t i = 0; old.buckets && i < (size_t)1 << old.bucket_bits; i++) {
+        for (struct handle_entry *entry = old.buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            entry->next = NULL;
+            *handles_link_to(handles, entry->handle) = entry;
+        }
     }
+    free(old.buckets);
+    return true;
 }
 
-struct operation *handles_find(struct handles *handles, uint64_t handle)
+struct operation *handles_add_entry(struct handles *handles)
 {
-    struct handle_entry *first = entry_at(handles, map_get(&handles->first, handle));
-    return first ? &first->operation : NULL;
-}
-
-void handles_remove(struct handles *handles, uint64_t handle)
-{
-    uint64_t position = map_get(&handles->first, handle);
-    struct handle_entry *first = entry_at(handles, position);
-    if (!first)
-        return;
-    if (first->next) {
-        entry_at(handles, first->next)->last = first->last;
-        map_put(&handles->first, handle, first->next);
-    } else {
-        map_remove(&handles->first, handle);
-    }
-    first->operation.is_active = false;
-    first->next = handles->first_free;
-    handles->first_free = (uint32_t)position;
+    if (2 * handles->entries.count + 1 >= (size_t)1 << handles->bucket_bits &&
+        !grow_buckets(handles))
+        return NULL;
+    struct handle_entry *entry = memory_zeroed(1, sizeof *entry);
+    if (entry && VEC_PUSH(handles->entries, entry))
+        return &entry->operation;
+    free(entry);
+    return NULL;
 }
 
 void handles_free(struct handles *handles)
 {
+    VEC_EACH (entry, handles->entries)
+        free(*entry);
     VEC_FREE(handles->entries);
-    map_free(&handles->first);
+    free(handles->buckets);
 }

@@ -5,23 +5,83 @@
 
 #include "merger/operation.h"
 
-/* Positions count from 1, so that 0 is none. */
 struct handle_entry {
-    struct operation operation;
-    uint32_t next, last;
+    struct operation operation; /* inactive while the entry is free */
+    uint64_t handle;
+    struct handle_entry *next;           /* in the bucket, or among the free */
+    struct handle_entry *newer, *newest; /* of the same handle */
 };
 
 struct handles {
-    VEC(struct handle_entry) entries; /* one that is free has an inactive operation */
-    struct map first;
-    uint32_t first_free;
+    struct handle_entry **buckets, *first_free;
+    unsigned bucket_bits;
+    VEC(struct handle_entry *) entries;
 };
 
-void handles_add(struct handles *handles, uint64_t handle, const struct operation *operation);
+struct operation *handles_add_entry(struct handles *handles);
+
+static inline struct handle_entry **handles_link_to(const struct handles *handles, uint64_t handle)
+{
+    struct handle_entry **link =
+        &handles->buckets[handle * 0x9e3779b97f4a7c15U >> (64 - handles->bucket_bits)];
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->next;
+    return link;
+}
 
 /* The oldest, or NULL. */
-struct operation *handles_find(struct handles *handles, uint64_t handle);
-void handles_remove(struct handles *handles, uint64_t handle);
+static inline struct operation *handles_find(const struct handles *handles, uint64_t handle)
+{
+    return handles->buckets ? (struct operation *)*handles_link_to(handles, handle) : NULL;
+}
+
+/* An operation to fill in. Either keep it or give it back. NULL if there is no memory. */
+static inline struct operation *handles_borrow(struct handles *handles)
+{
+    struct handle_entry *entry = handles->first_free;
+    if (UNLIKELY(!entry))
+        return handles_add_entry(handles);
+    handles->first_free = entry->next;
+    return &entry->operation;
+}
+
+static inline void handles_keep(struct handles *handles, uint64_t handle,
+                                struct operation *operation)
+{
+    struct handle_entry *entry = (struct handle_entry *)operation;
+    struct handle_entry **link = handles_link_to(handles, handle), *oldest = *link;
+    entry->handle = handle;
+    entry->next = entry->newer = NULL;
+    entry->newest = entry;
+    if (oldest) {
+        oldest->newest->newer = entry;
+        oldest->newest = entry;
+    } else {
+        *link = entry;
+    }
+}
+
+static inline void handles_give_back(struct handles *handles, struct operation *operation)
+{
+    struct handle_entry *entry = (struct handle_entry *)operation;
+    operation->is_active = false;
+    entry->next = handles->first_free;
+    handles->first_free = entry;
+}
+
+/* Turns the oldest, which must exist, into a borrowed one. */
+static inline struct operation *handles_take(struct handles *handles, uint64_t handle)
+{
+    struct handle_entry **link = handles_link_to(handles, handle), *oldest = *link;
+    *link = oldest->next;
+    if (oldest->newer) {
+        oldest->newer->next = oldest->next;
+        oldest->newer->newest = oldest->newest;
+        *link = oldest->newer;
+    }
+    return &oldest->operation;
+}
+
 void handles_free(struct handles *handles);
 
 #endif

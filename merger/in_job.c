@@ -6,45 +6,72 @@
 #include "base/file.h"
 #include "base/free_memory.h"
 #include "base/host.h"
+#include "base/slurm_time.h"
+#include "merger/team.h"
 #include "spool/directory.h"
 #include "spool/header.h"
+#include "spool/staging.h"
 
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 enum {
     LEAST_MB = 8,
     MOST_MB = 64,
-    SYMBOLS_MB = 64, /* for one rank's reading of debug information */
+    SYMBOLS_MB = 64,       /* for one rank's reading of debug information */
+    FILE_BYTES_A_BYTE = 4, /* of scratch files and the set, for each of the spool */
     SLURM_MARGIN_S = 30,
+    /* Up to these, a merge is over before it could matter. */
+    QUICK_BYTES = 256 << 10,
+    QUICK_RANKS = 64,
 };
 
+static int64_t own_spool_bytes(const char *files, uint32_t rank)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    return spool_rank_path(path, files, rank) && stat(path, &status) == 0 ? status.st_size : 0;
+}
+
 /* Sorting in one pass through files needs only the square root of the data's size. */
-static int64_t memory_needed_mb(const struct spool_job *job, const char *directory, uint32_t rank)
+static int64_t memory_needed_mb(const struct spool_job *job, int64_t spool_bytes)
 {
     enum { SPOOL_BYTES_A_SQUARE_MB = 200000 };
-    char spool[PATH_MAX], path[PATH_MAX];
-    struct stat status = {0};
-    if (file_join(spool, directory, SPOOL_DIRECTORY) && spool_rank_path(path, spool, rank))
-        stat(path, &status);
     int64_t mb = LEAST_MB;
-    while (mb < MOST_MB && mb * mb * SPOOL_BYTES_A_SQUARE_MB < status.st_size)
+    while (mb < MOST_MB && mb * mb * SPOOL_BYTES_A_SQUARE_MB < spool_bytes)
         mb++;
     return MIN(mb, job->settings.max_memory_mb);
 }
 
-/* The node's ranks all merge at once. */
-static bool memory_suffices(const struct merge_request *request)
+static bool is_in_memory(const char *directory)
 {
-    int64_t ranks = MIN(host_local_ranks(), request->job->ranks);
-    return free_memory_bytes() >> 20 >= ranks * request->memory_mb + SYMBOLS_MB;
+    struct statfs status;
+    return statfs(directory, &status) == 0 &&
+           (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC);
 }
 
-static void set_deadline(struct merge_request *request)
+/* The node's ranks all merge at once. */
+static bool memory_suffices(const struct merge_request *request, int64_t spool_bytes)
 {
-    int64_t left_ns = request->job->settings.time_budget_ns, slurm_s = host_slurm_seconds_left();
+    int64_t ranks = MIN(host_local_ranks(), request->job->ranks), mb = request->memory_mb;
+    if (is_in_memory(request->scratch_directory) || is_in_memory(request->output_directory))
+        mb += FILE_BYTES_A_BYTE * spool_bytes >> 20;
+    return free_memory_bytes() >> 20 >= ranks * mb + SYMBOLS_MB;
+}
+
+static void set_deadline(struct merge_request *request, struct transport *transport,
+                         int64_t spool_bytes)
+{
+    struct team team = team_of(transport, (uint32_t)request->job->settings.tree_fan_out);
+    bool is_quick = team_all(&team, spool_bytes <= QUICK_BYTES && team.workers <= QUICK_RANKS);
+    int64_t slurm_s = team.worker == 0 ? slurm_seconds_left(!is_quick) : 0;
+    slurm_s = (int64_t)team_greatest(&team, (uint64_t)MAX(0, slurm_s - SLURM_MARGIN_S));
+
+    int64_t left_ns = request->job->settings.time_budget_ns;
     request->deadline_reason = "it would take longer than the time-budget";
-    if (slurm_s - SLURM_MARGIN_S < left_ns / NS_PER_S) {
-        left_ns = MAX(0, slurm_s - SLURM_MARGIN_S) * NS_PER_S;
+    if (slurm_s * NS_PER_S < left_ns) {
+        left_ns = slurm_s * NS_PER_S;
         request->deadline_reason = "the job is near SLURM's time limit";
     }
     request->deadline_ns = clock_ns(CLOCK_MONOTONIC) + (uint64_t)left_ns;
@@ -53,15 +80,19 @@ static void set_deadline(struct merge_request *request)
 bool merge_in_job(struct transport *transport, const struct spool_job *job, const char *directory,
                   struct failure *failure)
 {
+    char spool[PATH_MAX], staging[PATH_MAX];
+    file_join(spool, directory, SPOOL_DIRECTORY);
+    bool is_staged = spool_staging_find(staging, job, spool);
+    int64_t spool_bytes = own_spool_bytes(is_staged ? staging : spool, transport->worker);
     struct merge_request request = {.job = job,
                                     .directory = directory,
                                     .output_directory = directory,
+                                    .scratch_directory = is_staged ? staging : directory,
                                     .removes_spool = !job->settings.keep_spool,
-                                    .memory_mb =
-                                        memory_needed_mb(job, directory, transport->worker)};
-    if (!transport->all(transport, memory_suffices(&request)))
+                                    .memory_mb = memory_needed_mb(job, spool_bytes)};
+    if (!transport->all(transport, memory_suffices(&request, spool_bytes)))
         return fail(failure, "too little memory is free");
-    set_deadline(&request);
+    set_deadline(&request, transport, spool_bytes);
     struct merge_result result = {0};
     bool merged = merge_run(transport, &request, &result);
     *failure = result.failure;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "config/options.h"
+#include "merger/clocks.h"
 
 struct setting {
     Sysprof__Job__Setting record;
@@ -30,7 +31,7 @@ static void put_job(byte_vec *manifest, const struct merge *merge, struct settin
     Sysprof__Job job = SYSPROF__JOB__INIT;
     job.program = program;
     job.label = label;
-    job.mpi_library = merge->ranks.items[0].definitions.library;
+    job.mpi_library = merge->library;
     job.merged_by = PACKAGE_VERSION;
     job.settings = pointers;
     job.n_settings = option_count;
@@ -39,6 +40,36 @@ static void put_job(byte_vec *manifest, const struct merge *merge, struct settin
               merge->start_unix_ns ? merge->start_unix_ns : merge->job->created_unix_ns);
     PROTO_SET(job, records_calls, merge->job->settings.mpi_enabled);
     packet_put(manifest, &job);
+}
+
+static Sysprof__Rank__Ending ending_of(const struct rank_entry *entry)
+{
+    _Static_assert((int)SPOOL_ENDED_SIGNAL == (int)SYSPROF__RANK__ENDING__SIGNAL,
+                   "the same values");
+    if (entry->is_running)
+        return SYSPROF__RANK__ENDING__RUNNING;
+    return entry->ending ? (Sysprof__Rank__Ending)entry->ending : SYSPROF__RANK__ENDING__KILLED;
+}
+
+static void put_rank(byte_vec *out, const struct rank_entry *entry)
+{
+    Sysprof__Rank record = SYSPROF__RANK__INIT;
+    Sysprof__Clock clock = clocks_describe(entry);
+    if (entry->present) {
+        PROTO_SET(record, ending, ending_of(entry));
+        PROTO_SET(record, ending_code, entry->ending_code);
+        PROTO_SET(record, node, entry->node);
+        PROTO_SET(record, pid, entry->pid);
+        PROTO_SET(record, end_ns, entry->end_ns);
+        PROTO_SET(record, any_thread_may_call, entry->any_thread_may_call);
+        record.program = entry->program;
+        record.clock = &clock;
+    }
+    if (entry->init_end_ns != UNKNOWN)
+        PROTO_SET(record, init_end_ns, entry->init_end_ns);
+    if (entry->finalize_begin_ns != UNKNOWN)
+        PROTO_SET(record, finalize_begin_ns, entry->finalize_begin_ns);
+    packet_put(out, &record);
 }
 
 void manifest_begin(struct merge *merge, byte_vec *manifest, struct failure *first_damage)
@@ -51,12 +82,17 @@ void manifest_begin(struct merge *merge, byte_vec *manifest, struct failure *fir
             put_job(manifest, merge, settings, pointers);
         free(settings);
         free(pointers);
+        clocks_put_nodes(merge, manifest);
     }
-    byte_vec *lists[] = {&merge->node_packets, &merge->rank_packets, &merge->site_packets,
-                         &merge->request_waits, &merge->message_waits};
+    byte_vec ranks = {0};
+    VEC_EACH (entry, merge->ranks)
+        put_rank(&ranks, entry);
+    byte_vec *lists[] = {&ranks, &merge->site_packets, &merge->draft.request_waits,
+                         &merge->draft.message_waits};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         team_gather(&merge->team, lists[i], NULL);
         bytes_put(manifest, lists[i]->items, lists[i]->count);
+        VEC_FREE(*lists[i]);
     }
     gather_warnings(merge, manifest, first_damage);
 }
@@ -69,11 +105,12 @@ void manifest_add_file(byte_vec *manifest, const char *name, uint64_t size)
     packet_put(manifest, &file);
 }
 
-void manifest_end(byte_vec *manifest, const struct index_row *index, size_t count)
+void manifest_end(byte_vec *manifest, struct column_encoder *encoder, const struct index_row *index,
+                  size_t count)
 {
     for (size_t at = 0; at < count; at += BLOCK_MAX_ROWS)
-        columns_put(manifest, (Sysprof__Block)SYSPROF__BLOCK__INIT, BLOCK_INDEX, index + at,
-                    MIN(count - at, BLOCK_MAX_ROWS));
+        columns_put(manifest, encoder, (Sysprof__Block)SYSPROF__BLOCK__INIT, BLOCK_INDEX,
+                    index + at, MIN(count - at, BLOCK_MAX_ROWS));
     Sysprof__Footer footer = SYSPROF__FOOTER__INIT;
     PROTO_SET(footer, crc32c, crc32c(0, manifest->items, manifest->count));
     packet_put(manifest, &footer);

@@ -1,13 +1,17 @@
-/* Pairs sends with receives at the receiver's worker: within a channel, the nth send that was
- * posted goes with the nth receive. */
-#include "merger/merge.h"
+#include "merger/matching.h"
 
 struct matcher {
     struct merge *merge;
+    struct rank_entry *entry;
     uint32_t rank;
     struct endpoint *wildcards, *wildcards_end; /* this rank's */
-    uint64_t written;
     bool is_in_doubt;
+
+    /* Of the last pair. */
+    struct channel channel;
+    uint64_t receive_order;
+    int32_t send_thread, receive_thread;
+    bool has_many_threads; /* in its channel, so that the order there is a guess */
 };
 
 /* UNKNOWN for any. */
@@ -28,11 +32,9 @@ static bool covers(const struct endpoint *wildcard, const struct endpoint *other
            (tag_of(wildcard) == UNKNOWN || tag_of(wildcard) == tag_of(other));
 }
 
-static void note_wait(struct matcher *matcher, const struct endpoint *endpoint, bool is_send,
-                      bool has_partner)
+static void put_wait(struct matcher *matcher, const struct endpoint *endpoint, bool is_send,
+                     bool has_partner)
 {
-    if (!endpoint || endpoint->waiting_thread == UNKNOWN)
-        return;
     Sysprof__Wait wait = SYSPROF__WAIT__INIT;
     PROTO_SET(wait, rank, is_send ? (uint32_t)sender_of(endpoint) : matcher->rank);
     PROTO_SET(wait, thread, (uint32_t)endpoint->waiting_thread);
@@ -41,57 +43,73 @@ static void note_wait(struct matcher *matcher, const struct endpoint *endpoint, 
     PROTO_SET(wait, peer, is_send ? (int32_t)matcher->rank : sender_of(endpoint));
     PROTO_SET(wait, tag, tag_of(endpoint));
     PROTO_SET(wait, has_partner, has_partner);
-    packet_put(&matcher->merge->message_waits, &wait);
+    packet_put(&matcher->merge->draft.message_waits, &wait);
+}
+
+ALWAYS_INLINE void note_wait(struct matcher *matcher, const struct endpoint *endpoint, bool is_send,
+                             bool has_partner)
+{
+    if (endpoint && UNLIKELY(endpoint->waiting_thread != UNKNOWN))
+        put_wait(matcher, endpoint, is_send, has_partner);
+}
+
+/* The last resort, where no fit of the clocks puts the receive after the send. */
+static int64_t move_receive(struct matcher *matcher, int64_t send_ns, int64_t recv_ns)
+{
+    if (matcher->merge->job->settings.synchronization == SYNC_NO)
+        return recv_ns;
+    matcher->entry->moved_receives++;
+    matcher->entry->longest_move_ns = MAX(matcher->entry->longest_move_ns, send_ns - recv_ns);
+    return send_ns;
 }
 
 /* A side that was made during a pause is left out, like one that is missing. */
-static void add_message(struct matcher *matcher, const struct endpoint *send,
-                        const struct endpoint *receive)
+ALWAYS_INLINE void add_message(struct matcher *matcher, const struct endpoint *send,
+                               const struct endpoint *receive)
 {
     const struct endpoint *either = send ? send : receive;
-    struct message_row row = {UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              sender_of(either),
-                              (int64_t)either->channel.comm,
-                              tag_of(either),
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN};
-    if (send && send->post_id != UNKNOWN) {
-        row.send_ns = send->time_ns;
-        row.send_id = send->post_id;
-        row.send_thread = send->post_thread;
-        row.bytes = send->bytes;
-    }
-    if (receive && receive->done_id != UNKNOWN) {
-        row.recv_ns = receive->time_ns;
-        row.recv_id = receive->done_id;
-        row.recv_thread = receive->done_thread;
-        row.post_id = receive->post_id;
-        row.post_thread = receive->post_id == UNKNOWN ? UNKNOWN : receive->post_thread;
-        row.bytes = receive->bytes == BYTES_AS_SENT ? row.bytes : receive->bytes;
-    }
-    uint64_t time_ns = (uint64_t)(row.recv_ns == UNKNOWN ? row.send_ns : row.recv_ns);
-    if (row.send_id != UNKNOWN || row.recv_id != UNKNOWN)
-        sorter_add(&matcher->merge->messages,
-                   &(struct sorted_message){matcher->rank, time_ns, matcher->written++, row});
+    bool has_send = send && send->post_id != UNKNOWN;
+    bool has_receive = receive && receive->done_id != UNKNOWN;
+    struct sorted_message *message =
+        has_send || has_receive ? sorter_place(&matcher->merge->draft.messages, sizeof *message)
+                                : NULL;
+    if (!message)
+        return;
+    int64_t send_ns = has_send ? send->time_ns : UNKNOWN;
+    int64_t recv_ns = has_receive ? receive->time_ns : UNKNOWN;
+    int64_t sent_bytes = has_send ? send->bytes : UNKNOWN;
+    if (UNLIKELY(recv_ns < send_ns && recv_ns != UNKNOWN))
+        recv_ns = move_receive(matcher, send_ns, recv_ns);
+    message->time_ns = (uint64_t)(recv_ns == UNKNOWN ? MAX(send_ns, 0) : recv_ns);
+    message->row = (struct message_row){
+        .send_ns = send_ns,
+        .recv_ns = recv_ns,
+        .send_id = has_send ? send->post_id : UNKNOWN,
+        .recv_id = has_receive ? receive->done_id : UNKNOWN,
+        .post_id = has_receive ? receive->post_id : UNKNOWN,
+        .from = sender_of(either),
+        .comm = (int64_t)either->channel.comm,
+        .tag = tag_of(either),
+        .bytes = has_receive && receive->bytes != BYTES_AS_SENT ? receive->bytes : sent_bytes,
+        .send_thread = has_send ? send->post_thread : UNKNOWN,
+        .recv_thread = has_receive ? receive->done_thread : UNKNOWN,
+        .post_thread = has_receive && receive->post_id != UNKNOWN ? receive->post_thread : UNKNOWN,
+    };
 }
 
 static void note_lateness(struct matcher *matcher, const struct endpoint *send,
                           const struct endpoint *receive)
 {
-    if (receive->wait_begin_ns != UNKNOWN)
-        merge_add_wait(
-            matcher->merge, matcher->rank,
-            (struct call_ref){receive->done_thread, receive->done_id},
-            (struct patch){.kind = PATCH_LATE_SENDER,
-                           .wait_ns = MIN(send->time_ns, receive->time_ns) - receive->wait_begin_ns,
-                           .late_rank = sender_of(send),
-                           .late_site_key = send->site_key});
+    struct call_ref call = {receive->done_thread, receive->done_id};
+    struct lateness lateness = {MIN(send->time_ns, receive->time_ns) - receive->wait_begin_ns,
+                                sender_of(send), send->site_key};
+    if (receive->wait_begin_ns == UNKNOWN || !lateness_is_real(lateness, matcher->rank, call))
+        return;
+    struct patch *patch = sorter_place(&matcher->merge->draft.late_senders, sizeof *patch);
+    if (patch) {
+        patch_address(patch, matcher->rank, call, PATCH_LATE_SENDER);
+        patch->lateness = lateness;
+    }
 }
 
 /* A send that no known receive took may have gone to a wildcard that we never saw complete. Such
@@ -118,81 +136,104 @@ static int compare_channels(const struct channel *left, const struct channel *ri
                                      : COMPARE(left->tag, right->tag);
 }
 
-static const struct endpoint *first_for(const struct sorter *sorter, uint32_t rank)
+static const struct bundle_reader *first_for(const struct endpoint_stream *stream, uint32_t rank)
 {
-    const struct endpoint *endpoint = sorter_first(sorter);
-    return endpoint && channel_to(&endpoint->channel) == rank ? endpoint : NULL;
+    const struct bundle_reader *reader = endpoint_stream_first(stream);
+    return reader && channel_to(&reader->endpoint.channel) == rank ? reader : NULL;
 }
 
-/* Either may be NULL. `previous` is the last receive that was paired. */
-static void settle(struct matcher *matcher, const struct endpoint *send,
-                   const struct endpoint *receive, const struct endpoint *previous)
+static void note_flight(struct matcher *matcher, const struct bundle_reader *sender,
+                        const struct endpoint *receive)
 {
-    bool is_taken = receive != NULL;
-    if (send && !receive) {
-        bool follows = compare_channels(&previous->channel, &send->channel) == 0;
-        is_taken = offer_to_wildcards(matcher, send, follows ? previous->order : 0);
+    const struct endpoint *send = &sender->endpoint;
+    if (!channels_match(&matcher->channel, &send->channel)) {
+        matcher->channel = send->channel;
+        matcher->send_thread = send->post_thread;
+        matcher->receive_thread = receive->post_thread;
+        matcher->has_many_threads = false;
     }
-    note_wait(matcher, receive, false, send != NULL);
-    if (send && receive)
-        note_lateness(matcher, send, receive);
-    if (receive && receive->state == ENDPOINT_PROBE)
+    matcher->receive_order = receive->order;
+    matcher->has_many_threads |= matcher->send_thread != send->post_thread ||
+                                 matcher->receive_thread != receive->post_thread;
+    if (!matcher->has_many_threads)
+        clock_bounds_add(&matcher->merge->draft.bounds, sender->clock, send->time_ns,
+                         matcher->entry->clock.number, receive->time_ns);
+}
+
+static void settle_pair(struct matcher *matcher, const struct bundle_reader *sender,
+                        const struct endpoint *receive)
+{
+    const struct endpoint *send = &sender->endpoint;
+    note_wait(matcher, receive, false, true);
+    note_lateness(matcher, send, receive);
+    if (receive->state == ENDPOINT_PROBE)
         return;
-    note_wait(matcher, send, true, is_taken);
-    add_message(matcher, send,
-                send && receive && receive->state == ENDPOINT_PENDING ? NULL : receive);
+    if (receive->state == ENDPOINT_DONE)
+        note_flight(matcher, sender, receive);
+    note_wait(matcher, send, true, true);
+    add_message(matcher, send, receive->state == ENDPOINT_PENDING ? NULL : receive);
 }
 
-static void match_rank(struct matcher *matcher)
+static void settle_send(struct matcher *matcher, const struct endpoint *send)
 {
-    struct sorter *sends = &matcher->merge->sends.arrived, *receives = &matcher->merge->receives;
-    struct endpoint previous = {0};
+    bool follows = channels_match(&matcher->channel, &send->channel);
+    note_wait(matcher, send, true,
+              offer_to_wildcards(matcher, send, follows ? matcher->receive_order : 0));
+    add_message(matcher, send, NULL);
+}
+
+static void settle_receive(struct matcher *matcher, const struct endpoint *receive,
+                           bool has_partner)
+{
+    note_wait(matcher, receive, false, has_partner);
+    if (receive->state == ENDPOINT_DONE || (!has_partner && receive->state != ENDPOINT_PROBE))
+        add_message(matcher, NULL, receive);
+}
+
+static void pair_endpoints(struct matching *matching, struct matcher *matcher)
+{
     while (merge_goes_on(matcher->merge)) {
-        const struct endpoint *send = first_for(sends, matcher->rank);
-        const struct endpoint *receive = first_for(receives, matcher->rank);
-        if (!send && !receive)
-            break;
-        int order =
-            send && receive ? compare_channels(&send->channel, &receive->channel) : (send ? -1 : 1);
-        settle(matcher, order <= 0 ? send : NULL, order >= 0 ? receive : NULL, &previous);
-        if (order == 0 && receive->state == ENDPOINT_DONE)
-            previous = *receive;
-        if (order < 0 || (order == 0 && receive->state != ENDPOINT_PROBE))
-            sorter_drop(sends);
+        const struct bundle_reader *sender = first_for(&matching->sends, matcher->rank);
+        const struct bundle_reader *receiver = first_for(&matching->receives, matcher->rank);
+        if (!sender && !receiver)
+            return;
+        int order = sender && receiver
+                        ? compare_channels(&sender->endpoint.channel, &receiver->endpoint.channel)
+                        : (sender ? -1 : 1);
+        if (order == 0)
+            settle_pair(matcher, sender, &receiver->endpoint);
+        else if (order < 0)
+            settle_send(matcher, &sender->endpoint);
+        else
+            settle_receive(matcher, &receiver->endpoint, false);
+        if (order < 0 || (order == 0 && receiver->endpoint.state != ENDPOINT_PROBE))
+            endpoint_stream_drop(&matching->sends);
         if (order >= 0)
-            sorter_drop(receives);
-    }
-    for (struct endpoint *wildcard = matcher->wildcards; wildcard < matcher->wildcards_end;
-         wildcard++) {
-        bool has_partner = wildcard->bytes != BYTES_AS_SENT;
-        note_wait(matcher, wildcard, false, has_partner);
-        if (wildcard->state == ENDPOINT_DONE || (!has_partner && wildcard->state != ENDPOINT_PROBE))
-            add_message(matcher, NULL, wildcard);
+            endpoint_stream_drop(&matching->receives);
+        matcher->merge->work_done += order >= 0;
     }
 }
 
-void match_messages(struct merge *merge)
+void match_rank(struct matching *matching, struct rank_entry *entry)
 {
-    shuffle_deliver(&merge->sends);
-    sorter_sort(&merge->receives);
-    size_t next_wildcard = 0;
-    VEC_EACH (input, merge->ranks) {
-        struct matcher matcher = {.merge = merge, .rank = input->rank};
-        for (; next_wildcard < merge->wildcards.count; next_wildcard++) {
-            struct endpoint *wildcard = &merge->wildcards.items[next_wildcard];
-            if (channel_to(&wildcard->channel) != input->rank)
-                break;
-            matcher.wildcards = matcher.wildcards ? matcher.wildcards : wildcard;
-            matcher.wildcards_end = wildcard + 1;
-        }
-        match_rank(&matcher);
-        if (matcher.is_in_doubt)
-            merge_warn(merge, WARN_LOSS,
-                       "rank %u never learnt the sender of a wildcard receive, so later messages "
-                       "like the one that it took may be paired with the send before their own",
-                       input->rank);
+    struct merge *merge = matching->merge;
+    struct matcher matcher = {
+        .merge = merge, .entry = entry, .rank = entry->rank, .channel.to_and_from = UINT64_MAX};
+    for (; matching->next_wildcard < merge->draft.wildcards.count; matching->next_wildcard++) {
+        struct endpoint *wildcard = &merge->draft.wildcards.items[matching->next_wildcard];
+        if (channel_to(&wildcard->channel) != entry->rank)
+            break;
+        matcher.wildcards = matcher.wildcards ? matcher.wildcards : wildcard;
+        matcher.wildcards_end = wildcard + 1;
     }
-    shuffle_free(&merge->sends);
-    sorter_free(&merge->receives);
-    sorter_sort(&merge->messages);
+    entry->moved_receives = entry->longest_move_ns = 0;
+    pair_endpoints(matching, &matcher);
+    for (struct endpoint *wildcard = matcher.wildcards; wildcard < matcher.wildcards_end;
+         wildcard++)
+        settle_receive(&matcher, wildcard, wildcard->bytes != BYTES_AS_SENT);
+    if (matcher.is_in_doubt)
+        merge_warn(merge, WARN_LOSS,
+                   "rank %u never learnt the sender of a wildcard receive, so later messages "
+                   "like the one that it took may be paired with the send before their own",
+                   entry->rank);
 }

@@ -3,85 +3,111 @@
 #ifndef SYSPROF_MERGER_MERGE_H
 #define SYSPROF_MERGER_MERGE_H
 
+#include "base/map.h"
+#include "base/progress.h"
+#include "merger/bundles.h"
+#include "merger/clock_bounds.h"
 #include "merger/clock_fit.h"
 #include "merger/merger.h"
-#include "merger/records.h"
-#include "merger/shuffle.h"
 #include "proto/block_writer.h"
-#include "spool/definitions.h"
 
 /* A rank's communicator or window, as the whole job knows it. */
 struct named_object {
-    uint64_t key;
-    int64_t number;
+    int32_t number;
     bool is_described_here;
     char *name;
 };
 
-struct rank_input {
-    uint32_t rank;
-    bool present;
-    struct spool_reader reader;
-    struct spool_definitions definitions;
-    VEC(uint32_t) threads;
+/* All that stays in memory of a rank that is not being read. */
+struct rank_entry {
+    uint32_t rank, node, pid;
+    bool present, is_running, any_thread_may_call;
+    uint8_t ending;
+    int32_t ending_code;
+    char *program;
+    uint64_t saved_offset; /* of its reader, in the scratch file */
+    uint32_t saved_size;
+    uint32_t object_count;
+    struct named_object *objects; /* beside its definitions' objects */
     struct rank_clock clock;
-    uint32_t node;
-    struct named_object *objects;          /* beside definitions.objects */
-    uint64_t *function_keys, *module_keys; /* likewise */
     int64_t end_ns, init_end_ns, finalize_begin_ns;
+    uint64_t moved_receives;
+    int64_t longest_move_ns;
+};
+
+/* Everything that depends on the clocks. It is made again if they have to be refined. */
+struct draft {
+    struct shuffle sends, receives, arrivals, patches;
+    struct bundler send_bundler, receive_bundler;
+    struct sorter messages, late_senders; /* of one rank */
+    VEC(struct endpoint) wildcards;       /* receives whose sender never became known */
+    struct clock_bounds bounds;
+    uint64_t call_count, receive_count;
+    int64_t last_traffic_ns;
+    byte_vec request_waits, message_waits;
 };
 
 struct merge {
     struct team team;
     const struct merge_request *request;
     const struct spool_job *job;
-    VEC(struct rank_input) ranks;
-    uint32_t steps;
-
-    struct shuffle sends, arrivals, patches;
-    struct sorter receives, messages;
-    VEC(struct endpoint) wildcards; /* receives whose sender never became known */
-    struct map site_numbers;        /* key to 1 + number */
-    byte_vec site_claims;
+    VEC(struct rank_entry) ranks;
     struct block_store blocks;
+    uint64_t saved_bytes; /* the start of the scratch file holds the readers */
+    struct draft draft;
+
+    byte_vec clock_evidence, object_claims, site_claims;
+    struct job_clocks *job_clocks; /* on worker 0 */
+    VEC(struct clock_curve *) curves;
+    struct map site_places; /* key to 1 + its place in site_keys */
+    VEC(uint64_t) site_keys;
+    struct map site_numbers; /* key to 1 + number */
+
+    uint32_t steps;
+    struct progress progress;
+    const char *activity;
+    uint64_t work_done, work_total, spool_bytes;
 
     /* For the manifest. The first three are only on worker 0. */
     uint64_t start_unix_ns;
-    byte_vec node_packets, site_packets;
-    byte_vec rank_packets, request_waits, message_waits;
-    byte_vec warnings;
+    char *library;
+    byte_vec site_packets, warnings;
 };
 
 void survey_ranks(struct merge *merge);
 void fit_clocks(struct merge *merge);
 void name_objects(struct merge *merge);
-void scan_calls(struct merge *merge);
-void match_messages(struct merge *merge);
-void compare_arrivals(struct merge *merge);
+
+void scan_ranks(struct merge *merge);
 void resolve_sites(struct merge *merge);
-void write_ranks(struct merge *merge);
+void compare_arrivals(struct merge *merge);
+void finish_ranks(struct merge *merge);
+
+/* True if the clocks have changed, so that the draft must be made again. */
+bool review_clocks(struct merge *merge, bool may_change);
+
 bool publish_set(struct merge *merge, struct merge_result *result);
 
 static inline uint32_t merge_worker_of(const struct merge *merge, uint64_t rank)
 {
-    return (uint32_t)(rank * merge->team.workers / merge->job->ranks);
+    return team_owner(&merge->team, rank, merge->job->ranks);
 }
 
-void merge_check_deadline(struct merge *merge);
+static inline struct rank_entry *merge_entry_of(const struct merge *merge, uint32_t rank)
+{
+    return &merge->ranks.items[rank - merge->ranks.items[0].rank];
+}
 
-/* For each step of a long loop. False once the merge has failed or run out of time. */
+/* For the progress line. The activity counts up merge->work_done. */
+void merge_begin_activity(struct merge *merge, const char *activity, uint64_t total);
+
+/* Checks the deadline, and shows progress. False once the merge has failed or run out of time. */
+bool merge_checkpoint(struct merge *merge);
+
+/* The same for each step of a tight loop. */
 static inline bool merge_goes_on(struct merge *merge)
 {
-    if (++merge->steps % 4096 == 0)
-        merge_check_deadline(merge);
-    return !failed(&merge->team.failure);
-}
-
-void rank_input_free(struct rank_input *input);
-
-static inline int64_t rank_time(const struct rank_input *input, uint64_t ticks)
-{
-    return rank_clock_apply(&input->clock, ticks);
+    return LIKELY(++merge->steps % 4096) ? !failed(&merge->team.failure) : merge_checkpoint(merge);
 }
 
 /* The report shows each text once, however many ranks give it. */
@@ -93,10 +119,5 @@ void merge_warn(struct merge *merge, Sysprof__Warning__Kind kind, const char *fo
 
 /* Worker 0 appends them to `packets`. */
 void gather_warnings(struct merge *merge, byte_vec *packets, struct failure *first_damage);
-
-void merge_add_patch(struct merge *merge, uint32_t rank, struct call_ref call, struct patch patch);
-
-/* The same for a wait, unless it was none. */
-void merge_add_wait(struct merge *merge, uint32_t rank, struct call_ref call, struct patch wait);
 
 #endif

@@ -1,108 +1,161 @@
 #include "merger/merge.h"
 
-#include "base/file.h"
+#include "merger/clocks.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* At most six sorters are filling at once. The rest of the budget is for buffers in transit. */
-enum { MEMORY_SHARES = 8 };
+enum {
+    /* Up to seven sorters fill at once. The rest is for blocks, ranks and parcels. */
+    MEMORY_SHARES = 16,
+    MAX_DRAFTS = 4,
+};
 
-_Static_assert(sizeof(struct endpoint) <= SHUFFLE_MAX_RECORD_SIZE, "it is shuffled");
+_Static_assert(sizeof(struct arrival) <= SHUFFLE_MAX_RECORD_SIZE, "it is shuffled");
 _Static_assert(sizeof(struct sorted_message) <= SORTER_MAX_WORDS * sizeof(record_word),
                "it is sorted");
 
 static struct sorter_setup setup_for(struct merge *merge, size_t record_size, size_t key_words)
 {
-    return (struct sorter_setup){record_size, key_words,
-                                 ((size_t)merge->request->memory_mb << 20) / MEMORY_SHARES,
-                                 merge->request->output_directory, &merge->team.failure};
+    return (struct sorter_setup){.record_size = record_size,
+                                 .key_words = key_words,
+                                 .memory_bytes =
+                                     ((size_t)merge->request->memory_mb << 20) / MEMORY_SHARES,
+                                 .scratch_directory = merge->request->scratch_directory,
+                                 .failure = &merge->team.failure};
 }
 
-static void start(struct merge *merge)
+static void open_scratch(struct merge *merge)
+{
+    if (!block_store_open(&merge->blocks, merge->request->scratch_directory))
+        merge->blocks.file.error = errno;
+}
+
+static void start_draft(struct merge *merge)
 {
     struct team *team = &merge->team;
-    struct sorter_setup endpoints = setup_for(merge, sizeof(struct endpoint), ENDPOINT_KEY_WORDS);
-    merge->sends = shuffle_start(team, endpoints);
-    merge->receives = sorter_start(endpoints);
-    merge->arrivals =
-        shuffle_start(team, setup_for(merge, sizeof(struct arrival), ARRIVAL_KEY_WORDS));
-    merge->patches = shuffle_start(team, setup_for(merge, sizeof(struct patch), PATCH_KEY_WORDS));
-    merge->messages =
-        sorter_start(setup_for(merge, sizeof(struct sorted_message), MESSAGE_KEY_WORDS));
-    merge->blocks.fd = file_open_scratch(merge->request->output_directory);
-    if (merge->blocks.fd < 0)
-        fail(&team->failure, "cannot write to %s: %s", merge->request->output_directory,
-             strerror(errno));
+    struct draft *draft = &merge->draft;
+    struct sorter_setup bundles = setup_for(merge, sizeof(struct bundle), BUNDLE_KEY_WORDS);
+    struct sorter_setup patches = setup_for(merge, sizeof(struct patch), PATCH_KEY_WORDS);
+    bundles.has_payload = true;
+    *draft = (struct draft){
+        .sends = shuffle_start(team, bundles),
+        .receives = shuffle_start(team, bundles),
+        .arrivals =
+            shuffle_start(team, setup_for(merge, sizeof(struct arrival), ARRIVAL_KEY_WORDS)),
+        .patches = shuffle_start(team, patches),
+        .send_bundler = {.shuffle = &draft->sends, .ranks = merge->job->ranks},
+        .receive_bundler = {.shuffle = &draft->receives, .ranks = merge->job->ranks},
+        .messages =
+            sorter_start(setup_for(merge, sizeof(struct sorted_message), MESSAGE_KEY_WORDS)),
+        .late_senders = sorter_start(patches),
+    };
+    merge->blocks.index.count = 0;
+    file_writer_seek(&merge->blocks.file, merge->saved_bytes);
 }
 
-static void finish(struct merge *merge)
+static void free_sorters(struct draft *draft)
 {
-    VEC_EACH (input, merge->ranks)
-        rank_input_free(input);
+    shuffle_free(&draft->sends);
+    shuffle_free(&draft->receives);
+    shuffle_free(&draft->arrivals);
+    shuffle_free(&draft->patches);
+    bundler_free(&draft->send_bundler);
+    bundler_free(&draft->receive_bundler);
+    sorter_free(&draft->messages);
+    sorter_free(&draft->late_senders);
+    VEC_FREE(draft->wildcards);
+}
+
+static void free_draft(struct draft *draft)
+{
+    clock_bounds_free(&draft->bounds);
+    VEC_FREE(draft->request_waits);
+    VEC_FREE(draft->message_waits);
+}
+
+static void free_merge(struct merge *merge)
+{
+    progress_end(&merge->progress);
+    VEC_EACH (entry, merge->ranks) {
+        for (struct named_object *object = entry->objects;
+             object && object < entry->objects + entry->object_count; object++)
+            free(object->name);
+        free(entry->objects);
+        free(entry->program);
+    }
     VEC_FREE(merge->ranks);
-    shuffle_free(&merge->sends);
-    shuffle_free(&merge->arrivals);
-    shuffle_free(&merge->patches);
-    sorter_free(&merge->receives);
-    sorter_free(&merge->messages);
-    VEC_FREE(merge->wildcards);
-    map_free(&merge->site_numbers);
-    VEC_FREE(merge->site_claims);
+    free_draft(&merge->draft);
     block_store_free(&merge->blocks);
-    VEC_FREE(merge->node_packets);
+    clocks_free(merge);
+    VEC_FREE(merge->object_claims);
+    VEC_FREE(merge->site_claims);
+    map_free(&merge->site_places);
+    VEC_FREE(merge->site_keys);
+    map_free(&merge->site_numbers);
+    free(merge->library);
     VEC_FREE(merge->site_packets);
-    VEC_FREE(merge->rank_packets);
-    VEC_FREE(merge->request_waits);
-    VEC_FREE(merge->message_waits);
     VEC_FREE(merge->warnings);
 }
 
-void merge_check_deadline(struct merge *merge)
+void merge_begin_activity(struct merge *merge, const char *activity, uint64_t total)
+{
+    merge->activity = activity;
+    merge->work_done = 0;
+    merge->work_total = total;
+}
+
+bool merge_checkpoint(struct merge *merge)
 {
     const struct merge_request *request = merge->request;
     if (request->deadline_ns && clock_ns(CLOCK_MONOTONIC) >= request->deadline_ns)
         fail(&merge->team.failure, "%s", request->deadline_reason);
+    if (merge->blocks.file.error)
+        fail(&merge->team.failure, "cannot write to %s: %s", request->scratch_directory,
+             strerror(merge->blocks.file.error));
+    if (merge->activity)
+        progress_show(&merge->progress, merge->activity, merge->work_done, merge->work_total);
+    return !failed(&merge->team.failure);
 }
 
-void merge_add_patch(struct merge *merge, uint32_t rank, struct call_ref call, struct patch patch)
+static bool run_phase(struct merge *merge, void (*phase)(struct merge *))
 {
-    patch.rank_and_thread = key_pair(rank, (uint32_t)call.thread);
-    patch.id = (uint64_t)call.id;
-    if (call.id != UNKNOWN)
-        shuffle_add(&merge->patches, merge_worker_of(merge, rank), &patch);
+    phase(merge);
+    merge_checkpoint(merge);
+    return team_agree(&merge->team);
 }
 
-void merge_add_wait(struct merge *merge, uint32_t rank, struct call_ref call, struct patch wait)
+static bool make_drafts(struct merge *merge)
 {
-    if (wait.wait_ns > 0 && wait.late_site_key && wait.late_rank != rank)
-        merge_add_patch(merge, rank, call, wait);
+    for (int count = 1;; count++) {
+        start_draft(merge);
+        bool done = run_phase(merge, scan_ranks) &&
+                    (count > 1 || run_phase(merge, resolve_sites)) &&
+                    run_phase(merge, compare_arrivals) && run_phase(merge, finish_ranks);
+        free_sorters(&merge->draft);
+        if (!done)
+            return false;
+        bool has_changed = review_clocks(merge, count < MAX_DRAFTS);
+        done = team_agree(&merge->team);
+        if (!done || !has_changed)
+            return done;
+        free_draft(&merge->draft);
+    }
 }
 
 bool merge_run(struct transport *transport, const struct merge_request *request,
                struct merge_result *result)
 {
-    static void (*const phases[])(struct merge *) = {
-        start,          survey_ranks,     fit_clocks,    name_objects, scan_calls,
-        match_messages, compare_arrivals, resolve_sites, write_ranks,
-    };
     struct merge merge = {
-        .team = {transport,
-                 transport->worker,
-                 transport->workers,
-                 (uint32_t)request->job->settings.tree_fan_out,
-                 {""}},
+        .team = team_of(transport, (uint32_t)request->job->settings.tree_fan_out),
         .request = request,
         .job = request->job,
+        .progress = transport->worker == 0 ? progress_start() : (struct progress){0},
     };
-    bool done = true;
-    for (size_t i = 0; done && i < COUNT_OF(phases); i++) {
-        phases[i](&merge);
-        merge_check_deadline(&merge);
-        done = team_agree(&merge.team);
-    }
-    done = done && publish_set(&merge, result);
+    bool done = run_phase(&merge, open_scratch) && run_phase(&merge, survey_ranks) &&
+                run_phase(&merge, fit_clocks) && run_phase(&merge, name_objects) &&
+                make_drafts(&merge) && publish_set(&merge, result);
     result->failure = merge.team.failure;
-    finish(&merge);
+    free_merge(&merge);
     return done;
 }

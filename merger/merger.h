@@ -10,6 +10,7 @@ struct merge_request {
     const struct spool_job *job;
     const char *directory;        /* holds spool/ */
     const char *output_directory; /* may be the same */
+    const char *scratch_directory;
     int64_t memory_mb;
     uint64_t deadline_ns; /* on the monotonic clock, or 0 */
     const char *deadline_reason;

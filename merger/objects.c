@@ -1,8 +1,6 @@
-/* Gives each communicator and window one number on all its ranks.
- *
- * Members make the objects of one parent and membership in the same order, so each can compute the
+/* Members make the objects of one parent and membership in the same order, so each can compute the
  * same key alone. The worker of the lowest member turns keys into small numbers. */
-#include "merger/merge.h"
+#include "merger/objects.h"
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -43,42 +41,67 @@ static uint32_t lowest_member(const struct spool_group *group, uint32_t ranks, b
     return lowest;
 }
 
-static uint64_t object_key(const struct rank_input *input, const struct spool_object *object,
+static uint64_t object_key(const struct spool_definitions *definitions,
+                           const struct spool_object *object, const uint64_t *keys,
                            struct map *seen)
 {
-    const struct spool_definitions *definitions = &input->definitions;
     const struct spool_object *members = &definitions->objects.items[object->members_index];
     long parent = spool_definitions_find(definitions, SPOOL_OBJECT, object->parent);
-    uint64_t key = hash_add(parent < 0 ? 0 : input->objects[parent].key, object->salt);
+    uint64_t key = hash_add(parent < 0 ? 0 : keys[parent], object->salt);
     key = hash_add(key, key_pair(object->kind, object->origin));
     /* A sum, since the two sides of an inter-communicator see its groups swapped. */
     key = hash_add(key, group_hash(&members->local) + group_hash(&members->remote));
     return hash_add(key, map_count(seen, key));
 }
 
-static void list_claims(const struct merge *merge, struct rank_input *input, claim_vec *claims)
+static void put_claim(byte_vec *out, const struct claim *claim)
 {
-    const struct spool_definitions *definitions = &input->definitions;
+    bytes_put(out, claim, offsetof(struct claim, name));
+    bytes_put_number(out, claim->number);
+    bytes_put_text(out, claim->name);
+}
+
+/* The names stay in `bytes`. */
+static void take_claims(const byte_vec *bytes, claim_vec *claims)
+{
+    claims->count = 0;
+    for (struct cursor in = cursor_over(bytes->items, bytes->count); cursor_has_more(&in);) {
+        struct claim claim = {0};
+        cursor_copy(&in, &claim, offsetof(struct claim, name));
+        claim.number = cursor_number(&in);
+        claim.name = cursor_text(&in);
+        if (!in.bad)
+            VEC_PUSH(*claims, claim);
+    }
+}
+
+void objects_claim(struct merge *merge, struct rank_entry *entry,
+                   const struct spool_definitions *definitions)
+{
     struct map seen = {0};
-    for (uint32_t place = 0; place < definitions->objects.count; place++) {
+    uint64_t *keys = memory_zeroed(definitions->objects.count, sizeof *keys);
+    entry->objects = memory_zeroed(definitions->objects.count, sizeof *entry->objects);
+    entry->object_count = keys && entry->objects ? (uint32_t)definitions->objects.count : 0;
+    for (uint32_t place = 0; place < entry->object_count; place++) {
         const struct spool_object *object = &definitions->objects.items[place];
         const struct spool_object *members = &definitions->objects.items[object->members_index];
-        struct named_object *named = &input->objects[place];
-        bool is_valid = object->kind != OBJECT_FILE;
+        bool is_valid = object->kind != OBJECT_FILE, is_world = object->origin == ORIGIN_WORLD;
         uint32_t leader = MIN(lowest_member(&members->local, merge->job->ranks, &is_valid),
                               lowest_member(&members->remote, merge->job->ranks, &is_valid));
-        *named = (struct named_object){object_key(input, object, &seen), UNKNOWN, false, NULL};
+        keys[place] = object_key(definitions, object, keys, &seen);
+        entry->objects[place].number = UNKNOWN;
         /* With a definition lost, the order of making is in doubt. */
-        if (is_valid && leader < merge->job->ranks &&
-            (!definitions->incomplete || object->origin == ORIGIN_WORLD))
-            VEC_PUSH(*claims, (struct claim){.leader = leader,
-                                             .rank = input->rank,
-                                             .place = place,
-                                             .kind = object->kind,
-                                             .key = object->origin == ORIGIN_WORLD ? 0 : named->key,
-                                             .name = object->name ? object->name : ""});
+        if (is_valid && leader < merge->job->ranks && (!definitions->incomplete || is_world))
+            put_claim(&merge->object_claims,
+                      &(struct claim){.leader = leader,
+                                      .rank = entry->rank,
+                                      .place = place,
+                                      .kind = object->kind,
+                                      .key = is_world ? 0 : keys[place],
+                                      .name = object->name ? object->name : ""});
     }
     map_free(&seen);
+    free(keys);
 }
 
 static int compare_by_rank(const void *left, const void *right)
@@ -99,23 +122,13 @@ static void move_claims(struct merge *merge, claim_vec *claims, bool to_leader, 
 {
     parcel_vec outgoing = {0};
     VEC_SORT(*claims, to_leader ? compare_by_leader : compare_by_rank);
-    VEC_EACH (claim, *claims) {
-        byte_vec *parcel =
-            parcel_for(&outgoing, merge_worker_of(merge, to_leader ? claim->leader : claim->rank));
-        bytes_put(parcel, claim, offsetof(struct claim, name));
-        bytes_put_number(parcel, claim->number);
-        bytes_put_text(parcel, claim->name);
-    }
-    bytes->count = claims->count = 0;
+    VEC_EACH (claim, *claims)
+        put_claim(
+            parcel_for(&outgoing, merge_worker_of(merge, to_leader ? claim->leader : claim->rank)),
+            claim);
+    bytes->count = 0;
     team_exchange(&merge->team, &outgoing, bytes);
-    for (struct cursor in = cursor_over(bytes->items, bytes->count); cursor_has_more(&in);) {
-        struct claim claim = {0};
-        cursor_copy(&in, &claim, offsetof(struct claim, name));
-        claim.number = cursor_number(&in);
-        claim.name = cursor_text(&in);
-        if (!in.bad)
-            VEC_PUSH(*claims, claim);
-    }
+    take_claims(bytes, claims);
 }
 
 /* Numbers from 0 within this worker. The first claim of each key takes the first name given. */
@@ -164,10 +177,9 @@ void name_objects(struct merge *merge)
     claim_vec claims = {0};
     byte_vec bytes = {0};
     uint64_t counts[NUMBERED_KINDS] = {0};
-    VEC_EACH (input, merge->ranks)
-        if (input->present)
-            list_claims(merge, input, &claims);
+    take_claims(&merge->object_claims, &claims);
     move_claims(merge, &claims, true, &bytes);
+    VEC_FREE(merge->object_claims);
     number_claims(&claims, counts);
     find_starts(&merge->team, counts);
     VEC_EACH (claim, claims) {
@@ -177,9 +189,8 @@ void name_objects(struct merge *merge)
     move_claims(merge, &claims, false, &bytes);
 
     VEC_EACH (claim, claims) {
-        struct rank_input *input = &merge->ranks.items[claim->rank - merge->ranks.items[0].rank];
-        struct named_object *named = &input->objects[claim->place];
-        named->number = (int64_t)claim->number;
+        struct named_object *named = &merge_entry_of(merge, claim->rank)->objects[claim->place];
+        named->number = (int32_t)claim->number;
         named->is_described_here = claim->leader == claim->rank;
         if (named->is_described_here && *claim->name)
             named->name = memory_copy_text(claim->name);

@@ -6,11 +6,12 @@
 #include "merger/team.h"
 #include "merger/thread_transport.h"
 #include "spool/directory.h"
+#include "spool/staging.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
-/* Each worker holds up to a dozen files open. */
-enum { MAX_DEFAULT_WORKERS = 16 };
+enum { MAX_DEFAULT_WORKERS = 16, FILES_A_WORKER = 12, OTHER_FILES = 32 };
 
 struct work {
     struct merge_request request;
@@ -51,7 +52,7 @@ static bool guess_job(struct spool_job *job, const char *spool)
 /* Workers with different jobs would take different steps, and wait for one another for ever. */
 static bool have_one_job(struct transport *processes, const struct spool_job *job, bool has_read_it)
 {
-    struct team team = {processes, processes->worker, processes->workers, 16, {""}};
+    struct team team = team_of(processes, 16);
     byte_vec first = {0};
     bytes_put_number(&first, has_read_it ? job->id : 0);
     team_broadcast(&team, &first);
@@ -67,6 +68,15 @@ static uint32_t default_workers(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0
                ? (uint32_t)MIN(CPU_COUNT(&cpus), MAX_DEFAULT_WORKERS)
                : 1;
+}
+
+static uint32_t workers_allowed(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return UINT32_MAX;
+    rlim_t spare = MIN(files.rlim_cur, UINT32_MAX) - MIN(files.rlim_cur, OTHER_FILES);
+    return (uint32_t)MAX(spare / FILES_A_WORKER, 1);
 }
 
 bool merge_offline(const struct offline_request *request, struct merge_result *result)
@@ -89,6 +99,11 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
         return fail(&result->failure,
                     "not every process can read the same %s/" SPOOL_JOB_FILE "; use -j", spool);
 
+    if (!request->output_directory)
+        spool_staging_collect(spool, &job);
+    if (processes)
+        processes->all(processes, true); /* others may be collecting our ranks' files */
+
     struct work work = {
         .request = {.job = &job,
                     .directory = request->directory,
@@ -102,10 +117,11 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
         .result = result,
         .has_one_worker = processes != NULL,
     };
+    work.request.scratch_directory = work.request.output_directory;
+    uint32_t threads = request->workers ? request->workers : MIN(default_workers(), job.ranks);
     if (processes)
         run_worker(processes, &work);
     else
-        run_on_threads(request->workers ? request->workers : MIN(default_workers(), job.ranks),
-                       run_worker, &work);
+        run_on_threads(MIN(threads, workers_allowed()), run_worker, &work);
     return work.done;
 }

@@ -1,152 +1,133 @@
 #include "merger/operation.h"
 
-#include "base/hash.h"
+#include "merger/call_writer.h"
 
-#include <string.h>
-
-struct operation operation_of(const struct timeline *timeline)
+ALWAYS_INLINE void start_endpoint(struct endpoint *endpoint, const struct operation *operation,
+                                  enum endpoint_state state, int32_t to, int32_t from, int32_t tag)
 {
-    const struct spool_call *call = timeline->call;
-    const struct spool_signature *signature = &call->signature;
-    return (struct operation){
-        .name = signature->function->name,
-        .traits = timeline->traits,
-        .object = signature->object,
-        .peer = signature->peer,
-        .tag = signature->tag,
-        .source = call->has_posted ? call->posted_source : signature->peer,
-        .source_tag = call->has_posted ? call->posted_tag : signature->tag,
-        .bytes = call->bytes,
-        .collective = UNKNOWN,
-
-    };
+    endpoint->channel.to_and_from = key_pair((uint32_t)to, (uint32_t)from);
+    endpoint->channel.comm = (uint64_t)operation->comm;
+    endpoint->channel.tag = key_pair(operation->partitioned_number, (uint32_t)tag);
+    endpoint->order = operation->order;
+    endpoint->post_id = operation->posted_by.id;
+    endpoint->post_thread = operation->posted_by.thread;
+    endpoint->waiting_thread = operation->waiting_thread;
+    endpoint->state = state;
 }
 
-void operation_post(struct operation *operation, const struct timeline *timeline, uint64_t order)
+static void end_send(struct rank_input *input, const struct operation *operation,
+                     enum endpoint_state state)
 {
-    operation->is_active = true;
-    operation->cancel_was_asked = operation->was_seen_done = false;
-    operation->order = order;
-    operation->site_key = timeline->ref.id == UNKNOWN ? 0 : timeline_site_key(timeline);
-    operation->posted_by = timeline->ref;
-    operation->shown_in = (struct call_ref){0, UNKNOWN};
-    if (!(operation->traits & TRAIT_SENDS) &&
-        (operation->traits & (TRAIT_NONBLOCKING | TRAIT_PERSISTENT)))
-        operation->shown_in = timeline->ref;
-    operation->posted_ns = timeline->begin_ns;
-    operation->waiting_thread = UNKNOWN;
-}
-
-static struct endpoint endpoint_of(const struct operation *operation, enum endpoint_state state,
-                                   int64_t comm, int32_t to, int32_t from, int32_t tag)
-{
-    return (struct endpoint){
-        .channel = {key_pair((uint32_t)to, (uint32_t)from), (uint64_t)comm,
-                    key_pair(operation->partitioned_number, (uint32_t)tag)},
-        .order = operation->order,
-        .post_id = operation->posted_by.id,
-        .post_thread = operation->posted_by.thread,
-        .waiting_thread = operation->waiting_thread,
-        .state = state,
-    };
-}
-
-static void end_send(struct merge *merge, const struct rank_input *input,
-                     const struct operation *operation, int64_t comm, enum endpoint_state state)
-{
-    int32_t to = object_peer(input, operation->object, operation->peer);
-    if (to == UNKNOWN || operation->tag < 0)
+    if (operation->world_peer == UNKNOWN || operation->tag < 0)
         return;
-    struct endpoint send =
-        endpoint_of(operation, state, comm, to, (int32_t)input->rank, operation->tag);
+    struct endpoint send;
+    start_endpoint(&send, operation, state, operation->world_peer, (int32_t)input->rank,
+                   operation->tag);
     send.time_ns = operation->posted_ns;
     send.bytes = operation->bytes;
     send.site_key = operation->site_key;
-    shuffle_add(&merge->sends, merge_worker_of(merge, (uint32_t)to), &send);
+    send.done_id = send.wait_begin_ns = send.done_thread = 0;
+    bundler_add(&input->merge->draft.send_bundler, &send);
 }
 
 /* MPICH's status for MPI_Isendrecv is that of some earlier receive. */
-static struct spool_envelope what_arrived(const struct rank_input *input,
-                                          const struct operation *operation, struct ending ending)
+static bool has_true_status(const struct rank_input *input, const struct operation *operation)
 {
-    struct spool_envelope envelope = {operation->source, operation->source_tag, BYTES_AS_SENT};
     uint32_t both_ways = TRAIT_SENDS | TRAIT_NONBLOCKING;
-    if (ending.state != ENDPOINT_DONE)
-        return envelope;
-    if (envelope.source == SPOOL_PROC_NULL)
-        envelope.bytes = 0;
-    else if (operation->traits & TRAIT_PARTITIONED)
-        envelope.bytes = operation->bytes;
-    else if ((operation->traits & both_ways) != both_ways ||
-             strcmp(input->definitions.library, "Open MPI") == 0)
-        envelope = ending.envelope;
-    return envelope;
+    return operation->source != SPOOL_PROC_NULL && !(operation->traits & TRAIT_PARTITIONED) &&
+           ((operation->traits & both_ways) != both_ways ||
+            strcmp(input->definitions.library, "Open MPI") == 0);
+}
+
+static int64_t bytes_without_status(const struct operation *operation, enum endpoint_state state)
+{
+    if (state == ENDPOINT_DONE && operation->source == SPOOL_PROC_NULL)
+        return 0;
+    return state == ENDPOINT_DONE && (operation->traits & TRAIT_PARTITIONED) ? operation->bytes
+                                                                             : BYTES_AS_SENT;
 }
 
 /* When the call that ended an operation began to block, or UNKNOWN. */
-static int64_t blocking_since(struct ending ending)
+static int64_t blocking_since(const struct timeline *call)
 {
-    return ending.call && !(ending.call->traits & TRAIT_POLLS) ? ending.call->begin_ns : UNKNOWN;
+    return call && !(call->traits & TRAIT_POLLS) ? call->begin_ns : UNKNOWN;
 }
 
-static void end_receive(struct merge *merge, const struct rank_input *input,
-                        const struct operation *operation, int64_t comm, struct ending ending)
+static void end_receive(struct rank_input *input, const struct operation *operation,
+                        const struct ending *ending)
 {
-    struct spool_envelope envelope = what_arrived(input, operation, ending);
-    int32_t from = object_peer(input, operation->object, envelope.source);
-    int32_t tag = MAX(envelope.tag, UNKNOWN);
-    merge_add_patch(merge, input->rank, operation->shown_in,
-                    (struct patch){.kind = PATCH_RECEIVED,
-                                   .comm = comm,
-                                   .bytes = MAX(envelope.bytes, UNKNOWN),
-                                   .peer = from,
-                                   .tag = tag});
-    if (comm == UNKNOWN || (from == UNKNOWN && envelope.source != SPOOL_ANY))
+    struct draft *draft = &input->merge->draft;
+    const struct timeline *call = ending->call;
+    bool has_status = ending->state == ENDPOINT_DONE && has_true_status(input, operation);
+    int32_t source = has_status ? ending->envelope->source : operation->source;
+    int64_t bytes =
+        has_status ? ending->envelope->bytes : bytes_without_status(operation, ending->state);
+    int32_t from = source == operation->peer ? operation->world_peer
+                                             : object_peer(input, operation->object, source);
+    int32_t tag = MAX(has_status ? ending->envelope->tag : operation->source_tag, UNKNOWN);
+    call_add_transfer(input, operation->shown_in, PATCH_RECEIVED,
+                      (struct transfer){bytes, operation->comm, from, tag});
+    if (operation->comm == UNKNOWN || (from == UNKNOWN && source != SPOOL_ANY))
         return;
 
-    struct endpoint receive =
-        endpoint_of(operation, ending.state, comm, (int32_t)input->rank, from, tag);
-    receive.bytes = envelope.bytes;
-    receive.time_ns = ending.call ? ending.call->end_ns : UNKNOWN;
-    receive.wait_begin_ns = blocking_since(ending);
-    receive.done_id = ending.call ? ending.call->ref.id : receive.post_id;
-    receive.done_thread = ending.call ? ending.call->ref.thread : receive.post_thread;
+    struct endpoint receive;
+    start_endpoint(&receive, operation, ending->state, (int32_t)input->rank, from, tag);
+    receive.time_ns = call ? call->end_ns : UNKNOWN;
+    receive.bytes = bytes;
+    receive.site_key = 0;
+    receive.wait_begin_ns = blocking_since(call);
+    receive.done_id = call ? call->ref.id : receive.post_id;
+    receive.done_thread = call ? call->ref.thread : receive.post_thread;
+    draft->last_traffic_ns = MAX(draft->last_traffic_ns, receive.time_ns);
+    draft->receive_count++;
     if (from == UNKNOWN || tag == UNKNOWN)
-        VEC_PUSH(merge->wildcards, receive);
+        VEC_PUSH(draft->wildcards, receive);
     else
-        sorter_add(&merge->receives, &receive);
+        bundler_add(&draft->receive_bundler, &receive);
 }
 
-static void end_collective(struct merge *merge, const struct rank_input *input,
-                           const struct operation *operation, struct ending ending)
+/* Small meetings go to one worker in batches, and large ones to each in turn. */
+static uint32_t worker_of_meeting(const struct team *team, const struct operation *operation,
+                                  uint32_t members)
 {
-    enum { NUMBERS_TOGETHER = 64 };
+    enum { ARRIVALS_A_BATCH = 1024 };
+    uint64_t batch = (uint64_t)operation->collective / MAX(ARRIVALS_A_BATCH / members, 1);
+    return (uint32_t)(((operation->sequence >> 1) + batch) % team->workers);
+}
+
+static void end_collective(struct rank_input *input, const struct operation *operation,
+                           const struct timeline *call)
+{
+    struct draft *draft = &input->merge->draft;
+    const struct spool_object *members = object_members(input, operation->object);
+    uint32_t size = members->local.size + members->remote.size;
     /* Not all members meet in a neighbourhood's, and a persistent one's starts have no numbers. */
-    if ((operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT)) ||
-        object_size(input, operation->object) < 2)
+    if ((operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT)) || size < 2)
         return;
-    bool fans_out = (operation->traits & TRAIT_ROOTED) && (strcasestr(operation->name, "bcast") ||
-                                                           strcasestr(operation->name, "scatter"));
-    struct arrival arrival = {
+    bool holds_all = !members->remote.size &&
+                     (operation->style == COLLECTIVE_BARRIER ||
+                      (operation->style == COLLECTIVE_ALL_TO_ALL && operation->bytes > 0));
+    struct arrival *arrival = shuffle_place(
+        &draft->arrivals, worker_of_meeting(&input->merge->team, operation, size), sizeof *arrival);
+    if (!arrival)
+        return;
+    *arrival = (struct arrival){
         .sequence = operation->sequence,
         .number = (uint64_t)operation->collective,
-        .begin_ns = (uint64_t)operation->posted_ns,
-        .rank = input->rank,
-        .wait_begin_ns = blocking_since(ending),
+        .begin_ns = operation->posted_ns,
+        .wait_begin_ns = blocking_since(call),
+        .end_ns = call ? call->end_ns : UNKNOWN,
+        .id = call ? call->ref.id : UNKNOWN,
         .site_key = operation->site_key,
-        .source = fans_out ? object_peer(input, operation->object, operation->peer) : UNKNOWN,
+        .rank = input->rank,
+        .thread = call ? call->ref.thread : 0,
+        .source = operation->style == COLLECTIVE_FANS_OUT ? operation->world_peer : UNKNOWN,
+        .clock = holds_all ? input->entry->clock.number : NO_CLOCK,
     };
-    if (ending.call) {
-        arrival.end_ns = ending.call->end_ns;
-        arrival.id = ending.call->ref.id;
-        arrival.thread = ending.call->ref.thread;
-    }
-    uint64_t owner = hash_add(arrival.sequence, arrival.number / NUMBERS_TOGETHER);
-    shuffle_add(&merge->arrivals, (uint32_t)(owner % merge->team.workers), &arrival);
+    draft->last_traffic_ns = MAX(draft->last_traffic_ns, arrival->end_ns);
 }
 
-static void note_other_wait(struct merge *merge, const struct rank_input *input,
-                            const struct operation *operation, int64_t comm)
+static void note_other_wait(const struct rank_input *input, const struct operation *operation)
 {
     Sysprof__Wait wait = SYSPROF__WAIT__INIT;
     PROTO_SET(wait, rank, input->rank);
@@ -157,55 +138,44 @@ static void note_other_wait(struct merge *merge, const struct rank_input *input,
         PROTO_SET(wait, kind,
                   operation->traits & TRAIT_TOGETHER ? SYSPROF__WAIT__KIND__TOGETHER
                                                      : SYSPROF__WAIT__KIND__COLLECTIVE);
-        PROTO_SET(wait, comm, comm);
+        PROTO_SET(wait, comm, operation->comm);
         PROTO_SET(wait, window, object_number(input, operation->object, OBJECT_WINDOW));
         PROTO_SET(wait, collective, operation->collective);
     }
-    packet_put(&merge->request_waits, &wait);
+    packet_put(&input->merge->draft.request_waits, &wait);
 }
 
-void operation_end(struct merge *merge, const struct rank_input *input, struct operation *operation,
-                   struct ending ending)
+void operation_end(struct rank_input *input, struct operation *operation,
+                   const struct ending *ending)
 {
     if (!operation->is_active)
         return;
     operation->is_active = false;
-    if (ending.state == ENDPOINT_DONE)
+    if (ending->state == ENDPOINT_DONE)
         operation->waiting_thread = UNKNOWN;
-    int64_t comm = object_number(input, operation->object, OBJECT_COMMUNICATOR);
     bool sends = operation->traits & TRAIT_SENDS;
     bool receives = operation->traits & (TRAIT_RECEIVES | TRAIT_PROBES);
     if (sends)
-        end_send(merge, input, operation, comm, ending.state);
+        end_send(input, operation, ending->state);
     if (receives)
-        end_receive(merge, input, operation, comm, ending);
+        end_receive(input, operation, ending);
     if (operation->collective != UNKNOWN)
-        end_collective(merge, input, operation, ending);
+        end_collective(input, operation, ending->call);
     if (!sends && !receives && operation->waiting_thread != UNKNOWN)
-        note_other_wait(merge, input, operation, comm);
+        note_other_wait(input, operation);
 
     if ((operation->traits & (TRAIT_READS | TRAIT_ONE_SIDED)) == TRAIT_READS &&
-        ending.state == ENDPOINT_DONE)
-        merge_add_patch(merge, input->rank, operation->shown_in,
-                        (struct patch){.kind = PATCH_RECEIVED,
-                                       .comm = UNKNOWN,
-                                       .bytes = ending.envelope.bytes,
-                                       .peer = UNKNOWN,
-                                       .tag = UNKNOWN});
+        ending->state == ENDPOINT_DONE)
+        call_add_transfer(input, operation->shown_in, PATCH_RECEIVED,
+                          (struct transfer){ending->envelope->bytes, UNKNOWN, UNKNOWN, UNKNOWN});
 }
 
-void operation_show_start(struct merge *merge, const struct rank_input *input,
-                          const struct operation *operation)
+void operation_show_start(struct rank_input *input, const struct operation *operation)
 {
     bool sends = operation->traits & TRAIT_SENDS;
-    if (operation->traits & TRAIT_RECEIVES)
-        return;
-    merge_add_patch(
-        merge, input->rank, operation->posted_by,
-        (struct patch){.kind = PATCH_SENT,
-                       .comm = object_number(input, operation->object, OBJECT_COMMUNICATOR),
-                       .bytes = operation->bytes,
-                       .peer =
-                           sends ? object_peer(input, operation->object, operation->peer) : UNKNOWN,
-                       .tag = sends ? MAX(operation->tag, UNKNOWN) : UNKNOWN});
+    if (!(operation->traits & TRAIT_RECEIVES))
+        call_add_transfer(input, operation->posted_by, PATCH_SENT,
+                          (struct transfer){operation->bytes, operation->comm,
+                                            sends ? operation->world_peer : UNKNOWN,
+                                            sends ? MAX(operation->tag, UNKNOWN) : UNKNOWN});
 }

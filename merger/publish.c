@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "merger/timeline.h"
 #include "spool/directory.h"
 
 #include <errno.h>
@@ -96,7 +95,7 @@ static void lay_out(struct publisher *publisher, struct index_row *index, size_t
     }
     VEC_EACH (shard, publisher->shards)
         manifest_add_file(&publisher->manifest, shard->name, shard->size);
-    manifest_end(&publisher->manifest, index, count);
+    manifest_end(&publisher->manifest, publisher->merge->blocks.encoder, index, count);
     /* Nothing can be read without the manifest, so the first file ends with a copy. */
     VEC_EACH (shard, publisher->shards)
         create_draft(publisher, shard->name, &publisher->header, shard->size,
@@ -106,37 +105,57 @@ static void lay_out(struct publisher *publisher, struct index_row *index, size_t
 
 struct open_draft {
     const char *name;
-    int fd;
+    struct file_writer file;
+    uint64_t unsent; /* from where the disk has not been asked to write */
 };
 
 static void switch_draft(struct publisher *publisher, struct open_draft *draft, const char *name)
 {
     char path[PATH_MAX];
-    if (draft->name && draft->fd >= 0 && !make_durable(draft->fd))
+    if (draft->name && !file_writer_flush(&draft->file))
         fail_on(publisher, draft->name);
-    draft->name = name;
-    draft->fd = name ? open(draft_path(path, publisher, name), O_WRONLY | O_CLOEXEC) : -1;
+    if (draft->name && draft->file.fd >= 0 && !make_durable(draft->file.fd))
+        fail_on(publisher, draft->name);
+    VEC_FREE(draft->file.pending);
+    *draft = (struct open_draft){.name = name};
+    if (name &&
+        (draft->file.fd = open(draft_path(path, publisher, name), O_WRONLY | O_CLOEXEC)) < 0)
+        fail_on(publisher, name);
+}
+
+/* The disk works while we copy, so that the closing fsync finds little left. */
+static void copy_block(struct open_draft *draft, const void *data, size_t size, uint64_t offset)
+{
+    enum { STRETCH_BYTES = 4 << 20 };
+    struct file_writer *file = &draft->file;
+    if (offset != file_writer_position(file))
+        draft->unsent = offset;
+    file_writer_seek(file, offset);
+    file_writer_put(file, data, size);
+    if (file->offset >= draft->unsent + STRETCH_BYTES) {
+        sync_file_range(file->fd, (off_t)draft->unsent, (off_t)(file->offset - draft->unsent),
+                        SYNC_FILE_RANGE_WRITE);
+        draft->unsent = file->offset;
+    }
 }
 
 static void copy_blocks(struct publisher *publisher, struct cursor places)
 {
-    struct block_store *blocks = &publisher->merge->blocks;
+    struct merge *merge = publisher->merge;
+    struct block_store *blocks = &merge->blocks;
     struct open_draft drafts[SET_PARTS] = {0};
-    VEC_EACH (entry, blocks->index) {
-        merge_check_deadline(publisher->merge);
-        if (failed(&publisher->merge->team.failure))
-            break;
-        struct open_draft *draft = &drafts[entry->file];
+    merge_begin_activity(merge, "writing the trace", blocks->index.count);
+    VEC_EACH (block, blocks->index) {
+        struct open_draft *draft = &drafts[block->entry.file];
         const char *name = cursor_text(&places);
-        size_t size = (size_t)entry->size;
+        size_t size = (size_t)block->entry.size;
         if (!draft->name || strcmp(draft->name, name) != 0)
             switch_draft(publisher, draft, name);
-        if (draft->fd < 0 || !VEC_RESERVE(blocks->packet, size) ||
-            !file_read_at(blocks->fd, blocks->packet.items, size, (uint64_t)entry->offset) ||
-            !file_write_at(draft->fd, blocks->packet.items, size, cursor_number(&places))) {
-            fail_on(publisher, name);
+        block_store_fetch(blocks, (uint64_t)block->entry.offset, size);
+        if (!merge_checkpoint(merge) || draft->file.error)
             break;
-        }
+        copy_block(draft, blocks->packet.items, size, cursor_number(&places));
+        merge->work_done++;
     }
     for (enum set_part part = 0; part < SET_PARTS; part++)
         switch_draft(publisher, &drafts[part], NULL);
@@ -147,8 +166,8 @@ static bool write_drafts(struct publisher *publisher)
     struct merge *merge = publisher->merge;
     byte_vec bytes = {0};
     parcel_vec answers = {0};
-    bytes_put(&bytes, merge->blocks.index.items,
-              merge->blocks.index.count * sizeof(struct index_row));
+    VEC_EACH (block, merge->blocks.index)
+        bytes_put(&bytes, &block->entry, sizeof block->entry);
     team_gather(&merge->team, &bytes, NULL);
     if (merge->team.worker == 0) {
         set_files_remove(publisher->directory, true);
@@ -193,8 +212,8 @@ bool publish_set(struct merge *merge, struct merge_result *result)
     struct team *team = &merge->team;
     struct publisher publisher = {.merge = merge, .directory = merge->request->output_directory};
     bool have_ended = true;
-    VEC_EACH (input, merge->ranks)
-        have_ended &= !rank_is_running(input);
+    VEC_EACH (entry, merge->ranks)
+        have_ended &= !entry->is_running;
     manifest_begin(merge, &publisher.manifest, &result->first_damage);
     result->is_complete =
         team_all(team, have_ended && !failed(&result->first_damage)) && team->worker == 0;

@@ -29,6 +29,12 @@ static inline uint32_t channel_to(const struct channel *channel)
     return (uint32_t)(channel->to_and_from >> 32);
 }
 
+static inline bool channels_match(const struct channel *left, const struct channel *right)
+{
+    return !((left->to_and_from ^ right->to_and_from) | (left->comm ^ right->comm) |
+             (left->tag ^ right->tag));
+}
+
 /* For a receive whose status says nothing of its size. */
 enum { BYTES_AS_SENT = -2 };
 
@@ -39,6 +45,9 @@ enum endpoint_state {
     ENDPOINT_PROBE,   /* it looks at the next message, and leaves it */
 };
 
+/* In place of a clock's number, for a time that says nothing about the clocks. */
+#define NO_CLOCK UINT32_MAX
+
 /* One side of a message. */
 struct endpoint {
     struct channel channel;
@@ -46,58 +55,73 @@ struct endpoint {
     int64_t post_id;
     int64_t time_ns; /* when a send began, or a receive completed */
     int64_t bytes;
-    union {
-        uint64_t site_key; /* a send's */
-        struct {
-            int64_t done_id;       /* the call that completed a receive */
-            int64_t wait_begin_ns; /* when it began to block, or UNKNOWN */
-        };
-    };
+    uint64_t site_key;     /* a send's */
+    int64_t done_id;       /* the call that completed a receive */
+    int64_t wait_begin_ns; /* when it began to block, or UNKNOWN */
     int32_t post_thread, done_thread;
     int32_t waiting_thread; /* whose last call waits for this, or UNKNOWN */
     enum endpoint_state state;
 };
-enum { ENDPOINT_KEY_WORDS = 4 };
+
+/* Some endpoints of one channel follow, packed in their order. */
+struct bundle {
+    struct channel channel;
+    uint64_t first_order, clock, payload_size;
+};
+enum { BUNDLE_KEY_WORDS = 4 };
 
 /* One rank's entry into a collective, and the call in which it waited for its end. */
 struct arrival {
-    uint64_t sequence, number, begin_ns, rank;
-    int64_t wait_begin_ns, end_ns, id;
+    uint64_t sequence, number;
+    int64_t begin_ns, wait_begin_ns, end_ns, id;
     uint64_t site_key;
+    uint32_t rank;
     int32_t thread;
     int32_t source; /* the root, if the data come from there; else UNKNOWN */
+    uint32_t clock; /* NO_CLOCK if a rank may leave before another has come */
 };
-enum { ARRIVAL_KEY_WORDS = 4 };
+enum { ARRIVAL_KEY_WORDS = 2 };
 
-enum patch_kind {
-    PATCH_SENT,
-    PATCH_RECEIVED,
-    PATCH_LATE_SENDER,
-    PATCH_LATE_ARRIVAL,
-    PATCH_NUMBERED
+/* What a call sent or received, where that is learnt only from a later call. */
+struct transfer {
+    int64_t bytes;
+    int32_t comm, peer, tag;
 };
 
-/* What is learnt about a call only later, or on another rank. */
+struct lateness {
+    int64_t wait_ns, rank;
+    uint64_t site_key;
+};
+
+enum patch_kind { PATCH_SENT, PATCH_RECEIVED, PATCH_LATE_SENDER, PATCH_LATE_ARRIVAL, PATCH_KINDS };
+
+/* What is learnt about a call after its block was drafted. */
 struct patch {
-    uint64_t rank_and_thread, id, kind;
+    uint64_t rank_and_thread;
+    uint64_t id_and_kind;
     union {
-        struct {
-            int64_t comm, bytes;
-            int32_t peer, tag;
-        };
-        struct {
-            int64_t wait_ns, late_rank;
-            uint64_t late_site_key;
-        };
-        int64_t collective;
+        struct transfer transfer;
+        struct lateness lateness;
     };
 };
-enum { PATCH_KEY_WORDS = 3 };
+enum { PATCH_KEY_WORDS = 2 };
+
+static inline void patch_address(struct patch *patch, uint32_t rank, struct call_ref call,
+                                 enum patch_kind kind)
+{
+    patch->rank_and_thread = key_pair(rank, (uint32_t)call.thread);
+    patch->id_and_kind = (uint64_t)call.id * PATCH_KINDS + kind;
+}
+
+static inline bool lateness_is_real(struct lateness lateness, uint32_t rank, struct call_ref call)
+{
+    return lateness.wait_ns > 0 && lateness.site_key && lateness.rank != rank && call.id != UNKNOWN;
+}
 
 struct sorted_message {
-    uint64_t to, time_ns, order;
+    uint64_t time_ns;
     struct message_row row;
 };
-enum { MESSAGE_KEY_WORDS = 3 };
+enum { MESSAGE_KEY_WORDS = 1 };
 
 #endif

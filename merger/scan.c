@@ -1,135 +1,200 @@
-/* The first pass over the calls: it interleaves each rank's threads for the tracker, and collects
- * the call sites. */
-#include "merger/sites.h"
-#include "merger/tracker.h"
+/* Reads each rank, and writes all of it that does not depend on other ranks. */
+#include "merger/scan.h"
 
-#include "base/memory.h"
+#include "base/text.h"
 
-struct thread_start {
-    int64_t time_ns;
-    uint32_t thread;
-};
+#include <string.h>
 
-struct scan {
-    struct tracker tracker;
-    struct rank_input *input;
-    heap_vec threads;
-    bool order_is_lost;
-};
+enum { GROUP_BLOCK_BYTES = 256 << 10 };
 
-/* A handle is free for reuse at some moment within the call that ends it, and is given out at
- * some moment within the call that makes it. */
-static int64_t moment_of(const struct timeline *timeline)
+typedef VEC(int32_t) number_vec;
+
+static number_vec runs_of(const struct spool_group *group)
 {
-    bool makes_handle = timeline->call->has_request || (timeline->traits & TRAIT_PROBES);
-    return makes_handle ? MAX(timeline->begin_ns, timeline->end_ns) : timeline->begin_ns;
-}
-
-static bool comes_before(const void *left, const void *right)
-{
-    const struct timeline *ours = left, *theirs = right;
-    return moment_of(ours) != moment_of(theirs) ? moment_of(ours) < moment_of(theirs)
-                                                : ours->ref.thread < theirs->ref.thread;
-}
-
-static void free_timeline(struct timeline *timeline)
-{
-    timeline_close(timeline);
-    free(timeline);
-}
-
-/* Frees the timeline once it has run out. */
-static bool advance(struct scan *scan, struct timeline *timeline)
-{
-    const struct spool_call *last = timeline->call;
-    bool was_waiting = last && (timeline->traits & TRAIT_COMPLETES) && !last->abandoned &&
-                       (!last->returned || last->folded);
-    bool has_more = timeline_advance(timeline);
-    struct spool_calls *calls = &timeline->calls;
-    calls->usages.count = calls->flushes.count = 0;
-    scan->order_is_lost |= calls->after_loss;
-    if (has_more)
-        return true;
-    if (was_waiting && !scan->order_is_lost && !rank_records_end_early(scan->input))
-        VEC_EACH (handle, calls->awaited)
-            tracker_mark_awaited(&scan->tracker, timeline->ref.thread, *handle);
-    free_timeline(timeline);
-    return false;
-}
-
-static void open_thread(struct scan *scan, uint32_t thread)
-{
-    struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
-    if (!timeline)
-        return;
-    timeline_open(timeline, scan->input, thread);
-    if (advance(scan, timeline) && !heap_add(&scan->threads, timeline, comes_before))
-        free_timeline(timeline);
-}
-
-static void scan_call(struct scan *scan, const struct timeline *timeline)
-{
-    struct rank_input *input = scan->input;
-    if (timeline->ref.id != UNKNOWN)
-        sites_claim(scan->tracker.merge, timeline);
-    if ((timeline->traits & TRAIT_INITIALIZES) && input->init_end_ns == UNKNOWN)
-        input->init_end_ns = timeline->end_ns;
-    if (timeline->traits & TRAIT_FINALIZES)
-        input->finalize_begin_ns = timeline->begin_ns;
-    /* Pairing goes by order, so after a loss it could only guess. */
-    if (!scan->order_is_lost)
-        tracker_follow(&scan->tracker, timeline);
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-    const struct thread_start *ours = left, *theirs = right;
-    int order = COMPARE(ours->time_ns, theirs->time_ns);
-    return order ? order : COMPARE(ours->thread, theirs->thread);
-}
-
-static int64_t start_of(const struct rank_input *input, uint32_t thread)
-{
-    long index = spool_definitions_find(&input->definitions, SPOOL_THREAD, thread);
-    return index < 0 ? 0 : rank_time(input, input->definitions.threads.items[index].first_ticks);
-}
-
-/* A thread is opened only when its time comes, since a rank may have had thousands. */
-static void scan_rank(struct merge *merge, struct rank_input *input)
-{
-    struct scan scan = {.tracker = {.merge = merge, .input = input}, .input = input};
-    VEC(struct thread_start) starts = {0};
-    VEC_EACH (thread, input->threads)
-        VEC_PUSH(starts, (struct thread_start){start_of(input, *thread), *thread});
-    VEC_SORT(starts, compare_starts);
-
-    for (size_t next = 0; (next < starts.count || scan.threads.count) && merge_goes_on(merge);) {
-        struct timeline *first = scan.threads.count ? scan.threads.items[0] : NULL;
-        if (!first || (next < starts.count && starts.items[next].time_ns <= moment_of(first))) {
-            open_thread(&scan, starts.items[next++].thread);
-            continue;
-        }
-        scan_call(&scan, first);
-        if (advance(&scan, first))
-            heap_sink_first(&scan.threads, comes_before);
-        else
-            heap_remove_first(&scan.threads, comes_before);
+    number_vec numbers = {0};
+    VEC_EACH (run, group->runs) {
+        VEC_PUSH(numbers, run->first);
+        VEC_PUSH(numbers, run->stride);
+        VEC_PUSH(numbers, (int32_t)run->count);
     }
-    tracker_finish(&scan.tracker);
-    if (scan.order_is_lost)
-        merge_warn(merge, WARN_LOSS,
-                   "rank %u's messages and collectives after the damage are not paired",
-                   input->rank);
-    VEC_EACH (timeline, scan.threads)
-        free_timeline(*timeline);
-    VEC_FREE(starts);
-    VEC_FREE(scan.threads);
-    spool_reader_release_file(&input->reader);
+    return numbers;
 }
 
-void scan_calls(struct merge *merge)
+static Sysprof__Group describe_group(const struct rank_input *input, size_t place)
 {
-    VEC_EACH (input, merge->ranks)
-        if (input->present)
-            scan_rank(merge, input);
+    const struct spool_definitions *definitions = &input->definitions;
+    const struct spool_object *object = &definitions->objects.items[place];
+    const struct spool_object *members = &definitions->objects.items[object->members_index];
+    number_vec local = runs_of(&members->local), remote = runs_of(&members->remote);
+    Sysprof__Group group = SYSPROF__GROUP__INIT;
+    PROTO_SET(group, is_window, object->kind == OBJECT_WINDOW);
+    PROTO_SET(group, number, (uint64_t)input->entry->objects[place].number);
+    long parent = spool_definitions_find(definitions, SPOOL_OBJECT, object->parent);
+    if (parent >= 0 && input->entry->objects[parent].number != UNKNOWN)
+        PROTO_SET(group, parent, (uint64_t)input->entry->objects[parent].number);
+    group.name = input->entry->objects[place].name;
+    if (!group.name && object->origin <= ORIGIN_SELF)
+        group.name = object->origin == ORIGIN_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF";
+    group.members = local.items;
+    group.n_members = local.count;
+    group.remote_members = remote.items;
+    group.n_remote_members = remote.count;
+    return group;
+}
+
+/* Writes one block's worth, from `place` on. Returns where to go on. */
+static size_t write_groups(struct merge *merge, const struct rank_input *input, size_t place)
+{
+    VEC(Sysprof__Group) groups = {0};
+    VEC(Sysprof__Group *) pointers = {0};
+    for (size_t size = 0; place < input->definitions.objects.count && size < GROUP_BLOCK_BYTES;
+         place++) {
+        if (!input->entry->objects[place].is_described_here ||
+            !VEC_RESERVE(groups, groups.count + 1))
+            continue;
+        groups.items[groups.count++] = describe_group(input, place);
+        size += sysprof__group__get_packed_size(&VEC_LAST(groups));
+    }
+    VEC_EACH (group, groups)
+        VEC_PUSH(pointers, group);
+    if (pointers.count)
+        block_store_add_groups(&merge->blocks, input->rank, pointers.items, pointers.count);
+    VEC_EACH (group, groups) {
+        free(group->members);
+        free(group->remote_members);
+    }
+    VEC_FREE(groups);
+    VEC_FREE(pointers);
+    return place;
+}
+
+static void add_gap(struct block_writer *writer, int64_t begin_ns, int64_t end_ns,
+                    const char *reason)
+{
+    struct gap_row row = {begin_ns, end_ns == UNKNOWN ? UNKNOWN : MAX(0, end_ns - begin_ns),
+                          block_writer_text(writer, reason)};
+    block_writer_add(writer, &row, begin_ns, span_end(begin_ns, row.duration_ns));
+}
+
+static int64_t time_or_unknown(const struct rank_input *input, uint64_t ticks)
+{
+    return ticks ? rank_time(input, ticks) : UNKNOWN;
+}
+
+/* The stretch after the last record that we have, if the rank went on. */
+static void add_last_gap(struct merge *merge, const struct rank_input *input,
+                         struct block_writer *writer, int64_t last_call_ns)
+{
+    const struct spool_reader *reader = &input->reader;
+    const struct spool_status *status = &reader->header.status;
+    int64_t end_ns = time_or_unknown(input, status->ending_ticks);
+    char reason[256];
+    if (status->loss_errno) {
+        text_format(reason, sizeof reason, "recording stopped: %s", strerror(status->loss_errno));
+        add_gap(writer, last_call_ns, end_ns, reason);
+        merge_warn(merge, WARN_LOSS, "rank %u: %s", input->rank, reason);
+    } else if (reader->is_cut_short) {
+        add_gap(writer, last_call_ns, end_ns, "damaged");
+    } else if (!status->final_length && !reader->found_buffers) {
+        int64_t flushed_ns = rank_time(input, input->definitions.last_anchor.monotonic_ns);
+        add_gap(writer, MAX(flushed_ns, last_call_ns), UNKNOWN, "not flushed");
+        merge_warn(merge, WARN_LOSS,
+                   "the buffers on %s are out of reach, so its ranks show only what they had "
+                   "flushed",
+                   input->definitions.host);
+    }
+}
+
+static void write_gaps(struct merge *merge, const struct rank_input *input, const span_vec *losses,
+                       int64_t last_call_ns)
+{
+    struct block_writer writer =
+        block_writer_start(&merge->blocks, SET_EVENTS, BLOCK_GAPS, input->rank);
+    VEC_EACH (gap, input->definitions.gaps) {
+        uint64_t end_ticks =
+            gap->end_ticks ? gap->end_ticks : input->reader.header.status.ending_ticks;
+        add_gap(&writer, rank_time(input, gap->begin_ticks), time_or_unknown(input, end_ticks),
+                gap->reason == GAP_PAUSED ? "paused" : "too many calls before MPI_Init");
+        if (gap->reason != GAP_PAUSED)
+            merge_warn(merge, WARN_LOSS, "some calls before MPI_Init were not recorded");
+    }
+    VEC_EACH (loss, *losses)
+        add_gap(&writer, rank_time(input, loss->begin_ticks),
+                time_or_unknown(input, loss->end_ticks), "damaged");
+    add_last_gap(merge, input, &writer, last_call_ns);
+    block_writer_finish(&writer);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct stored_block *ours = left, *theirs = right;
+    return ours->thread != theirs->thread ? COMPARE(ours->thread, theirs->thread)
+                                          : COMPARE(ours->entry.offset, theirs->entry.offset);
+}
+
+static void write_threads(struct rank_input *input, span_vec *losses)
+{
+    struct draft *draft = &input->merge->draft;
+    stored_block_vec *index = &input->merge->blocks.index;
+    size_t first = index->count;
+    draft->send_bundler.clock = input->entry->clock.number;
+    scan_calls(input, losses);
+    bundler_flush(&draft->send_bundler);
+    bundler_flush(&draft->receive_bundler);
+    if (index->count > first)
+        qsort(index->items + first, index->count - first, sizeof *index->items, compare_threads);
+}
+
+static void scan_rank(struct rank_input *input)
+{
+    struct merge *merge = input->merge;
+    struct rank_entry *entry = input->entry;
+    span_vec losses = {0};
+    for (size_t place = 0; place < input->definitions.objects.count;)
+        place = write_groups(merge, input, place);
+    write_threads(input, &losses);
+    write_gaps(merge, input, &losses, entry->end_ns);
+    scan_samples(input);
+    VEC_FREE(losses);
+
+    int64_t anchor_ns = rank_time(input, input->definitions.last_anchor.monotonic_ns);
+    int64_t ending_ns = time_or_unknown(input, input->reader.header.status.ending_ticks);
+    entry->end_ns = MAX(entry->end_ns, MAX(anchor_ns, ending_ns));
+    if (entry->ending != SPOOL_ENDED_FINALIZE)
+        entry->finalize_begin_ns = UNKNOWN;
+    else if (entry->finalize_begin_ns == UNKNOWN)
+        entry->finalize_begin_ns = MAX(ending_ns, 0);
+    VEC_EACH (note, input->definitions.notes)
+        merge_warn(merge, note->means_loss ? WARN_LOSS : WARN_NOTE, "%s", note->text);
+}
+
+void scan_ranks(struct merge *merge)
+{
+    byte_vec damage = {0};
+    bool none_is_present = true, none_has_started = true;
+    merge_begin_activity(
+        merge, merge->curves.count ? "reading again, with better clocks" : "reading the calls",
+        merge->spool_bytes);
+    VEC_EACH (entry, merge->ranks) {
+        struct rank_input input;
+        if (!merge_checkpoint(merge))
+            break;
+        entry->end_ns = 0;
+        entry->init_end_ns = entry->finalize_begin_ns = UNKNOWN;
+        if (rank_input_open(&input, merge, entry))
+            scan_rank(&input);
+        bool is_damaged = failed(&input.reader.damage);
+        if (is_damaged)
+            bytes_put_text(&damage, input.reader.damage.text);
+        none_is_present &= !entry->present;
+        none_has_started &= !entry->present || (entry->init_end_ns == UNKNOWN && !is_damaged);
+        rank_input_close(&input);
+    }
+    /* Inside MPI_Init, the ranks are still making their files. */
+    bool is_starting =
+        !team_all(&merge->team, none_is_present) && team_all(&merge->team, none_has_started);
+    for (struct cursor in = cursor_over(damage.items, damage.count);
+         !is_starting && cursor_has_more(&in);)
+        merge_warn(merge, WARN_DAMAGE, "%s", cursor_text(&in));
+    VEC_FREE(damage);
 }

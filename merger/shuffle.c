@@ -1,56 +1,44 @@
 #include "merger/shuffle.h"
 
-#include <stddef.h>
-#include <string.h>
-
-enum { MIN_ROUND_BYTES = 16 << 10 };
-
-struct addressed {
-    uint64_t distance; /* so that the workers do not all start with the same one */
-    uint8_t record[SHUFFLE_MAX_RECORD_SIZE];
-};
+enum { MIN_ROUND_BYTES = 4 << 10, MAX_ROUND_BYTES = 4 << 20 };
 
 struct shuffle shuffle_start(struct team *team, struct sorter_setup setup)
 {
     struct sorter_setup leaving = setup;
-    leaving.record_size += offsetof(struct addressed, record);
+    leaving.record_size += sizeof(record_word);
     leaving.key_words = 1;
     return (struct shuffle){team, sorter_start(leaving), sorter_start(setup)};
 }
 
-void shuffle_add(struct shuffle *shuffle, uint32_t worker, const void *record)
+static void fill_parcels(struct shuffle *shuffle, size_t budget, parcel_vec *outgoing)
 {
     const struct team *team = shuffle->team;
-    if (worker == team->worker) {
-        sorter_add(&shuffle->arrived, record);
-        return;
+    const record_word *distance;
+    for (size_t sent = 0; sent < budget && (distance = sorter_first(&shuffle->leaving));) {
+        size_t size = sorter_record_size(&shuffle->arrived.setup, distance + 1);
+        uint32_t worker = (uint32_t)((team->worker + *distance) % team->workers);
+        bytes_put(parcel_for(outgoing, worker), distance + 1, size);
+        sorter_drop(&shuffle->leaving);
+        sent += size;
     }
-    struct addressed addressed;
-    addressed.distance = (worker + team->workers - team->worker) % team->workers;
-    memcpy(addressed.record, record, shuffle->arrived.setup.record_size);
-    sorter_add(&shuffle->leaving, &addressed);
 }
 
 void shuffle_deliver(struct shuffle *shuffle)
 {
     struct team *team = shuffle->team;
-    size_t size = shuffle->arrived.setup.record_size;
+    const struct sorter_setup *setup = &shuffle->arrived.setup;
     /* Everyone may be sending to one worker. */
-    size_t budget = MAX(shuffle->arrived.setup.memory_bytes / 4 / team->workers, MIN_ROUND_BYTES);
+    size_t budget =
+        MAX(MIN(setup->memory_bytes / 4 / team->workers, MAX_ROUND_BYTES), MIN_ROUND_BYTES);
     byte_vec received = {0};
     sorter_sort(&shuffle->leaving);
     while (!team_all(team, !sorter_first(&shuffle->leaving))) {
         parcel_vec outgoing = {0};
-        const uint64_t *distance;
-        for (size_t sent = 0; sent < budget && (distance = sorter_first(&shuffle->leaving));
-             sent += size) {
-            uint32_t worker = (uint32_t)((team->worker + *distance) % team->workers);
-            bytes_put(parcel_for(&outgoing, worker), distance + 1, size);
-            sorter_drop(&shuffle->leaving);
-        }
+        fill_parcels(shuffle, budget, &outgoing);
         received.count = 0;
         team_exchange(team, &outgoing, &received);
-        for (size_t at = 0; at + size <= received.count; at += size)
+        for (size_t at = 0; at < received.count;
+             at += sorter_record_size(setup, received.items + at))
             sorter_add(&shuffle->arrived, received.items + at);
     }
     VEC_FREE(received);

@@ -14,7 +14,20 @@ struct shuffle {
 };
 
 struct shuffle shuffle_start(struct team *team, struct sorter_setup setup);
-void shuffle_add(struct shuffle *shuffle, uint32_t worker, const void *record);
+
+/* Like sorter_place. */
+static inline void *shuffle_place(struct shuffle *shuffle, uint32_t worker, size_t size)
+{
+    const struct team *team = shuffle->team;
+    if (worker == team->worker)
+        return sorter_place(&shuffle->arrived, size);
+    record_word *distance = sorter_place(&shuffle->leaving, sizeof *distance + size);
+    if (!distance)
+        return NULL;
+    /* So that the workers do not all start with the same one. */
+    *distance = worker - team->worker + (worker < team->worker ? team->workers : 0);
+    return distance + 1;
+}
 
 /* All workers call this. Then read `arrived`. */
 void shuffle_deliver(struct shuffle *shuffle);

@@ -44,17 +44,17 @@ static site_vec take_sites(const byte_vec *bytes)
     return sites;
 }
 
-void sites_claim(struct merge *merge, const struct timeline *timeline)
+int32_t sites_claim(struct merge *merge, uint64_t key, const struct spool_signature *signature)
 {
-    uint64_t key = timeline_site_key(timeline);
-    if (map_get(&merge->site_numbers, key))
-        return;
-    const struct spool_signature *signature = &timeline->call->signature;
+    uint64_t known = map_get(&merge->site_places, key);
+    if (known || !VEC_PUSH(merge->site_keys, key))
+        return (int32_t)known - 1;
     struct site site = {key, signature->offset, signature->function->name, {"", "", 0, 0}};
     if (signature->module)
         site.module = *signature->module;
-    map_put(&merge->site_numbers, key, 1);
+    map_put(&merge->site_places, key, merge->site_keys.count);
     put_site(&merge->site_claims, &site);
+    return (int32_t)merge->site_keys.count - 1;
 }
 
 /* Claims come in the order of the ranks, so the lowest rank's path for a module is kept. */
@@ -134,9 +134,9 @@ static void *describe_sites(void *argument)
     struct lookup *lookup = argument;
     struct symbols *symbols = NULL;
     VEC_EACH (site, lookup->sites) {
-        merge_check_deadline(lookup->merge);
-        if (failed(&lookup->merge->team.failure))
+        if (!merge_checkpoint(lookup->merge))
             break;
+        lookup->merge->work_done++;
         if (site == lookup->sites.items || compare_modules(&site[-1].module, &site->module) != 0) {
             symbols_close(symbols);
             symbols = open_module(lookup->merge, &site->module);
@@ -176,6 +176,7 @@ void resolve_sites(struct merge *merge)
     team_gather(&merge->team, &merge->site_claims, drop_repeats);
     struct lookup lookup = {merge, take_sites(&merge->site_claims), false};
     VEC_SORT(lookup.sites, compare_sites);
+    merge_begin_activity(merge, "finding source lines", lookup.sites.count);
     if (lookup.sites.count)
         describe_on_a_thread(&lookup);
     VEC_EACH (site, lookup.sites)
@@ -183,7 +184,6 @@ void resolve_sites(struct merge *merge)
     VEC_FREE(lookup.sites);
 
     team_broadcast(&merge->team, &keys);
-    map_clear(&merge->site_numbers);
     for (struct cursor in = cursor_over(keys.items, keys.count); cursor_has_more(&in);)
         map_put(&merge->site_numbers, cursor_number(&in), merge->site_numbers.count + 1);
     VEC_FREE(keys);

@@ -2,15 +2,16 @@
 #ifndef SYSPROF_MERGER_SITES_H
 #define SYSPROF_MERGER_SITES_H
 
-#include "merger/timeline.h"
+#include "merger/merge.h"
+#include "spool/calls.h"
 
-/* Before resolve_sites: notes the current call's site. */
-void sites_claim(struct merge *merge, const struct timeline *timeline);
+/* Before resolve_sites. Returns the site's place in merge->site_keys. */
+int32_t sites_claim(struct merge *merge, uint64_t key, const struct spool_signature *signature);
 
 /* After it: UNKNOWN for a key that nobody claimed. */
-static inline int64_t site_number(const struct merge *merge, uint64_t key)
+static inline int32_t site_number(const struct merge *merge, uint64_t key)
 {
-    return (int64_t)map_get(&merge->site_numbers, key) - 1;
+    return (int32_t)map_get(&merge->site_numbers, key) - 1;
 }
 
 #endif

@@ -1,19 +1,34 @@
+/* In the scratch file, a record is a mask of the words that differ from the record before, their
+ * differences as varints, and its payload. */
 #include "merger/sorter.h"
 
 #include "base/file.h"
+#include "base/file_writer.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    MAX_PACKED_BYTES = SORTER_MAX_WORDS * VARINT_MAX_BYTES,
-    MIN_READ_BYTES = 4 * MAX_PACKED_BYTES,
-    WRITE_BYTES = 16 << 10,
-    INSERTION_LIMIT = 8,
+    MAX_READ_BYTES = 32 << 10,
+    FIRST_ROOM_WORDS = 1 << 10,
     /* Runs start small enough for the cache, and grow as there get to be many. */
-    CACHED_BYTES = 1 << 20,
-    RUNS_A_DOUBLING = 256,
+    CACHED_BYTES = 2 << 20,
+    RUNS_A_DOUBLING = 32,
+};
+
+struct run_writer {
+    struct file_writer file;
+    uint64_t start, previous[SORTER_MAX_WORDS];
+};
+
+struct run_reader {
+    struct run_extent left;
+    size_t number, key_words, buffer_size;
+    const uint8_t *at, *end;
+    uint8_t *buffer;
+    record_word record[];
 };
 
 struct sorter sorter_start(struct sorter_setup setup)
@@ -26,48 +41,33 @@ static size_t width_of(const struct sorter *sorter)
     return sorter->setup.record_size / sizeof(record_word);
 }
 
-ALWAYS_INLINE bool is_less(const record_word *left, const record_word *right, size_t key_words)
+static size_t most_payload(const struct sorter *sorter)
 {
-    size_t i = 0;
-    while (i + 1 < key_words && left[i] == right[i])
-        i++;
-    return left[i] < right[i];
+    return sorter->setup.has_payload ? SORTER_MAX_PAYLOAD : 0;
 }
 
-/* A merge sort, because records come rank by rank: most halves are in order already. */
-static void sort_pointers(const record_word **items, size_t count, const record_word **spare,
-                          size_t key_words)
+static size_t most_packed_bytes(const struct sorter *sorter)
 {
-    if (count <= INSERTION_LIMIT) {
-        for (size_t i = 1, at; i < count; i++) {
-            const record_word *item = items[i];
-            for (at = i; at && is_less(item, items[at - 1], key_words); at--)
-                items[at] = items[at - 1];
-            items[at] = item;
-        }
-        return;
-    }
-    size_t half = count / 2;
-    sort_pointers(items, half, spare, key_words);
-    sort_pointers(items + half, count - half, spare, key_words);
-    if (!is_less(items[half], items[half - 1], key_words))
-        return;
-    memcpy(spare, items, half * sizeof *items);
-    for (size_t left = 0, right = half, out = 0; left < half;)
-        items[out++] = right < count && is_less(items[right], spare[left], key_words)
-                           ? items[right++]
-                           : spare[left++];
+    return (width_of(sorter) + 1) * VARINT_MAX_BYTES + most_payload(sorter);
 }
 
 static void sort_memory(struct sorter *sorter)
 {
-    size_t width = width_of(sorter), count = sorter->words.count / width;
-    sorter->order.count = VEC_RESERVE(sorter->order, count + count / 2) ? count : 0;
-    for (size_t i = 0; i < sorter->order.count; i++)
-        sorter->order.items[i] = sorter->words.items + i * width;
-    if (sorter->order.count)
-        sort_pointers(sorter->order.items, count, sorter->order.items + count,
-                      sorter->setup.key_words);
+    size_t count = sorter->count;
+    sorter->total += count;
+    sorter->next = sorter->end = NULL;
+    if (sorter->items.capacity < 2 * count) /* so that it does not double */
+        VEC_FREE(sorter->items);
+    if (!count || !VEC_RESERVE(sorter->items, 2 * count))
+        return;
+    struct sort_item *items = sorter->items.items;
+    const record_word *record = sorter->words;
+    for (size_t i = 0; i < count; i++) {
+        items[i].record = record;
+        record += sorter_record_size(&sorter->setup, record) / sizeof *record;
+    }
+    sorter->next = radix_sort(items, items + count, count, sorter->setup.key_words);
+    sorter->end = sorter->next + count;
 }
 
 static bool fail_on_scratch(const struct sorter *sorter)
@@ -76,138 +76,245 @@ static bool fail_on_scratch(const struct sorter *sorter)
                 sorter->setup.scratch_directory, strerror(errno));
 }
 
-static bool write_run(const struct sorter *sorter, struct sorted_run *run)
+static bool start_run(struct sorter *sorter, struct run_writer *writer, uint64_t offset)
 {
-    static const uint64_t zeros[SORTER_MAX_WORDS];
-    uint8_t packed[WRITE_BYTES], *out = packed;
-    const record_word *previous = zeros;
+    if (sorter->fd < 0)
+        sorter->fd = file_open_scratch(sorter->setup.scratch_directory);
+    *writer = (struct run_writer){.file = {.fd = sorter->fd, .offset = offset}, .start = offset};
+    return (sorter->fd >= 0 &&
+            VEC_RESERVE(writer->file.pending, FILE_PIECE_BYTES + most_packed_bytes(sorter))) ||
+           fail_on_scratch(sorter);
+}
+
+ALWAYS_INLINE void write_record(const struct sorter *sorter, struct run_writer *writer,
+                                const record_word *record)
+{
+    byte_vec *pending = &writer->file.pending;
+    if (pending->count >= FILE_PIECE_BYTES)
+        file_writer_drain(&writer->file);
+    uint8_t *start = pending->items + pending->count, *out = start + sizeof(uint16_t);
     size_t width = width_of(sorter);
-    for (size_t i = 0; i < sorter->order.count; i++) {
-        const record_word *record = sorter->order.items[i];
-        for (size_t word = 0; word < width; word++)
-            out = varint_put(out, zigzag_encode((int64_t)(record[word] - previous[word])));
-        previous = record;
-        size_t size = (size_t)(out - packed);
-        if (size + MAX_PACKED_BYTES <= sizeof packed && i + 1 < sorter->order.count)
+    unsigned mask = 0;
+    for (size_t word = 0; word < width; word++) {
+        uint64_t difference = record[word] - writer->previous[word];
+        if (!difference)
             continue;
-        if (!file_write_at(sorter->fd, packed, size, run->end))
-            return false;
-        run->end += size;
-        out = packed;
+        mask |= 1U << word;
+        writer->previous[word] = record[word];
+        out = varint_put(out, zigzag_encode((int64_t)difference));
     }
-    return true;
+    memcpy(start, &(uint16_t){(uint16_t)mask}, sizeof(uint16_t));
+    if (sorter->setup.has_payload)
+        out = mempcpy(out, record + width, writer->previous[width - 1]);
+    pending->count += (size_t)(out - start);
+}
+
+static struct run_extent end_run(const struct sorter *sorter, struct run_writer *writer)
+{
+    if (!file_writer_flush(&writer->file))
+        fail_on_scratch(sorter);
+    VEC_FREE(writer->file.pending);
+    return (struct run_extent){writer->start, writer->file.offset};
 }
 
 static void spill(struct sorter *sorter)
 {
-    struct sorted_run run = {.key_words = sorter->setup.key_words};
-    run.offset = run.end = sorter->runs.count ? VEC_LAST(sorter->runs).end : 0;
-    if (sorter->fd < 0)
-        sorter->fd = file_open_scratch(sorter->setup.scratch_directory);
-    sort_memory(sorter);
-    if (sorter->fd < 0 || !write_run(sorter, &run))
-        fail_on_scratch(sorter);
-    else
+    enum { AHEAD = 8 };
+    struct run_writer writer;
+    if (start_run(sorter, &writer, sorter->runs.count ? VEC_LAST(sorter->runs).end : 0)) {
+        sort_memory(sorter);
+        for (const struct sort_item *item = sorter->next; item < sorter->end; item++) {
+            if (sorter->end - item > AHEAD)
+                __builtin_prefetch(item[AHEAD].record);
+            write_record(sorter, &writer, item->record);
+        }
+        struct run_extent run = end_run(sorter, &writer);
         VEC_PUSH(sorter->runs, run);
-    sorter->words.count = sorter->order.count = 0;
+    }
+    sorter->used_words = sorter->count = 0;
+}
+
+bool sorter_make_room(struct sorter *sorter, size_t words)
+{
+    size_t size = sorter->setup.record_size;
+    size_t allowed = sorter->setup.memory_bytes / (size + 2 * sizeof(struct sort_item)) * size;
+    size_t wanted = (size_t)CACHED_BYTES << MIN(sorter->runs.count / RUNS_A_DOUBLING, 10);
+    size_t most_words = MAX(MIN(allowed, wanted) / sizeof(record_word), words);
+    if (sorter->used_words + words > most_words) {
+        spill(sorter);
+        if (words <= sorter->room_words)
+            return true;
+    }
+    size_t room_words = MIN(MAX(2 * sorter->room_words, FIRST_ROOM_WORDS), most_words);
+    record_word *grown = memory_resize(sorter->words, room_words, sizeof *grown);
+    if (!grown)
+        return false;
+    sorter->words = grown;
+    sorter->room_words = room_words;
+    return true;
 }
 
 void sorter_add(struct sorter *sorter, const void *record)
 {
-    /* At most half of the memory, because the vectors double. */
-    size_t limit = (size_t)CACHED_BYTES << MIN(sorter->runs.count / RUNS_A_DOUBLING, 24);
-    size_t width = width_of(sorter);
-    if ((sorter->words.count + width) * sizeof(record_word) >
-        MIN(limit, sorter->setup.memory_bytes / 2))
-        spill(sorter);
-    if (!VEC_RESERVE(sorter->words, sorter->words.count + width))
-        return;
-    record_word *out = sorter->words.items + sorter->words.count;
-    for (size_t word = 0; word < width; word++)
-        out[word] = ((const record_word *)record)[word];
-    sorter->words.count += width;
+    size_t size = sorter_record_size(&sorter->setup, record);
+    void *place = sorter_place(sorter, size);
+    if (place)
+        memcpy(place, record, size);
 }
 
-static bool read_record(const struct sorter *sorter, struct sorted_run *run)
+static bool refill(const struct sorter *sorter, struct run_reader *reader)
 {
-    size_t left = (size_t)(run->unread.end - run->unread.at);
-    if (left < MAX_PACKED_BYTES && run->offset < run->end) {
-        size_t size = MIN(sorter->run_buffer_size - left, run->end - run->offset);
-        memmove(run->buffer, run->unread.at, left);
-        if (!file_read_at(sorter->fd, run->buffer + left, size, run->offset))
-            return fail_on_scratch(sorter);
-        run->offset += size;
-        run->unread = cursor_over(run->buffer, left + size);
+    size_t kept = (size_t)(reader->end - reader->at);
+    size_t size = MIN(reader->buffer_size - kept, reader->left.end - reader->left.offset);
+    memmove(reader->buffer, reader->at, kept);
+    if (!file_read_at(sorter->fd, reader->buffer + kept, size, reader->left.offset))
+        return fail_on_scratch(sorter);
+    reader->left.offset += size;
+    reader->at = reader->buffer;
+    reader->end = reader->buffer + kept + size;
+    return true;
+}
+
+static bool read_record(const struct sorter *sorter, struct run_reader *reader)
+{
+    if ((size_t)(reader->end - reader->at) < most_packed_bytes(sorter) &&
+        reader->left.offset < reader->left.end && !refill(sorter, reader))
+        return false;
+    if (reader->at >= reader->end)
+        return false;
+    uint16_t changed;
+    memcpy(&changed, reader->at, sizeof changed);
+    const uint8_t *in = reader->at + sizeof changed;
+    for (unsigned mask = changed; mask; mask &= mask - 1)
+        reader->record[__builtin_ctz(mask)] += (uint64_t)zigzag_decode(varint_take(&in));
+    if (sorter->setup.has_payload) {
+        record_word *payload = reader->record + width_of(sorter);
+        memcpy(payload, in, MIN(payload[-1], SORTER_MAX_PAYLOAD));
+        in += payload[-1];
     }
-    struct cursor in = run->unread;
-    for (size_t word = 0, width = width_of(sorter); word < width; word++)
-        run->record[word] += (uint64_t)cursor_signed(&in);
-    run->unread = in;
-    return !in.bad;
+    reader->at = in;
+    return true;
 }
 
-static bool run_comes_before(const void *left, const void *right)
+static inline bool comes_before(const void *left, const void *right)
 {
-    const struct sorted_run *ours = left, *theirs = right;
-    return is_less(ours->record, theirs->record, ours->key_words);
+    const struct run_reader *ours = left, *theirs = right;
+    for (size_t i = 0; i < ours->key_words; i++)
+        if (ours->record[i] != theirs->record[i])
+            return ours->record[i] < theirs->record[i];
+    return ours->number < theirs->number;
 }
 
-static void find_first(struct sorter *sorter)
+static struct run_reader *open_run(const struct sorter *sorter, struct run_extent run,
+                                   size_t number, size_t buffer_size)
 {
-    if (sorter->heap.count)
-        sorter->first = ((const struct sorted_run *)sorter->heap.items[0])->record;
-    else
-        sorter->first =
-            sorter->position < sorter->order.count ? sorter->order.items[sorter->position] : NULL;
+    size_t head_size = sizeof(struct run_reader) + sorter->setup.record_size + most_payload(sorter);
+    struct run_reader *reader = memory_resize(NULL, head_size + buffer_size, 1);
+    if (!reader)
+        return NULL;
+    memset(reader, 0, head_size);
+    uint8_t *buffer = (uint8_t *)reader + head_size;
+    *reader = (struct run_reader){run,    number, sorter->setup.key_words, buffer_size, buffer,
+                                  buffer, buffer};
+    if (read_record(sorter, reader))
+        return reader;
+    free(reader);
+    return NULL;
 }
 
-static void open_runs(struct sorter *sorter)
+static void find_first_of_runs(struct sorter *sorter)
 {
-    size_t runs = sorter->runs.count;
-    size_t size = MAX(MIN(sorter->setup.memory_bytes / 2 / runs, WRITE_BYTES), MIN_READ_BYTES);
-    VEC_FREE(sorter->order);
-    VEC_FREE(sorter->words);
-    if (!VEC_RESERVE(sorter->words, runs * size / sizeof(record_word) + 1))
-        return;
-    sorter->run_buffer_size = size;
-    for (size_t i = 0; i < runs; i++) {
-        struct sorted_run *run = &sorter->runs.items[i];
-        run->buffer = (uint8_t *)sorter->words.items + i * size;
-        run->unread = (struct cursor){run->buffer, run->buffer, false};
-        if (read_record(sorter, run))
-            heap_add(&sorter->heap, run, run_comes_before);
+    const struct run_reader *reader = sorter->readers.count ? sorter->readers.items[0] : NULL;
+    sorter->first = reader ? reader->record : NULL;
+}
+
+static void open_runs(struct sorter *sorter, const struct run_extent *runs, size_t count)
+{
+    size_t share = sorter->setup.memory_bytes / 2 / MAX(count, 1);
+    size_t size = MAX(MIN(share, MAX_READ_BYTES), 2 * most_packed_bytes(sorter));
+    for (size_t i = 0; i < count && !failed(sorter->setup.failure); i++) {
+        struct run_reader *reader = open_run(sorter, runs[i], i, size);
+        if (reader && !heap_add(&sorter->readers, reader, comes_before))
+            free(reader);
     }
+    find_first_of_runs(sorter);
+}
+
+void sorter_drop_from_run(struct sorter *sorter)
+{
+    if (read_record(sorter, sorter->readers.items[0])) {
+        heap_sink_first(&sorter->readers, comes_before);
+    } else {
+        void *finished = sorter->readers.items[0];
+        heap_remove_first(&sorter->readers, comes_before);
+        free(finished);
+    }
+    find_first_of_runs(sorter);
+}
+
+static struct run_extent join_runs(struct sorter *sorter, const struct run_extent *runs,
+                                   size_t count, uint64_t offset)
+{
+    struct run_writer writer;
+    if (!start_run(sorter, &writer, offset))
+        return (struct run_extent){offset, offset};
+    for (open_runs(sorter, runs, count); sorter->first; sorter_drop_from_run(sorter))
+        write_record(sorter, &writer, sorter->first);
+    return end_run(sorter, &writer);
+}
+
+/* Until each run can have a buffer. */
+static void reduce_runs(struct sorter *sorter)
+{
+    size_t most = MAX(sorter->setup.memory_bytes / (4 * most_packed_bytes(sorter)), 2);
+    while (sorter->runs.count > most && !failed(sorter->setup.failure)) {
+        struct run_extent *runs = sorter->runs.items;
+        size_t count = sorter->runs.count, kept = 0;
+        for (uint64_t first = 0, end = runs[count - 1].end; first < count; first += most) {
+            runs[kept] = join_runs(sorter, runs + first, MIN(most, count - first), end);
+            end = runs[kept++].end;
+        }
+        sorter->runs.count = kept;
+    }
+}
+
+static void release_memory(struct sorter *sorter)
+{
+    free(sorter->words);
+    sorter->words = NULL;
+    sorter->room_words = 0;
+    VEC_FREE(sorter->items);
 }
 
 void sorter_sort(struct sorter *sorter)
 {
-    if (sorter->runs.count) {
-        spill(sorter);
-        open_runs(sorter);
-    } else {
+    if (!sorter->runs.count) {
         sort_memory(sorter);
+        sorter->first = sorter->next ? sorter->next->record : NULL;
+        return;
     }
-    find_first(sorter);
+    spill(sorter);
+    release_memory(sorter);
+    reduce_runs(sorter);
+    open_runs(sorter, sorter->runs.items, sorter->runs.count);
 }
 
-void sorter_drop(struct sorter *sorter)
+void sorter_clear(struct sorter *sorter)
 {
-    if (!sorter->heap.count)
-        sorter->position++;
-    else if (read_record(sorter, sorter->heap.items[0]))
-        heap_sink_first(&sorter->heap, run_comes_before);
-    else
-        heap_remove_first(&sorter->heap, run_comes_before);
-    find_first(sorter);
+    VEC_EACH (reader, sorter->readers)
+        free(*reader);
+    sorter->readers.count = sorter->runs.count = sorter->used_words = sorter->count = 0;
+    sorter->total = 0;
+    sorter->first = NULL;
 }
 
 void sorter_free(struct sorter *sorter)
 {
+    sorter_clear(sorter);
+    release_memory(sorter);
     if (sorter->fd >= 0)
         close(sorter->fd);
-    VEC_FREE(sorter->words);
-    VEC_FREE(sorter->order);
     VEC_FREE(sorter->runs);
-    VEC_FREE(sorter->heap);
+    VEC_FREE(sorter->readers);
     *sorter = sorter_start(sorter->setup);
 }

@@ -78,6 +78,29 @@ void team_broadcast(struct team *team, byte_vec *bytes)
     }
 }
 
+static void keep_greatest(byte_vec *numbers)
+{
+    uint64_t greatest = 0;
+    for (struct cursor in = cursor_over(numbers->items, numbers->count); cursor_has_more(&in);) {
+        uint64_t number = cursor_number(&in);
+        greatest = MAX(greatest, number);
+    }
+    numbers->count = 0;
+    bytes_put_number(numbers, greatest);
+}
+
+uint64_t team_greatest(struct team *team, uint64_t value)
+{
+    byte_vec bytes = {0};
+    bytes_put_number(&bytes, value);
+    team_gather(team, &bytes, keep_greatest);
+    team_broadcast(team, &bytes);
+    struct cursor in = cursor_over(bytes.items, bytes.count);
+    value = cursor_number(&in);
+    VEC_FREE(bytes);
+    return value;
+}
+
 bool team_all(struct team *team, bool vote)
 {
     return team->transport->all(team->transport, vote);

@@ -12,6 +12,17 @@ struct team {
     struct failure failure;
 };
 
+static inline struct team team_of(struct transport *transport, uint32_t fan_out)
+{
+    return (struct team){transport, transport->worker, transport->workers, fan_out, {""}};
+}
+
+/* Each worker owns a run of the ranks. */
+static inline uint32_t team_owner(const struct team *team, uint64_t rank, uint32_t ranks)
+{
+    return (uint32_t)(rank * team->workers / ranks);
+}
+
 /* Whether no worker has failed. If one has, worker 0 learns why. */
 bool team_agree(struct team *team);
 
@@ -23,6 +34,8 @@ void team_gather(struct team *team, byte_vec *bytes, void (*shrink)(byte_vec *))
 
 /* Everyone ends with worker 0's bytes. */
 void team_broadcast(struct team *team, byte_vec *bytes);
+
+uint64_t team_greatest(struct team *team, uint64_t value);
 
 /* The parcel for `worker`, made if the last one in the list is for another. */
 byte_vec *parcel_for(parcel_vec *parcels, uint32_t worker);

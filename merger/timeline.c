@@ -1,10 +1,12 @@
 #include "merger/timeline.h"
 
 #include "base/hash.h"
+#include "merger/sites.h"
 
 void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t thread)
 {
-    *timeline = (struct timeline){.input = input, .ref.thread = (int32_t)thread};
+    timeline->input = input;
+    timeline->ref.thread = (int32_t)thread;
     spool_calls_open(&timeline->calls, &input->reader, &input->definitions, thread);
 }
 
@@ -13,48 +15,8 @@ void timeline_close(struct timeline *timeline)
     spool_calls_close(&timeline->calls);
 }
 
-bool rank_is_running(const struct rank_input *input)
+static uint64_t site_key_of(const struct rank_input *input, const struct spool_signature *signature)
 {
-    const struct spool_status *status = &input->reader.header.status;
-    return input->reader.alive && !status->final_length && status->ending <= SPOOL_ENDED_FINALIZE;
-}
-
-bool rank_records_end_early(const struct rank_input *input)
-{
-    return input->reader.header.status.loss_errno || input->reader.is_cut_short;
-}
-
-bool timeline_advance(struct timeline *timeline)
-{
-    const struct spool_call *call;
-    /* Where records end early, an open call may well have returned. */
-    do
-        call = spool_calls_next(&timeline->calls);
-    while (call && !call->returned && !call->abandoned && rank_records_end_early(timeline->input));
-    timeline->call = call;
-    if (!call)
-        return false;
-
-    timeline->traits = call->signature.function->traits;
-    bool is_hidden =
-        call->signature.hidden && !(timeline->traits & (TRAIT_INITIALIZES | TRAIT_FINALIZES));
-    timeline->ref.id = is_hidden ? UNKNOWN : timeline->next_id++;
-
-    /* A thread's time never runs backwards, even where its clock changes source. */
-    int64_t floor_ns = call->depth ? timeline->inner_floor_ns : timeline->floor_ns;
-    timeline->begin_ns = MAX(rank_time(timeline->input, call->begin_ticks), floor_ns);
-    int64_t end_ns = call->returned ? rank_time(timeline->input, call->end_ticks) : 0;
-    end_ns = MAX(end_ns, timeline->begin_ns);
-    timeline->end_ns = call->returned ? end_ns : UNKNOWN;
-    timeline->inner_floor_ns = timeline->begin_ns;
-    timeline->floor_ns = MAX(timeline->floor_ns, end_ns);
-    return true;
-}
-
-uint64_t timeline_site_key(const struct timeline *timeline)
-{
-    const struct rank_input *input = timeline->input;
-    const struct spool_signature *signature = &timeline->call->signature;
     uint64_t key = 0;
     if (signature->function != &spool_unknown_function)
         key = input->function_keys[signature->function - input->definitions.functions.items];
@@ -63,32 +25,84 @@ uint64_t timeline_site_key(const struct timeline *timeline)
     return hash_add(key, signature->offset) | 1;
 }
 
-int64_t object_number(const struct rank_input *input, const struct spool_object *object,
-                      enum spool_object_kind kind)
+static int32_t flags_of(uint32_t traits)
 {
-    return object && object->kind == kind
-               ? input->objects[object - input->definitions.objects.items].number
-               : UNKNOWN;
+    return (traits & TRAIT_TOGETHER ? CALL_TOGETHER : 0) | (traits & TRAIT_ANY ? CALL_ANY : 0) |
+           (traits & TRAIT_POLLS ? CALL_POLLS : 0) |
+           (traits & TRAIT_INITIALIZES ? CALL_INITIALIZES : 0) |
+           (traits & TRAIT_FINALIZES ? CALL_FINALIZES : 0);
 }
 
-static const struct spool_object *members_of(const struct rank_input *input,
-                                             const struct spool_object *object)
+/* Not its form with a count for each rank, which may be 0. */
+static bool has_plain_word(const char *name, const char *word)
 {
-    return &input->definitions.objects.items[object->members_index];
+    const char *found = strcasestr(name, word);
+    return found && (!found[strlen(word)] || found[strlen(word)] == '_');
 }
 
-int32_t object_peer(const struct rank_input *input, const struct spool_object *object, int32_t peer)
+static enum collective_style style_of(const struct spool_function *function)
 {
-    if (!object || object_number(input, object, object->kind) == UNKNOWN)
-        return UNKNOWN;
-    if (peer == SPOOL_ROOT)
-        return (int32_t)input->rank;
-    const struct spool_object *members = members_of(input, object);
-    return spool_group_member(members->remote.size ? &members->remote : &members->local, peer);
+    const char *name = function->name;
+    if (!(function->traits & TRAIT_COLLECTIVE))
+        return COLLECTIVE_OTHER;
+    if (strcasestr(name, "barrier"))
+        return COLLECTIVE_BARRIER;
+    if (has_plain_word(name, "allreduce") || has_plain_word(name, "allgather") ||
+        has_plain_word(name, "alltoall"))
+        return COLLECTIVE_ALL_TO_ALL;
+    bool spreads = strcasestr(name, "bcast") || strcasestr(name, "scatter");
+    return spreads && (function->traits & TRAIT_ROOTED) ? COLLECTIVE_FANS_OUT : COLLECTIVE_OTHER;
 }
 
-uint32_t object_size(const struct rank_input *input, const struct spool_object *object)
+static void work_out_kind(struct call_kind *kind, const struct rank_input *input,
+                          const struct spool_signature *signature)
 {
-    const struct spool_object *members = members_of(input, object);
-    return members->local.size + members->remote.size;
+    uint32_t traits = signature->function->traits;
+    bool is_hidden = signature->hidden && !(traits & (TRAIT_INITIALIZES | TRAIT_FINALIZES));
+    kind->serial = signature->serial;
+    kind->site_key = is_hidden ? 0 : site_key_of(input, signature);
+    kind->peer = object_peer(input, signature->object, signature->peer);
+    kind->style = style_of(signature->function);
+    kind->shape = (struct call_shape){
+        .bytes = UNKNOWN,
+        .site = is_hidden ? UNKNOWN : sites_claim(input->merge, kind->site_key, signature),
+        .flags = flags_of(traits),
+        .comm = object_number(input, signature->object, OBJECT_COMMUNICATOR),
+        .peer = traits & TRAIT_ROOTED ? UNKNOWN : kind->peer,
+        .tag = MAX(signature->tag, UNKNOWN),
+        .root = traits & TRAIT_ROOTED ? kind->peer : UNKNOWN,
+        .window = object_number(input, signature->object, OBJECT_WINDOW),
+        .path = UNKNOWN,
+    };
+}
+
+bool timeline_advance(struct timeline *timeline)
+{
+    const struct rank_input *input = timeline->input;
+    const struct spool_call *call;
+    /* Where records end early, an open call may well have returned. */
+    do
+        call = spool_calls_next(&timeline->calls);
+    while (call && !call->returned && !call->abandoned && rank_records_end_early(input));
+    timeline->call = call;
+    if (!call)
+        return false;
+
+    struct call_kind *kind = &timeline->kinds[call->signature.serial % COUNT_OF(timeline->kinds)];
+    if (UNLIKELY(kind->serial != call->signature.serial))
+        work_out_kind(kind, input, &call->signature);
+    timeline->kind = kind;
+    timeline->traits = call->signature.function->traits;
+    timeline->ref.id = kind->site_key ? timeline->next_id++ : UNKNOWN;
+
+    /* A thread's time never runs backwards, even where its clock changes source. */
+    int64_t floor_ns = call->depth ? timeline->inner_floor_ns : timeline->floor_ns;
+    int64_t begin_ns = rank_time(input, call->begin_ticks);
+    int64_t end_ns = call->returned ? rank_time(input, call->end_ticks) : 0;
+    begin_ns = MAX(begin_ns, floor_ns);
+    end_ns = MAX(end_ns, begin_ns);
+    timeline->begin_ns = timeline->inner_floor_ns = begin_ns;
+    timeline->end_ns = call->returned ? end_ns : UNKNOWN;
+    timeline->floor_ns = MAX(timeline->floor_ns, end_ns);
+    return true;
 }

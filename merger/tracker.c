@@ -1,17 +1,22 @@
 #include "merger/tracker.h"
 
 #include "base/hash.h"
+#include "merger/call_writer.h"
 
 static void end(struct tracker *tracker, struct operation *operation, enum endpoint_state state)
 {
-    operation_end(tracker->merge, tracker->input, operation, (struct ending){.state = state});
+    operation_end(tracker->input, operation, &(struct ending){.state = state});
 }
 
 static void complete(struct tracker *tracker, struct operation *operation,
-                     const struct timeline *timeline, struct spool_envelope envelope)
+                     const struct timeline *timeline, const struct spool_envelope *envelope)
 {
-    operation_end(tracker->merge, tracker->input, operation,
-                  (struct ending){ENDPOINT_DONE, timeline, envelope});
+    operation_end(tracker->input, operation, &(struct ending){ENDPOINT_DONE, timeline, envelope});
+}
+
+static void forget(struct handles *handles, uint64_t handle)
+{
+    handles_give_back(handles, handles_take(handles, handle));
 }
 
 static void follow_request(struct tracker *tracker, const struct timeline *timeline,
@@ -23,7 +28,7 @@ static void follow_request(struct tracker *tracker, const struct timeline *timel
     if (request->outcome == OUTCOME_STARTED) {
         end(tracker, operation, ENDPOINT_FREED);
         operation_post(operation, timeline, tracker->postings++);
-        operation_show_start(tracker->merge, tracker->input, operation);
+        operation_show_start(tracker->input, operation);
         return;
     }
     /* Nobody learns whether a cancel worked if the request is then freed. For a receive it does,
@@ -32,25 +37,21 @@ static void follow_request(struct tracker *tracker, const struct timeline *timel
     /* Open MPI leaves the cancelled flag of a file request's status unset. */
     bool is_message = operation->traits & (TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PROBES);
     if (request->outcome == OUTCOME_DONE || (request->outcome == OUTCOME_CANCELLED && !is_message))
-        complete(tracker, operation, timeline, request->envelope);
+        complete(tracker, operation, timeline, &request->envelope);
     else if (request->outcome == OUTCOME_FREED && !was_withdrawn && operation->was_seen_done)
-        complete(tracker, operation, timeline, operation->seen);
+        complete(tracker, operation, timeline, &operation->seen);
     else if (request->outcome == OUTCOME_FREED && !was_withdrawn)
         end(tracker, operation, ENDPOINT_FREED);
     operation->is_active = false;
     if (!(operation->traits & TRAIT_PERSISTENT) || request->outcome == OUTCOME_FREED ||
         request->outcome == OUTCOME_FAILED)
-        handles_remove(&tracker->requests, request->handle);
+        forget(&tracker->requests, request->handle);
 }
 
 static void move_request(struct tracker *tracker, uint64_t from, uint64_t to)
 {
-    const struct operation *found = handles_find(&tracker->requests, from);
-    if (!found)
-        return;
-    struct operation operation = *found;
-    handles_remove(&tracker->requests, from);
-    handles_add(&tracker->requests, to, &operation);
+    if (handles_find(&tracker->requests, from))
+        handles_keep(&tracker->requests, to, handles_take(&tracker->requests, from));
 }
 
 static void note_on_request(struct tracker *tracker, const struct timeline *timeline)
@@ -76,8 +77,8 @@ static void number_collective(struct tracker *tracker, const struct timeline *ti
     operation->sequence =
         hash_add(key_pair(object->kind, operation->traits & TRAIT_TOGETHER), number);
     operation->collective = (int64_t)map_count(&tracker->counts, operation->sequence);
-    merge_add_patch(tracker->merge, tracker->input->rank, timeline->ref,
-                    (struct patch){.kind = PATCH_NUMBERED, .collective = operation->collective});
+    if (timeline->ref.id != UNKNOWN)
+        call_writer_set_collective(tracker->input->current_writer, operation->collective);
 }
 
 /* Partitioned requests pair in the order of their making, not of their starting. */
@@ -95,10 +96,10 @@ static void keep_request(struct tracker *tracker, uint64_t handle, struct operat
     if (stale && (stale->traits & (TRAIT_RECEIVES | TRAIT_PROBES)) &&
         stale->source != SPOOL_PROC_NULL) {
         end(tracker, stale, ENDPOINT_FREED);
-        handles_remove(&tracker->requests, handle);
+        forget(&tracker->requests, handle);
     }
     operation->is_active = !(operation->traits & TRAIT_PERSISTENT);
-    handles_add(&tracker->requests, handle, operation);
+    handles_keep(&tracker->requests, handle, operation);
 }
 
 /* The probe chose the message, so the receive takes its place in the order. */
@@ -111,7 +112,7 @@ static bool take_probed(struct tracker *tracker, const struct timeline *timeline
         return false;
     *operation = *probe;
     operation->shown_in = timeline->ref;
-    handles_remove(&tracker->probed_messages, timeline->call->message);
+    forget(&tracker->probed_messages, timeline->call->message);
     return true;
 }
 
@@ -120,39 +121,45 @@ static void follow_probe(struct tracker *tracker, const struct timeline *timelin
 {
     probe->source = timeline->call->received.source;
     probe->source_tag = timeline->call->received.tag;
-    struct operation receive = *probe;
-    operation_end(tracker->merge, tracker->input, probe,
-                  (struct ending){.state = ENDPOINT_PROBE, .call = timeline});
-    receive.order = tracker->postings++;
-    if (timeline->call->has_message)
-        handles_add(&tracker->probed_messages, timeline->call->message, &receive);
+    struct operation *receive =
+        timeline->call->has_message ? handles_borrow(&tracker->probed_messages) : NULL;
+    if (receive) {
+        *receive = *probe;
+        receive->order = tracker->postings++;
+        handles_keep(&tracker->probed_messages, timeline->call->message, receive);
+    }
+    operation_end(tracker->input, probe,
+                  &(struct ending){.state = ENDPOINT_PROBE, .call = timeline});
 }
 
-static void follow_operation(struct tracker *tracker, const struct timeline *timeline)
+/* False if it has been kept for a later call to end. */
+static bool follow_operation(struct tracker *tracker, const struct timeline *timeline,
+                             struct operation *operation)
 {
     const struct spool_call *call = timeline->call;
     uint32_t traits = timeline->traits;
-    struct operation operation = operation_of(timeline);
-    operation_post(&operation, timeline, tracker->postings++);
+    operation_describe(operation, timeline);
+    operation_post(operation, timeline, tracker->postings++);
     if (traits & (TRAIT_COLLECTIVE | TRAIT_TOGETHER))
-        number_collective(tracker, timeline, &operation);
+        number_collective(tracker, timeline, operation);
     if (traits & TRAIT_PARTITIONED)
-        number_partitioned(tracker, &operation);
+        number_partitioned(tracker, operation);
     if ((traits & TRAIT_MATCHED) && (traits & TRAIT_RECEIVES) &&
-        !take_probed(tracker, timeline, &operation))
-        return;
+        !take_probed(tracker, timeline, operation))
+        return true;
 
     if (call->has_request) {
-        keep_request(tracker, call->request, &operation);
+        keep_request(tracker, call->request, operation);
     } else if (!call->returned) {
-        operation.waiting_thread = timeline->ref.thread;
+        operation->waiting_thread = timeline->ref.thread;
         if (!(traits & (TRAIT_NONBLOCKING | TRAIT_PERSISTENT | TRAIT_POLLS)))
-            end(tracker, &operation, traits & TRAIT_PROBES ? ENDPOINT_PROBE : ENDPOINT_PENDING);
+            end(tracker, operation, traits & TRAIT_PROBES ? ENDPOINT_PROBE : ENDPOINT_PENDING);
     } else if (!(traits & TRAIT_PROBES)) {
-        complete(tracker, &operation, timeline, call->received);
+        complete(tracker, operation, timeline, &call->received);
     } else if (call->has_received) {
-        follow_probe(tracker, timeline, &operation);
+        follow_probe(tracker, timeline, operation);
     }
+    return !call->has_request;
 }
 
 void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
@@ -172,7 +179,9 @@ void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
         note_on_request(tracker, timeline);
     } else if ((timeline->traits & operating) && !call->folded && !call->abandoned &&
                (!call->failed || call->has_received)) {
-        follow_operation(tracker, timeline);
+        struct operation *operation = handles_borrow(&tracker->requests);
+        if (operation && follow_operation(tracker, timeline, operation))
+            handles_give_back(&tracker->requests, operation);
     }
 }
 
@@ -186,9 +195,9 @@ void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t hand
 void tracker_finish(struct tracker *tracker)
 {
     VEC_EACH (entry, tracker->requests.entries)
-        end(tracker, &entry->operation, ENDPOINT_PENDING);
+        end(tracker, &(*entry)->operation, ENDPOINT_PENDING);
     VEC_EACH (entry, tracker->probed_messages.entries)
-        end(tracker, &entry->operation, ENDPOINT_PENDING);
+        end(tracker, &(*entry)->operation, ENDPOINT_PENDING);
     handles_free(&tracker->requests);
     handles_free(&tracker->probed_messages);
     map_free(&tracker->counts);

@@ -5,8 +5,7 @@
 #include "merger/handles.h"
 
 struct tracker {
-    struct merge *merge;
-    const struct rank_input *input;
+    struct rank_input *input;
     struct handles requests, probed_messages;
     struct map counts; /* of collectives, and of partitioned requests */
     uint64_t postings;

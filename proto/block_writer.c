@@ -9,19 +9,39 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_TEXT_BYTES = 64 << 10 };
-
-static void store_packet(struct block_store *store, struct index_row entry)
+bool block_store_open(struct block_store *store, const char *scratch_directory)
 {
-    byte_vec *packet = &store->packet;
-    entry.offset = (int64_t)store->size;
-    entry.size = (int64_t)packet->count;
-    entry.crc32c = crc32c(0, packet->items, packet->count);
-    if (!store->error && !file_write_at(store->fd, packet->items, packet->count, store->size))
-        store->error = errno;
-    VEC_PUSH(store->index, entry);
-    store->size += packet->count;
-    packet->count = 0;
+    *store = (struct block_store){.encoder = memory_zeroed(1, sizeof *store->encoder)};
+    store->file.fd = file_open_scratch(scratch_directory);
+    return store->file.fd >= 0 && store->encoder;
+}
+
+uint64_t block_store_stash(struct block_store *store)
+{
+    uint64_t offset = file_writer_position(&store->file);
+    file_writer_put(&store->file, store->packet.items, store->packet.count);
+    store->packet.count = 0;
+    return offset;
+}
+
+void block_store_add(struct block_store *store, struct stored_block block)
+{
+    block.entry.size = (int64_t)store->packet.count;
+    block.entry.crc32c = crc32c(0, store->packet.items, store->packet.count);
+    block.entry.offset = (int64_t)block_store_stash(store);
+    VEC_PUSH(store->index, block);
+}
+
+bool block_store_fetch(struct block_store *store, uint64_t offset, size_t size)
+{
+    store->packet.count = 0;
+    struct file_writer *file = &store->file;
+    if (offset + size > file->offset)
+        file_writer_flush(file);
+    if (!file->error && (!VEC_RESERVE(store->packet, size) ||
+                         !file_read_at(file->fd, store->packet.items, size, offset)))
+        file->error = errno;
+    return !file->error;
 }
 
 void block_store_add_groups(struct block_store *store, uint32_t rank, Sysprof__Group **groups,
@@ -32,17 +52,19 @@ void block_store_add_groups(struct block_store *store, uint32_t rank, Sysprof__G
     block.groups = groups;
     block.n_groups = count;
     packet_put(&store->packet, &block);
-    store_packet(store,
-                 (struct index_row){
-                     .kind = BLOCK_GROUPS, .rank = rank, .end_ns = UNKNOWN, .file = SET_EVENTS});
+    struct index_row entry = {
+        .kind = BLOCK_GROUPS, .rank = rank, .end_ns = UNKNOWN, .file = SET_EVENTS};
+    block_store_add(store, (struct stored_block){.entry = entry});
 }
 
 void block_store_free(struct block_store *store)
 {
-    if (store->fd >= 0)
-        close(store->fd);
+    if (store->file.fd >= 0)
+        close(store->file.fd);
+    VEC_FREE(store->file.pending);
     VEC_FREE(store->index);
     VEC_FREE(store->packet);
+    column_encoder_free(store->encoder);
 }
 
 struct block_writer block_writer_start(struct block_store *store, enum set_part part,
@@ -72,19 +94,16 @@ int64_t block_writer_text(struct block_writer *writer, const char *text)
     return (int64_t)writer->texts.count - 1;
 }
 
-static void write_block(struct block_writer *writer)
+void block_writer_store(struct block_writer *writer)
 {
-    size_t count = writer->rows.count / writer->row_size;
-    writer->block.texts = writer->texts.items;
-    writer->block.n_texts = writer->texts.count;
-    if (count &&
-        columns_put(&writer->store->packet, writer->block, writer->kind, writer->rows.items, count))
-        store_packet(writer->store, (struct index_row){.kind = writer->kind,
-                                                       .rank = writer->block.rank,
-                                                       .begin_ns = writer->begin_ns,
-                                                       .end_ns = writer->end_ns,
-                                                       .file = writer->part});
-    PROTO_SET(writer->block, first_row, writer->block.first_row + count);
+    struct index_row entry = {.kind = writer->kind,
+                              .rank = writer->block.rank,
+                              .begin_ns = writer->begin_ns,
+                              .end_ns = (int64_t)writer->end_ns,
+                              .file = writer->part};
+    block_store_add(writer->store, (struct stored_block){entry, writer->block.thread});
+    PROTO_SET(writer->block, first_row,
+              writer->block.first_row + writer->rows.count / writer->row_size);
     VEC_EACH (text, writer->texts)
         free(*text);
     writer->rows.count = writer->texts.count = writer->text_bytes = 0;
@@ -92,20 +111,32 @@ static void write_block(struct block_writer *writer)
     writer->end_ns = 0;
 }
 
+void block_writer_flush(struct block_writer *writer)
+{
+    if (!writer->rows.count)
+        return;
+    writer->block.texts = writer->texts.items;
+    writer->block.n_texts = writer->texts.count;
+    columns_put(&writer->store->packet, writer->store->encoder, writer->block, writer->kind,
+                writer->rows.items, writer->rows.count / writer->row_size);
+    block_writer_store(writer);
+}
+
 void block_writer_add(struct block_writer *writer, const void *row, int64_t begin_ns,
                       int64_t end_ns)
 {
-    bytes_put(&writer->rows, row, writer->row_size);
-    writer->begin_ns = MIN(writer->begin_ns, begin_ns);
-    writer->end_ns = end_ns < 0 || writer->end_ns < 0 ? UNKNOWN : MAX(writer->end_ns, end_ns);
-    if (writer->rows.count == BLOCK_MAX_ROWS * writer->row_size ||
-        writer->text_bytes > MAX_TEXT_BYTES)
-        write_block(writer);
+    void *place = block_writer_place(writer, begin_ns, end_ns);
+    if (place)
+        memcpy(place, row, writer->row_size);
+    if (block_writer_is_full(writer))
+        block_writer_flush(writer);
 }
 
 void block_writer_finish(struct block_writer *writer)
 {
-    write_block(writer);
+    block_writer_flush(writer);
+    VEC_EACH (text, writer->texts)
+        free(*text);
     VEC_FREE(writer->rows);
     VEC_FREE(writer->texts);
 }

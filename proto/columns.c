@@ -1,15 +1,10 @@
 #include "proto/columns.h"
 
-#include "base/hash.h"
-#include "base/map.h"
 #include "base/memory.h"
 
 #include <string.h>
 
-enum { FIRST_SHAPE_FIELD = 16 };
-
-/* Also carries the bits of a double. */
-typedef uint64_t __attribute__((may_alias)) cell;
+enum { FIRST_SHAPE_FIELD = 16, SHAPE_FIELD = 5, MAX_FIELD_HEAD = 8 };
 
 #define MEMBER(type, message, offset) (*(type *)((char *)(message) + (offset)))
 
@@ -27,94 +22,187 @@ size_t columns_row_size(enum block_kind kind)
                  : 0;
 }
 
-static bool is_delta(const ProtobufCFieldDescriptor *column)
+static bool has_suffix(const ProtobufCFieldDescriptor *column, const char *wanted)
 {
     const char *suffix = strrchr(column->name, '_');
-    return suffix && strcmp(suffix, "_delta") == 0;
+    return suffix && strcmp(suffix, wanted) == 0;
 }
 
-struct encoding {
-    const cell *rows;
-    size_t count, width;
-    uint32_t *shape_of_row, *row_of_shape;
-    size_t shapes;
-};
-
-/* Rows have one shape if they agree from column `first` on. */
-static void find_shapes(struct encoding *encoding, size_t first)
+static uint8_t *put_field_head(uint8_t *out, uint32_t field, size_t size)
 {
-    struct map known = {0};
-    size_t width = encoding->width, size = (width - first) * sizeof(cell);
-    for (size_t row = 0; row < encoding->count; row++) {
-        const cell *cells = encoding->rows + row * width;
-        uint64_t hash = 0;
-        for (size_t i = first; i < width; i++)
-            hash = hash * 0x100000001b3U + cells[i];
-        uint64_t shape = map_get(&known, hash);
-        if (!shape ||
-            memcmp(cells + first,
-                   encoding->rows + encoding->row_of_shape[shape - 1] * width + first, size) != 0) {
-            encoding->row_of_shape[encoding->shapes] = (uint32_t)row;
-            shape = ++encoding->shapes;
-            map_put(&known, hash, shape);
-        }
-        encoding->shape_of_row[row] = (uint32_t)shape - 1;
-    }
-    map_free(&known);
+    return varint_put(varint_put(out, field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED), size);
 }
 
-/* Returns the column's length. */
-static size_t fill_column(const struct encoding *encoding, const ProtobufCFieldDescriptor *column,
-                          size_t place, cell *values)
+/* Where a field's contents go until their size is known. */
+static uint8_t *open_field(byte_vec *out, size_t count)
 {
-    bool for_shapes = column->id >= FIRST_SHAPE_FIELD;
-    size_t length = for_shapes ? encoding->shapes : encoding->count;
-    cell previous = 0, common_bits = UINT64_MAX, delta_mask = is_delta(column) ? UINT64_MAX : 0;
-    for (size_t i = 0; i < length; i++) {
-        size_t row = for_shapes ? encoding->row_of_shape[i] : i;
-        cell value = encoding->rows[row * encoding->width + place];
-        values[i] = value - (previous & delta_mask);
-        previous = value;
-        common_bits &= value;
-    }
-    return common_bits == (cell)UNKNOWN ? 0 : length;
+    bool has_room = VEC_RESERVE(*out, out->count + MAX_FIELD_HEAD + count * VARINT_MAX_BYTES);
+    return has_room ? out->items + out->count + MAX_FIELD_HEAD : NULL;
 }
 
-bool columns_put(byte_vec *out, Sysprof__Block block, enum block_kind kind, const void *rows,
-                 size_t count)
+static void close_field(byte_vec *out, uint32_t field, const uint8_t *end)
 {
-    const ProtobufCFieldDescriptor *field = field_of(kind);
-    const ProtobufCMessageDescriptor *type = field->descriptor;
-    size_t width = type->n_fields, first_shape = 0;
-    while (first_shape < width && type->fields[first_shape].id < FIRST_SHAPE_FIELD)
-        first_shape++;
+    const uint8_t *contents = out->items + out->count + MAX_FIELD_HEAD;
+    size_t size = (size_t)(end - contents);
+    uint8_t *place = put_field_head(out->items + out->count, field, size);
+    memmove(place, contents, size);
+    out->count = (size_t)(place - out->items) + size;
+}
 
-    ProtobufCMessage *columns = memory_zeroed(1, type->sizeof_message);
-    cell *values = memory_resize(NULL, count * width, sizeof *values);
-    uint32_t *shapes = memory_zeroed(2 * count, sizeof *shapes);
-    bool done = columns && values && shapes;
-    if (done) {
-        struct encoding encoding = {rows, count, width, shapes, shapes + count, 0};
-        protobuf_c_message_init(type, columns);
-        if (first_shape < width) {
-            find_shapes(&encoding, first_shape);
-            block.shape = shapes;
-            block.n_shape = count;
-        }
-        for (size_t i = 0; i < width; i++) {
-            const ProtobufCFieldDescriptor *column = &type->fields[i];
-            MEMBER(cell *, columns, column->offset) = values + i * count;
-            MEMBER(size_t, columns, column->quantifier_offset) =
-                fill_column(&encoding, column, i, values + i * count);
-        }
-        PROTO_SET(block, rows, (uint32_t)count);
-        memcpy((char *)&block + field->offset, &columns, sizeof(void *));
-        done = packet_put(out, &block);
+/* Without `rows`, the cells are of one row after another. */
+static void put_sparse_column(byte_vec *bytes, const ProtobufCFieldDescriptor *column,
+                              const cell *cells, const cell *rows, size_t stride, size_t count)
+{
+    uint8_t *start = open_field(bytes, 2 * count), *out = start;
+    for (size_t i = 0, next_row = 0; out && i < count; i++) {
+        size_t row = rows ? rows[i * stride] : i;
+        if (cells[i * stride] == (cell)UNKNOWN)
+            continue;
+        out = varint_put(out, zigzag_encode((int64_t)(row - next_row)));
+        out = varint_put(out, zigzag_encode((int64_t)cells[i * stride]));
+        next_row = row + 1;
     }
-    free(columns);
-    free(values);
-    free(shapes);
+    if (out != start)
+        close_field(bytes, column->id, out);
+}
+
+/* By hand, since protobuf-c goes over each value three times. */
+static void put_column(byte_vec *bytes, const ProtobufCFieldDescriptor *column, const cell *cells,
+                       size_t stride, size_t count)
+{
+    size_t known = 0;
+    while (known < count && cells[known * stride] == (cell)UNKNOWN)
+        known++;
+    uint8_t *out = known < count ? open_field(bytes, count) : NULL;
+    if (!out)
+        return;
+    const cell delta_mask = has_suffix(column, "_delta") ? UINT64_MAX : 0;
+    if (column->type == PROTOBUF_C_TYPE_DOUBLE) {
+        for (size_t i = 0; i < count; i++)
+            out = mempcpy(out, &cells[i * stride], sizeof *cells);
+    } else {
+        for (cell i = 0, previous = 0; i < count; i++) {
+            cell value = cells[i * stride];
+            out = varint_put(out, zigzag_encode((int64_t)(value - previous)));
+            previous = value & delta_mask;
+        }
+    }
+    close_field(bytes, column->id, out);
+}
+
+void columns_encode(struct column_encoder *encoder, enum block_kind kind, size_t first, size_t end,
+                    const cell *cells, size_t stride, size_t count)
+{
+    const ProtobufCMessageDescriptor *type = field_of(kind)->descriptor;
+    for (size_t i = first; i < end && cells; i++) {
+        const ProtobufCFieldDescriptor *column = &type->fields[i];
+        if (has_suffix(column, "_sparse"))
+            put_sparse_column(&encoder->columns, column, cells + i - first, NULL, stride, count);
+        else
+            put_column(&encoder->columns, column, cells + i - first, stride, count);
+    }
+}
+
+void columns_encode_sparse(struct column_encoder *encoder, enum block_kind kind, size_t first,
+                           size_t end, const cell *entries, size_t count)
+{
+    const ProtobufCMessageDescriptor *type = field_of(kind)->descriptor;
+    for (size_t i = first; i < end && count; i++)
+        put_sparse_column(&encoder->columns, &type->fields[i], entries + 1 + i - first, entries,
+                          1 + end - first, count);
+}
+
+static void put_shape_numbers(byte_vec *bytes, const struct shapes *shapes, size_t count)
+{
+    uint8_t *out = shapes->count ? open_field(bytes, count) : NULL;
+    if (!out)
+        return;
+    for (size_t row = 0; row < count; row++) {
+        unsigned number = shapes->of_row[row], is_long = number >= 0x80;
+        out[0] = (uint8_t)(number | is_long << 7);
+        out[1] = (uint8_t)(number >> 7);
+        out += 1 + is_long;
+    }
+    close_field(bytes, SHAPE_FIELD, out);
+}
+
+static bool put_head(byte_vec *out, uint32_t field, size_t size)
+{
+    uint8_t head[MAX_FIELD_HEAD];
+    return bytes_put(out, head, (size_t)(put_field_head(head, field, size) - head));
+}
+
+bool columns_put_encoded(byte_vec *out, const struct column_encoder *encoder, Sysprof__Block block,
+                         enum block_kind kind, size_t count)
+{
+    PROTO_SET(block, rows, (uint32_t)count);
+    byte_vec front = {0};
+    size_t head_size = sysprof__block__get_packed_size(&block);
+    if (!VEC_RESERVE(front, head_size))
+        return false;
+    front.count = sysprof__block__pack(&block, front.items);
+    put_shape_numbers(&front, &encoder->shapes, count);
+    put_head(&front, kind, encoder->columns.count);
+
+    uint8_t head[MAX_FIELD_HEAD];
+    size_t size = front.count + encoder->columns.count;
+    size_t packet_size =
+        size + (size_t)(put_field_head(head, SYSPROF__PACKET__CONTENT_BLOCK, size) - head);
+    bool done = put_head(out, PACKET_FIELD, packet_size) &&
+                put_head(out, SYSPROF__PACKET__CONTENT_BLOCK, size) &&
+                bytes_put(out, front.items, front.count) &&
+                bytes_put(out, encoder->columns.items, encoder->columns.count);
+    VEC_FREE(front);
     return done;
+}
+
+ALWAYS_INLINE void number_shapes(struct shapes *shapes, const cell *cells, size_t stride,
+                                 size_t width, size_t count)
+{
+    shapes_clear(shapes);
+    for (size_t row = 0; row < count; row++)
+        shapes->of_row[row] = shapes_number(shapes, cells + row * stride, width);
+}
+
+bool columns_put(byte_vec *out, struct column_encoder *encoder, Sysprof__Block block,
+                 enum block_kind kind, const void *rows, size_t count)
+{
+    enum { MESSAGE_SHAPE_WIDTH = 7 };
+    const ProtobufCMessageDescriptor *type = field_of(kind)->descriptor;
+    struct shapes *shapes = &encoder->shapes;
+    size_t width = type->n_fields, first = 0;
+    while (first < width && type->fields[first].id < FIRST_SHAPE_FIELD)
+        first++;
+    encoder->columns.count = shapes->count = 0;
+    columns_encode(encoder, kind, 0, first, rows, width, count);
+    if (width - first == MESSAGE_SHAPE_WIDTH) /* the common case, unrolled */
+        number_shapes(shapes, (const cell *)rows + first, width, MESSAGE_SHAPE_WIDTH, count);
+    else if (first < width)
+        number_shapes(shapes, (const cell *)rows + first, width, width - first, count);
+    columns_encode(encoder, kind, first, width, shapes->cells.items, width - first, shapes->count);
+    return columns_put_encoded(out, encoder, block, kind, count);
+}
+
+void column_encoder_free(struct column_encoder *encoder)
+{
+    if (!encoder)
+        return;
+    VEC_FREE(encoder->columns);
+    VEC_FREE(encoder->shapes.cells);
+    free(encoder);
+}
+
+static bool spread_pairs(const cell *pairs, size_t length, cell *cells, size_t stride, size_t rows)
+{
+    for (size_t row = 0; row < rows; row++)
+        cells[row * stride] = (cell)UNKNOWN;
+    for (size_t i = 0, row = 0; i + 1 < length; i += 2, row++) {
+        if (pairs[i] >= rows - row)
+            return false;
+        row += pairs[i];
+        cells[row * stride] = pairs[i + 1];
+    }
+    return length % 2 == 0;
 }
 
 static bool spread_column(const Sysprof__Block *block, const ProtobufCMessage *columns,
@@ -125,10 +213,12 @@ static bool spread_column(const Sysprof__Block *block, const ProtobufCMessage *c
     size_t length = MEMBER(size_t, columns, column->quantifier_offset);
     size_t width = columns->descriptor->n_fields;
     bool for_shapes = column->id >= FIRST_SHAPE_FIELD;
+    if (has_suffix(column, "_sparse"))
+        return spread_pairs(values, length, rows + place, width, block->rows);
     if (length && (for_shapes ? block->n_shape : length) != block->rows)
         return false;
 
-    cell previous = 0, delta_mask = is_delta(column) ? UINT64_MAX : 0;
+    cell previous = 0, delta_mask = has_suffix(column, "_delta") ? UINT64_MAX : 0;
     for (size_t row = 0; row < block->rows; row++) {
         size_t at = for_shapes && length ? block->shape[row] : row;
         if (length && at >= length)

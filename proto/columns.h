@@ -5,16 +5,35 @@
 
 #include "proto/packet.h"
 #include "proto/rows.h"
+#include "proto/shapes.h"
 
-/* With the widest row, this keeps a block under 1 MiB. */
-enum { BLOCK_MAX_ROWS = 4096 };
+/* The memory in which blocks are encoded, one after another. */
+struct column_encoder {
+    byte_vec columns;
+    struct shapes shapes;
+};
 
 /* 0 for a kind without columns. */
 size_t columns_row_size(enum block_kind kind);
 
-/* Appends `block` as a packet, with `count` rows of its kind. */
-bool columns_put(byte_vec *out, Sysprof__Block block, enum block_kind kind, const void *rows,
-                 size_t count);
+/* Adds the kind's columns from `first` up to `end` to encoder->columns. `cells` has `count` rows,
+ * `stride` cells apart, each starting with the column `first`. */
+void columns_encode(struct column_encoder *encoder, enum block_kind kind, size_t first, size_t end,
+                    const cell *cells, size_t stride, size_t count);
+
+/* The same for sparse columns. Each entry is a row's number, and then its values. */
+void columns_encode_sparse(struct column_encoder *encoder, enum block_kind kind, size_t first,
+                           size_t end, const cell *entries, size_t count);
+
+/* Appends `block` as a packet, with the encoder's columns and shapes. */
+bool columns_put_encoded(byte_vec *out, const struct column_encoder *encoder, Sysprof__Block block,
+                         enum block_kind kind, size_t count);
+
+/* All the steps, for `count` rows of the kind's struct. */
+bool columns_put(byte_vec *out, struct column_encoder *encoder, Sysprof__Block block,
+                 enum block_kind kind, const void *rows, size_t count);
+
+void column_encoder_free(struct column_encoder *encoder);
 
 /* Replaces `rows` with the block's. False if the columns do not fit together. */
 bool columns_take(const Sysprof__Block *block, enum block_kind kind, byte_vec *rows);

@@ -3,7 +3,7 @@
 #include "base/set_files.h"
 #include "proto/rows.h"
 
-enum { PACKET_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED };
+enum { PACKET_TAG = PACKET_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED };
 
 bool packet_put(byte_vec *out, const void *content)
 {

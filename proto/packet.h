@@ -5,6 +5,8 @@
 #include "base/bytes.h"
 #include "proto/sysprof.pb-c.h"
 
+enum { PACKET_FIELD = 1 };
+
 /* Sets an optional number. */
 #define PROTO_SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 

@@ -33,8 +33,8 @@ enum call_flag {
 };
 
 struct call_row {
-    int64_t begin_ns, duration_ns, polls, inside_ns, collective, wait_ns;
-    int64_t site, flags, comm, peer, tag, root, bytes, window, path, late_rank, late_site;
+    int64_t begin_ns, duration_ns, polls, inside_ns, collective, wait_ns, late_rank, late_site;
+    int64_t site, flags, comm, peer, tag, root, bytes, window, path;
 };
 
 struct message_row {

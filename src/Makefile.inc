@@ -2,17 +2,19 @@
 noinst_LTLIBRARIES += libcore.la libruntime.la libreading.la
 libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/clock.c src/base/clock.h \
     src/base/crc32c.c src/base/crc32c.h src/base/file.c src/base/file.h \
-    src/base/free_memory.c src/base/free_memory.h src/base/hash.h \
+    src/base/file_writer.c src/base/file_writer.h src/base/free_memory.c src/base/free_memory.h src/base/hash.h \
     src/base/host.c src/base/host.h src/base/json.c src/base/json.h src/base/kept_file.c \
     src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h src/base/map.c \
-    src/base/map.h src/base/memory.c src/base/memory.h src/base/set_files.c src/base/set_files.h \
+    src/base/map.h src/base/memory.c src/base/memory.h \
+    src/base/progress.c src/base/progress.h src/base/set_files.c src/base/set_files.h \
+    src/base/slurm_time.c src/base/slurm_time.h \
     src/base/text.c src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h \
     src/config/load.c src/config/load.h src/config/options.c src/config/options.h \
     src/config/settings.h src/config/values.c src/config/values.h src/spool/buffer_pool.c \
     src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/definitions.c \
     src/spool/definitions.h src/spool/directory.c src/spool/directory.h src/spool/format.h \
     src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h src/spool/reader.c \
-    src/spool/reader.h src/spool/writer.c src/spool/writer.h
+    src/spool/reader.h src/spool/staging.c src/spool/staging.h src/spool/writer.c src/spool/writer.h
 
 libruntime_la_SOURCES = src/runtime/details.h src/runtime/exit.c src/runtime/extension.c \
     src/runtime/extension.h src/runtime/modules.c src/runtime/modules.h src/runtime/plan.c \

@@ -2,13 +2,17 @@
 check_PROGRAMS =
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/base_test tests/unit/merger_test tests/unit/handoff_test
+check_PROGRAMS += tests/unit/base_test tests/unit/merger_test tests/unit/handoff_test \
+    tests/unit/clock_test
 
 tests_unit_base_test_SOURCES = tests/unit/base_test.c tests/unit/unit.h
 tests_unit_base_test_LDADD = libcore.la $(CMOCKA_LIBS)
 
 tests_unit_merger_test_SOURCES = tests/unit/merger_test.c tests/unit/unit.h
 tests_unit_merger_test_LDADD = libmerger.la libproto.la libcore.la $(CMOCKA_LIBS)
+
+tests_unit_clock_test_SOURCES = tests/unit/clock_test.c tests/unit/unit.h
+tests_unit_clock_test_LDADD = libmerger.la libproto.la libcore.la $(CMOCKA_LIBS) -lm
 
 tests_unit_handoff_test_SOURCES = tests/unit/handoff_test.c tests/unit/unit.h
 tests_unit_handoff_test_LDADD = libruntime.la libcore.la $(CMOCKA_LIBS)

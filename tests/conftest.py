@@ -1,11 +1,13 @@
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from cluster import start_cluster  # noqa: E402
 from harness import EXTRAS, ROOT, Mpi, need, run, wait_until  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
@@ -106,6 +108,15 @@ def small_cgroup():
     finally:
         wait_until(lambda: not (group / "cgroup.procs").read_text())
         group.rmdir()
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    need("slurmd", "slurmd")
+    if os.geteuid() or run("unshare", "--net", "--uts", "--mount", "true", status=None).returncode:
+        pytest.skip("a private SLURM cluster needs root and namespaces")
+    with tempfile.TemporaryDirectory() as home, start_cluster(Path(home)) as cluster:
+        yield cluster
 
 
 def pytest_unconfigure(config):

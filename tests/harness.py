@@ -188,3 +188,7 @@ def pick(record, *keys):
 
 def snapshot(directory):
     return {p: p.read_bytes() for p in sorted(Path(directory).rglob("*")) if p.is_file()}
+
+
+def the_set(directory):
+    return {path.name: path.read_bytes() for path in Path(directory).glob("*.pb")}

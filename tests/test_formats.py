@@ -22,7 +22,7 @@ def test_a_released_format_opens_whole(fixture, part):
     )
     expected = [json.loads(line) for line in (fixture / "expected.jsonl").read_text().splitlines()]
     trace = Trace("trace")
-    for kind in {record["type"] for record in expected}:
+    for kind in {record["type"] for record in expected} - ({"clock"} if part == "spool" else set()):
         then, now = [record for record in expected if record["type"] == kind], trace.records(kind)
         assert len(now) == len(then)
         for old, new in zip(then, now):

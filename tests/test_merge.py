@@ -1,19 +1,31 @@
 """sysprof-merge, and the call sites that it resolves."""
 
 import os
+import pty
 import re
 import shutil
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Trace, configure, line_of, pick, run, snapshot
+from harness import (
+    BUILD,
+    EXTRA_FLAGS,
+    PREFIX,
+    Trace,
+    configure,
+    line_of,
+    pick,
+    run,
+    snapshot,
+    the_set,
+    wait_until,
+)
 from ranks import with_mounts
 
 UNMERGED = '<merge enabled="no"/>'
-
-
-def the_set(directory):
-    return {path.name: path.read_bytes() for path in Path(directory).glob("*.pb")}
 
 
 def test_the_set_is_the_same_whoever_merges_it(mpi):
@@ -124,24 +136,33 @@ def test_a_rebuilt_program_gives_a_warning_and_no_lines(mpich, program):
     assert any("rebuilt" in warning for warning in trace.report["warnings"])
 
 
-@pytest.mark.parametrize("mode, is_synchronized", [("node", True), ("task", True), ("no", False)])
-def test_a_node_whose_clock_is_ahead_is_brought_back(mpich, mode, is_synchronized):
-    apart = ["unshare", "--user", "--map-root-user", "--uts", "--time", "--monotonic", 1000]
-    apart = apart[:1] + apart[3:] if os.geteuid() == 0 else apart
-    if run(*apart, "--fork", "true", status=None).returncode:
-        pytest.skip("time namespaces are not allowed here")
-    command = f"sysprof-run -o trace {mpich.build('basic.c')} ring 200"
-    other = [*apart, "--fork", "sh", "-c", f"hostname other && exec {command}"]
-    env = {**configure(UNMERGED), "SYSPROF_CLOCK": "monotonic"}
-    run(*mpich.command(1, *command.split(), ":", "-n", 1, *other), env=env)
+@pytest.mark.skipif(bool(EXTRA_FLAGS), reason="a sanitizer has memory of its own")
+@pytest.mark.parametrize("ranks, steps", [(1, 300000), (3000, 60)])
+def test_a_worker_stays_within_its_memory(ranks, steps):
+    run(BUILD / "bench/generate_spool", "trace", ranks, steps, "killed")
+    done = run("time", "-f", "%M", "sysprof-merge", "-j", 1, "--max-memory", 32, "trace")
+    assert int(done.err) < 32 * 1024
+    assert Trace("trace").report["messages"]["matched"] == 6 * ranks * steps
 
-    run("sysprof-merge", "--sync", mode, "trace")
-    report = Trace("trace").report
-    assert report["ranks"][1]["node"] == "other"
-    assert (
-        len({s["node"] for s in Trace("trace").records("sample", metric="node.memory.used_bytes")})
-        == 2
-    )
-    flights = [m["recv_ns"] - m["send_ns"] for m in Trace("trace").records("message")]
-    assert (min(flights) > -100_000 and max(flights) < 10**10) == is_synchronized
-    assert is_synchronized or report["messages"]["received_before_sent"] == 200
+
+def test_many_threads_keep_within_the_limit_of_open_files():
+    run(BUILD / "bench/generate_spool", "trace", 100, 1000)
+    run("sh", "-c", "ulimit -n 256 && sysprof-merge -j 100 --max-memory 1 trace")
+    Trace("trace").assert_whole(messages=600000)
+
+
+def test_a_slow_merge_shows_progress_on_a_terminal_only():
+    run(BUILD / "bench/generate_spool", "trace", 100, 2000)
+    reader, terminal = pty.openpty()
+    command = [PREFIX / "bin/sysprof-merge", "-j2", "trace"]
+    with subprocess.Popen(command, stderr=terminal) as merge:
+        wait_until(lambda: len(os.listdir(f"/proc/{merge.pid}/task")) > 1)
+        time.sleep(0.02)
+        merge.send_signal(signal.SIGSTOP)  # however quick the machine, it takes over a second
+        time.sleep(1.1)
+        merge.send_signal(signal.SIGCONT)
+    os.close(terminal)
+    shown = os.read(reader, 1 << 16).decode()
+    os.close(reader)
+    assert re.search(r"sysprof: [a-z' ]+, \d+%", shown) and shown.endswith("\r\033[K")
+    assert run(*command).err == ""

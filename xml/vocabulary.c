@@ -24,7 +24,6 @@ static const struct extrae_name extrae_names[] = {
     {"user-functions", NULL},
     {"counters", NULL},
     {"storage/size", NULL},
-    {"storage/temporal-directory", NULL},
     {"storage/gather-mpits", NULL},
     {"buffer/circular", NULL},
     {"trace-control", NULL},

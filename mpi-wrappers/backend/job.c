@@ -34,7 +34,7 @@ static void plan_job(MPI_Group world_group)
     job.planned = true;
 }
 
-static bool merge_together(struct failure *failure)
+static bool merge_together(bool *keeps_spool, struct failure *failure)
 {
     merge_in_job_function *merge =
         (merge_in_job_function *)extension_load("merger", EXPORTED_NAME(merge_in_job), failure);
@@ -43,7 +43,10 @@ static bool merge_together(struct failure *failure)
     if (!mpi.transport.all(&mpi.transport, merge && (job.rank > 0 || runtime_has_spool())) ||
         !merge)
         return fail(failure, "a rank cannot load the merger");
-    return merge(&mpi.transport, &job.plan.job, job.plan.directory, failure);
+    bool merged = merge(&mpi.transport, &job.plan.job, job.plan.directory, failure);
+    if (merged && *settings->temporal_directory)
+        *keeps_spool = mpi.transport.all(&mpi.transport, job.rank > 0 || runtime_has_spool());
+    return merged;
 }
 
 /* `may_talk` is false once MPI has gone. */
@@ -72,7 +75,9 @@ static void end_world(bool may_talk)
     quiet = quiet_begin();
     runtime_finish();
     struct failure failure = {""};
-    bool merged = may_talk && settings->merge_enabled && merge_together(&failure);
+    bool keeps_spool = true;
+    bool merged = may_talk && settings->merge_enabled && merge_together(&keeps_spool, &failure);
+    runtime_unstage(keeps_spool && runtime_has_spool());
     if (may_talk) {
         PMPI_Comm_free(&job.comm);
         PMPI_Group_free(&job.world_group);

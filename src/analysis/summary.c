@@ -4,7 +4,9 @@
 #include "analysis/hangs.h"
 #include "base/macros.h"
 #include "base/memory.h"
+#include "base/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 struct pass {
@@ -188,6 +190,21 @@ static struct efficiency find_efficiency(const struct summary *summary)
     return (struct efficiency){true, mean_ns / runtime_ns, mean_ns / most_ns, most_ns / runtime_ns};
 }
 
+static void warn_of_repairs(struct summary *summary)
+{
+    uint64_t count = 0, longest_ns = 0;
+    VEC_EACH (rank, summary->set->ranks) {
+        count += (*rank)->clock ? (*rank)->clock->moved_receives : 0;
+        longest_ns = MAX(longest_ns, (*rank)->clock ? (*rank)->clock->longest_move_ns : 0);
+    }
+    text_format(summary->repair_warning, sizeof summary->repair_warning,
+                "%" PRIu64 " messages seemed to arrive up to %" PRIu64 " ns before they were sent, "
+                "with the best fit of the clocks; they are shown as arriving when they were sent",
+                count, longest_ns);
+    if (count)
+        VEC_PUSH(summary->warnings, summary->repair_warning);
+}
+
 static void judge_completeness(struct summary *summary)
 {
     const struct set_reader *set = summary->set;
@@ -234,6 +251,7 @@ bool summary_make(struct summary *summary, struct set_reader *set, struct failur
         hangs_explain(summary, &pass.open_calls, &pass.meetings);
         VEC_SORT(summary->findings, compare_findings);
         judge_completeness(summary);
+        warn_of_repairs(summary);
     }
     meetings_free(&pass.meetings);
     VEC_FREE(pass.open_calls);

@@ -66,6 +66,7 @@ struct summary {
     struct efficiency efficiency;
     VEC(struct finding) findings; /* worst first */
     text_vec warnings;
+    char repair_warning[256];
 };
 
 bool summary_make(struct summary *summary, struct set_reader *set, struct failure *failure);

@@ -2,6 +2,7 @@
 #ifndef SYSPROF_BASE_BYTES_H
 #define SYSPROF_BASE_BYTES_H
 
+#include "base/macros.h"
 #include "base/varint.h"
 #include "base/vec.h"
 
@@ -37,8 +38,10 @@ static inline void cursor_reject(struct cursor *cursor)
     cursor->at = cursor->end;
 }
 
-static inline uint64_t cursor_number(struct cursor *cursor)
+ALWAYS_INLINE uint64_t cursor_number(struct cursor *cursor)
 {
+    if (LIKELY(cursor_has_more(cursor) && *cursor->at < 0x80))
+        return *cursor->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor_has_more(cursor); shift += 7) {
         uint8_t byte = *cursor->at++;
@@ -50,7 +53,7 @@ static inline uint64_t cursor_number(struct cursor *cursor)
     return 0;
 }
 
-static inline int64_t cursor_signed(struct cursor *cursor)
+ALWAYS_INLINE int64_t cursor_signed(struct cursor *cursor)
 {
     return zigzag_decode(cursor_number(cursor));
 }

@@ -47,13 +47,16 @@ uint64_t host_process_birth(uint32_t pid)
     return field ? strtoull(field, NULL, 10) + 1 : 0;
 }
 
+long host_variable_number(const char *variable, long otherwise)
+{
+    const char *value = getenv(variable);
+    return value ? strtol(value, NULL, 10) : otherwise;
+}
+
 static long first_number_of(const char *const *variables, size_t count, long otherwise)
 {
-    for (size_t i = 0; i < count; i++) {
-        const char *value = getenv(variables[i]);
-        if (value)
-            return strtol(value, NULL, 10);
-    }
+    while (count-- > 0)
+        otherwise = host_variable_number(variables[count], otherwise);
     return otherwise;
 }
 
@@ -69,12 +72,6 @@ long host_local_ranks(void)
     static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
                                         "SLURM_NTASKS_PER_NODE"};
     return first_number_of(names, COUNT_OF(names), sysconf(_SC_NPROCESSORS_ONLN));
-}
-
-int64_t host_slurm_seconds_left(void)
-{
-    long end = first_number_of((const char *[]){"SLURM_JOB_END_TIME"}, 1, 0);
-    return end > 0 ? MIN(end - time(NULL), INT32_MAX) : INT32_MAX;
 }
 
 bool host_slurm_job(char *label, size_t size)

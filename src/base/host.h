@@ -19,14 +19,14 @@ uint64_t host_pid_space(void);
 /* When the process began, which tells it from a later one with its PID. 0 if it has ended. */
 uint64_t host_process_birth(uint32_t pid);
 
+/* From the environment; `otherwise` if it is not set. */
+long host_variable_number(const char *variable, long otherwise);
+
 /* The rank that mpirun or srun gave this process; 0 if there was no launcher. */
 long host_launcher_rank(void);
 
 /* How many ranks the launcher put on this node; if it does not say, the number of cores. */
 long host_local_ranks(void);
-
-/* Until the job's time limit; INT32_MAX if SLURM does not say. */
-int64_t host_slurm_seconds_left(void);
 
 /* "job.step" under SLURM; false elsewhere. */
 bool host_slurm_job(char *label, size_t size);

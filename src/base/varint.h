@@ -14,6 +14,21 @@ static inline uint8_t *varint_put(uint8_t *out, uint64_t value)
     return out;
 }
 
+/* Only for bytes that we wrote ourselves. */
+static inline uint64_t varint_take(const uint8_t **in)
+{
+    uint64_t value = *(*in)++;
+    if (value < 0x80)
+        return value;
+    value &= 0x7f;
+    for (unsigned shift = 7;; shift += 7) {
+        uint64_t byte = *(*in)++;
+        value |= (byte & 0x7f) << shift % 64;
+        if (byte < 0x80)
+            return value;
+    }
+}
+
 static inline uint64_t zigzag_encode(int64_t value)
 {
     return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);

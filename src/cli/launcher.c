@@ -54,12 +54,6 @@ launched_function *launcher_find_mpi(void)
     return NULL;
 }
 
-static long number_of(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value ? strtol(value, NULL, 10) : 0;
-}
-
 static void cancel_step(const char *step)
 {
     pid_t child = fork();
@@ -76,13 +70,13 @@ void launcher_end_job(int status)
 {
     enum { OUTPUT_PATIENCE_US = 200000 };
     char text[128];
-    bool is_hydra = getenv("MPI_LOCALNRANKS") && number_of("PMI_SIZE") > 1;
+    bool is_hydra = getenv("MPI_LOCALNRANKS") && host_variable_number("PMI_SIZE", 0) > 1;
     bool is_srun = !getenv("MPI_LOCALNRANKS") && !getenv("OMPI_COMM_WORLD_RANK") &&
-                   !getenv("SLURM_PTY_PORT") && number_of("SLURM_STEP_NUM_TASKS") > 1;
+                   !getenv("SLURM_PTY_PORT") && host_variable_number("SLURM_STEP_NUM_TASKS", 0) > 1;
     if (is_hydra || is_srun)
         usleep(OUTPUT_PATIENCE_US);
     if (is_hydra && text_format(text, sizeof text, "cmd=abort exitcode=%d\n", status))
-        send((int)number_of("PMI_FD"), text, strlen(text), MSG_NOSIGNAL);
+        send((int)host_variable_number("PMI_FD", 0), text, strlen(text), MSG_NOSIGNAL);
     /* Without a step, the label would name the whole job. */
     if (is_srun && host_slurm_job(text, sizeof text) && strchr(text, '.'))
         cancel_step(text);

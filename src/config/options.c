@@ -27,6 +27,9 @@ const struct option_entry option_table[] = {
      .help = "The trace directory; if empty, a new one named after the program and the job"},
     {"storage/final-directory", OPTION_TEXT, FIELD(final_directory), "",
      .help = "Where that new directory is made; if empty, the working directory"},
+    {"storage/temporal-directory", OPTION_TEXT, FIELD(temporal_directory), "",
+     .help = "Where the ranks write while the job runs, such as a disk of each node; if empty, the "
+             "trace directory"},
     {"storage/trace-prefix", OPTION_TEXT, FIELD(trace_prefix), "sysprof",
      .help = "The start of that new directory's name"},
     {"buffer/size", OPTION_NUMBER, FIELD(buffer_events), "7680", .minimum = 1, .maximum = INT64_MAX,
@@ -70,7 +73,7 @@ const struct option_entry option_table[] = {
     {"merge@tree-fan-out", OPTION_NUMBER, FIELD(tree_fan_out), "16", .minimum = 2,
      .maximum = 1 << 20, .help = "The width of the merger's reduction trees"},
     {"merge@max-memory", OPTION_NUMBER, FIELD(max_memory_mb), "512", .minimum = 1,
-     .maximum = 1 << 24, .help = "Megabytes in which a worker sorts; the rest goes through files"},
+     .maximum = 1 << 24, .help = "Megabytes for each worker; the rest goes through files"},
     {"merge@time-budget", OPTION_TIME, FIELD(time_budget_ns), "60s", PERIOD_RANGE,
      .help = "After this long, the merge inside MPI_Finalize is left to sysprof-merge"},
     {"merge@keep-mpits", OPTION_SWITCH, FIELD(keep_spool), "no",

@@ -20,6 +20,7 @@ struct settings {
 
     char trace_directory[SETTING_TEXT_SIZE];
     char final_directory[SETTING_TEXT_SIZE];
+    char temporal_directory[SETTING_TEXT_SIZE];
     char trace_prefix[SETTING_TEXT_SIZE];
     int64_t buffer_events;
     int64_t flush_period_ns;

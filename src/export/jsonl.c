@@ -251,6 +251,27 @@ static void put_block(struct exporter *exporter, struct set_reader *set,
         writer->put(exporter, (const char *)block.rows + i * row_size, i);
 }
 
+static void put_clock(struct exporter *exporter, uint32_t rank, const Sysprof__Clock *clock)
+{
+    static const char *const methods[] = {"unchanged", "probed", "wall_clock", "refined"};
+    struct json *json = open_record(exporter, "clock");
+    json_integer(json, "rank", rank);
+    json_text(json, "node", set_reader_node_of(exporter->set, rank));
+    json_text(json, "method",
+              (size_t)clock->method < COUNT_OF(methods) ? methods[clock->method] : NULL);
+    json_text(json, "source", clock->uses_cycles ? "tsc" : "monotonic");
+    json_integer(json, "offset_ns", clock->offset_ns);
+    json_real(json, "drift_ppm", clock->drift * 1e6);
+    json_integer(json, "reference_ns", clock->reference_ns);
+    json_count(json, "bend_ns", (int64_t)clock->bend_ns);
+    json_count(json, "error_ns", clock->has_error_ns ? (int64_t)clock->error_ns : UNKNOWN);
+    json_count(json, "measured_until_ns",
+               clock->has_measured_until_ns ? (int64_t)clock->measured_until_ns : UNKNOWN);
+    json_count(json, "moved_receives", (int64_t)clock->moved_receives);
+    json_count(json, "longest_move_ns", (int64_t)clock->longest_move_ns);
+    json_close(json, '}');
+}
+
 void export_jsonl(struct set_reader *set, const struct selection *selection, FILE *out)
 {
     struct exporter exporter = {.json = {.out = out}, .set = set, .selection = selection};
@@ -264,6 +285,9 @@ void export_jsonl(struct set_reader *set, const struct selection *selection, FIL
     json_integer(json, "ranks", set->job->ranks);
     json_text(json, "program", set->job->program);
     json_close(json, '}');
+    for (uint32_t rank = 0; rank < set->ranks.count; rank++)
+        if (set->ranks.items[rank]->clock && selection_has_rank(selection, rank))
+            put_clock(&exporter, rank, set->ranks.items[rank]->clock);
     VEC_EACH (entry, set->index)
         if (!ferror(out))
             put_block(&exporter, set, entry);

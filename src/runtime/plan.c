@@ -9,6 +9,7 @@
 #include "runtime/runtime.h"
 #include "spool/directory.h"
 #include "spool/header.h"
+#include "spool/staging.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -56,6 +57,9 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
         log_message("recording with the defaults in place of what could not be used");
     VEC_FREE(diagnostics.lines);
 
+    char absolute[PATH_MAX], *temporal = job->settings.temporal_directory;
+    if (*temporal && file_make_absolute(absolute, temporal))
+        text_format(temporal, SETTING_TEXT_SIZE, "%s", absolute);
     job->ranks = ranks;
     job->created_unix_ns = clock_ns(CLOCK_REALTIME);
     job->id = hash_add(hash_add(host_pid_space(), (uint64_t)getpid()), job->created_unix_ns);
@@ -67,10 +71,15 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
 static void clear_if_ended(const char *directory, const char *spool)
 {
     struct spool_job theirs;
-    bool awaits_merge = spool_job_read(&theirs, spool, &(struct failure){""}) == JOB_READ &&
-                        theirs.settings.merge_enabled && !file_exists(directory, SET_MANIFEST);
-    if (spool_directory_is_in_use(spool, awaits_merge))
+    char staging[PATH_MAX];
+    bool is_known = spool_job_read(&theirs, spool, &(struct failure){""}) == JOB_READ;
+    bool is_staged = is_known && spool_staging_find(staging, &theirs, spool);
+    bool awaits_merge =
+        is_known && theirs.settings.merge_enabled && !file_exists(directory, SET_MANIFEST);
+    if (spool_directory_is_in_use(spool, is_staged ? staging : NULL, awaits_merge))
         return;
+    if (is_staged)
+        spool_directory_remove(staging);
     set_files_remove(directory, false);
     set_files_remove(directory, true);
     spool_directory_remove(spool);

@@ -7,10 +7,13 @@
 #include "runtime/thread_state.h"
 #include "samplers/thread.h"
 #include "spool/directory.h"
+#include "spool/staging.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { BYTES_PER_EVENT = 8, MIN_BUFFER_CAPACITY = 4096 };
@@ -88,6 +91,11 @@ static bool speaks_for_job(void)
     return file_remove(spool, SPOOL_WARNING_TOKEN) || (errno != ENOENT && traced_process.rank == 0);
 }
 
+static const char *files_directory(void)
+{
+    return *traced_process.staging ? traced_process.staging : traced_process.spool_directory;
+}
+
 void process_give_up(int error)
 {
     enum process_phase phase = atomic_exchange(&traced_process.phase, PHASE_STOPPED);
@@ -100,7 +108,7 @@ void process_give_up(int error)
     spool_writer_store_status(writer);
     if (speaks_for_job())
         log_message("rank %u stopped recording to %s: %s. The application goes on.",
-                    traced_process.rank, traced_process.spool_directory, strerror(error));
+                    traced_process.rank, files_directory(), strerror(error));
 }
 
 void process_heartbeat(void)
@@ -109,6 +117,8 @@ void process_heartbeat(void)
     struct clock_anchor anchor = clock_anchor_now();
     define_anchor(anchor);
     spool_writer_flush(writer, anchor.unix_ns);
+    if (*traced_process.staging && traced_process.rank == 0) /* the only sign of life there */
+        utimensat(AT_FDCWD, traced_process.spool_directory, NULL, 0);
     if (writer->state == WRITER_BROKEN)
         process_give_up(writer->error);
 }
@@ -136,6 +146,22 @@ static void choose_clock(const struct settings *settings, struct clock_anchor no
     runtime_shared.use_cycles = true;
 }
 
+static void choose_staging(const struct spool_job *job)
+{
+    char path[PATH_MAX], text[PATH_MAX + 256];
+    if (!*job->settings.temporal_directory)
+        return;
+    if (spool_staging_path(path, job) && spool_staging_make(path)) {
+        memcpy(traced_process.staging, path, sizeof path);
+        return;
+    }
+    text_format(text, sizeof text, "cannot write to %s: %s. The trace directory is used instead.",
+                job->settings.temporal_directory, strerror(errno));
+    runtime_add_note(false, text);
+    if (traced_process.rank == 0)
+        log_message("%s", text);
+}
+
 static bool open_spool(const struct job_plan *plan, const char *library, bool any_thread_may_call)
 {
     struct clock_anchor now = clock_anchor_now();
@@ -160,7 +186,8 @@ static bool open_spool(const struct job_plan *plan, const char *library, bool an
     };
     /* It exists already, unless this node does not share rank 0's file system. */
     file_make_directories(traced_process.spool_directory);
-    return spool_writer_open(&traced_process.writer, traced_process.spool_directory, header);
+    choose_staging(&plan->job);
+    return spool_writer_open(&traced_process.writer, files_directory(), header);
 }
 
 static void define_gap(enum spool_gap_reason reason)
@@ -249,6 +276,19 @@ void process_finish_at_exit(void)
     runtime_flush();
     stop_recording();
     spool_writer_close(&traced_process.writer);
+    runtime_unstage(runtime_has_spool());
+}
+
+void runtime_unstage(bool is_needed)
+{
+    const char *staging = traced_process.staging, *spool = traced_process.spool_directory;
+    if (*staging &&
+        !spool_staging_empty(staging, is_needed ? spool : NULL, traced_process.job_id,
+                             traced_process.rank) &&
+        speaks_for_job())
+        log_message(
+            "cannot move rank %u's files from %s to %s: %s. sysprof-merge on its node tries again.",
+            traced_process.rank, staging, spool, strerror(errno));
 }
 
 bool runtime_has_spool(void)

@@ -12,6 +12,7 @@ struct traced_process {
     uint32_t rank;
     uint64_t job_id;
     char directory[PATH_MAX], spool_directory[PATH_MAX];
+    char staging[PATH_MAX]; /* where its files are meanwhile; empty for the spool directory */
     struct spool_writer writer;
     struct clock_anchor first_anchor;
 

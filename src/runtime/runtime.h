@@ -53,6 +53,9 @@ void runtime_set_paused(bool paused) EXPORTED(runtime_set_paused);
 /* Stops recording, and leaves the spool complete. */
 void runtime_finish(void) EXPORTED(runtime_finish);
 
+/* After that: moves the rank's files from the temporal-directory to the trace's, or drops them. */
+void runtime_unstage(bool is_needed) EXPORTED(runtime_unstage);
+
 /* False once it has been removed, even if another job has taken its place. */
 bool runtime_has_spool(void) EXPORTED(runtime_has_spool);
 

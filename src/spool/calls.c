@@ -17,7 +17,6 @@ void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
         .pieces = {.reader = reader,
                    .stream = spool_reader_stream(reader, SPOOL_FIRST_THREAD_STREAM + thread)},
         .definitions = definitions,
-        .blank = {.count = 1, .bytes = -1},
         .signatures = memory_zeroed(SPOOL_SIGNATURES, sizeof *calls->signatures),
         .after_loss = definitions->incomplete,
     };
@@ -59,6 +58,7 @@ static struct spool_signature resolve(struct spool_calls *calls, const struct sp
         .offset = raw->offset,
         .peer = raw->peer,
         .tag = raw->tag,
+        .serial = ++calls->serial,
         .hidden = raw->hidden,
     };
 }
@@ -76,17 +76,20 @@ static struct spool_poll take_signature(struct cursor *in)
     return raw;
 }
 
-static struct spool_request *take_handle(struct spool_calls *calls, struct cursor *in)
+ALWAYS_INLINE struct spool_request *take_handle(struct spool_calls *calls, struct cursor *in)
 {
-    in->bad |= !cursor_has_more(in);
-    uint8_t byte = in->bad ? 0 : *in->at++;
+    uint8_t byte = 0;
+    if (LIKELY(cursor_has_more(in)))
+        byte = *in->at++;
+    else
+        cursor_reject(in);
     struct spool_request *slot = &calls->handles[byte % SPOOL_HANDLE_SLOTS];
     if (byte >= SPOOL_HANDLE_SLOTS)
         slot->handle = calls->handle += (uint64_t)cursor_signed(in);
     return slot;
 }
 
-static struct spool_envelope take_envelope(struct cursor *in)
+ALWAYS_INLINE struct spool_envelope take_envelope(struct cursor *in)
 {
     struct spool_envelope envelope;
     envelope.source = (int32_t)cursor_signed(in);
@@ -95,29 +98,35 @@ static struct spool_envelope take_envelope(struct cursor *in)
     return envelope;
 }
 
-static struct spool_call *add_call(struct spool_calls *calls,
-                                   const struct spool_signature *signature, uint64_t begin_ticks)
+ALWAYS_INLINE struct spool_call *
+add_call(struct spool_calls *calls, const struct spool_signature *signature, uint64_t begin_ticks)
 {
     if (!VEC_RESERVE(calls->queue, calls->queue.count + 1))
         return NULL;
     struct spool_call *call = &calls->queue.items[calls->queue.count++];
-    *call = calls->blank;
+    memset(&call->first_request, 0, sizeof *call - offsetof(struct spool_call, first_request));
     call->signature = *signature;
     call->begin_ticks = begin_ticks;
+    call->count = 1;
+    call->bytes = -1;
+    call->received = (struct spool_envelope){0};
+    call->created = NULL;
     call->depth = (uint8_t)calls->depth;
-    call->after_loss = calls->after_loss;
     return call;
 }
 
-static void read_enter(struct spool_calls *calls, uint8_t type, struct cursor *in)
+/* NULL if it is malformed. */
+ALWAYS_INLINE struct spool_call *take_enter(struct spool_calls *calls, uint8_t type,
+                                            struct cursor *in)
 {
     unsigned slot = cursor_has_more(in) ? (type & 0x7fU) << 8 | *in->at++ : SPOOL_SIGNATURES;
-    calls->ticks += cursor_number(in);
-    if (in->bad || slot >= SPOOL_SIGNATURES || !calls->signatures[slot].function ||
-        calls->depth == SPOOL_MAX_DEPTH || !add_call(calls, &calls->signatures[slot], calls->ticks))
+    uint64_t ticks = calls->ticks += cursor_number(in);
+    bool is_valid = !in->bad && slot < SPOOL_SIGNATURES && calls->signatures[slot].function &&
+                    calls->depth < SPOOL_MAX_DEPTH;
+    struct spool_call *call = is_valid ? add_call(calls, &calls->signatures[slot], ticks) : NULL;
+    if (!call)
         cursor_reject(in);
-    else
-        calls->open[calls->depth++] = (long)calls->queue.count - 1;
+    return call;
 }
 
 /* Polls that alternated share their run's span, so that calls on a thread never overlap. */
@@ -163,14 +172,41 @@ static void read_polls(struct spool_calls *calls, struct cursor *in)
         add_polls(calls, &run);
 }
 
-static void add_request(struct spool_calls *calls, struct spool_call *call,
-                        struct spool_request request)
+ALWAYS_INLINE void add_request(struct spool_calls *calls, struct spool_call *call,
+                               const struct spool_request *slot, enum spool_outcome outcome)
 {
     if (call->first_request + call->request_count != calls->requests.count) {
         call->first_request = (uint32_t)calls->requests.count;
         call->request_count = 0;
     }
-    call->request_count += VEC_PUSH(calls->requests, request);
+    if (!VEC_RESERVE(calls->requests, calls->requests.count + 1))
+        return;
+    calls->requests.items[calls->requests.count++] =
+        (struct spool_request){slot->handle, outcome, slot->envelope};
+    call->request_count++;
+}
+
+/* Inside a call, these are nearly all records. False for any other type. */
+ALWAYS_INLINE bool read_common_detail(struct spool_calls *calls, struct spool_call *call,
+                                      uint8_t type, struct cursor *in)
+{
+    if (type == SPOOL_REQUEST) {
+        call->request = take_handle(calls, in)->handle;
+        call->has_request = true;
+    } else if (type == SPOOL_COMPLETED_AGAIN) {
+        add_request(calls, call, take_handle(calls, in), OUTCOME_DONE);
+    } else if (type == SPOOL_BYTES) {
+        call->bytes = (int64_t)(cursor_number(in) & INT64_MAX);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+ALWAYS_INLINE void read_exit(struct spool_calls *calls, struct spool_call *call, struct cursor *in)
+{
+    call->end_ticks = calls->ticks += cursor_number(in);
+    call->returned = !in->bad;
 }
 
 /* A record that belongs to the innermost open call. */
@@ -179,23 +215,16 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
     long position = calls->depth ? calls->open[calls->depth - 1] : -1;
     struct spool_call *call = position < 0 ? &calls->orphan : &calls->queue.items[position];
     struct spool_request *slot;
+    uint32_t outcome;
 
     switch (type) {
     case SPOOL_EXIT:
-        call->end_ticks = calls->ticks += cursor_number(in);
-        call->returned = !in->bad;
+        read_exit(calls, call, in);
         calls->depth -= calls->depth > 0;
         break;
     case SPOOL_ABANDONED:
         call->abandoned = true;
         calls->depth -= calls->depth > 0;
-        break;
-    case SPOOL_BYTES:
-        call->bytes = (int64_t)(cursor_number(in) & INT64_MAX);
-        break;
-    case SPOOL_REQUEST:
-        call->request = take_handle(calls, in)->handle;
-        call->has_request = true;
         break;
     case SPOOL_MESSAGE:
         call->message = take_handle(calls, in)->handle;
@@ -212,20 +241,15 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
         break;
     case SPOOL_COMPLETED:
         slot = take_handle(calls, in);
-        slot->outcome = cursor_number_up_to(in, OUTCOME_FAILED);
+        outcome = cursor_number_up_to(in, OUTCOME_FAILED);
         slot->envelope = take_envelope(in);
-        add_request(calls, call, *slot);
+        add_request(calls, call, slot, outcome);
         break;
-    case SPOOL_COMPLETED_AGAIN:
     case SPOOL_STARTED:
-        slot = take_handle(calls, in);
-        slot->outcome = type == SPOOL_STARTED ? OUTCOME_STARTED : OUTCOME_DONE;
-        add_request(calls, call, *slot);
+        add_request(calls, call, take_handle(calls, in), OUTCOME_STARTED);
         break;
     case SPOOL_REPLACED:
-        slot = take_handle(calls, in);
-        slot->outcome = OUTCOME_REPLACED;
-        add_request(calls, call, *slot);
+        add_request(calls, call, take_handle(calls, in), OUTCOME_REPLACED);
         break;
     case SPOOL_FAILED:
         call->failed = true;
@@ -234,7 +258,8 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
         call->created = find_object(calls, cursor_number(in));
         break;
     default:
-        cursor_reject(in);
+        if (!read_common_detail(calls, call, type, in))
+            cursor_reject(in);
     }
 }
 
@@ -269,7 +294,8 @@ static void read_record(struct spool_calls *calls, struct cursor *in)
 {
     uint8_t type = *in->at++;
     if (type >= SPOOL_ENTER) {
-        read_enter(calls, type, in);
+        if (take_enter(calls, type, in))
+            calls->open[calls->depth++] = (long)calls->queue.count - 1;
     } else if (type >= SPOOL_FIRST_SIZED) {
         read_sized(calls, type, in);
     } else if (type == SPOOL_SIGNATURE) {
@@ -350,7 +376,8 @@ static bool head_is_open(struct spool_calls *calls)
     return false;
 }
 
-const struct spool_call *spool_calls_next(struct spool_calls *calls)
+__attribute__((noinline)) static const struct spool_call *
+next_through_queue(struct spool_calls *calls)
 {
     for (;;) {
         if (calls->queue_head >= calls->queue.count)
@@ -365,4 +392,34 @@ const struct spool_call *spool_calls_next(struct spool_calls *calls)
         else
             next_piece(calls);
     }
+}
+
+/* A plain call is read here in one go, with the cursor in registers. */
+const struct spool_call *spool_calls_next(struct spool_calls *calls)
+{
+    struct cursor in = {calls->piece.at, calls->piece.end, false};
+    if (calls->queue_head < calls->queue.count || calls->depth || !cursor_has_more(&in) ||
+        *in.at < SPOOL_ENTER)
+        return next_through_queue(calls);
+    calls->queue.count = calls->requests.count = 0;
+    uint8_t type = *in.at++;
+    struct spool_call *call = take_enter(calls, type, &in);
+    while (call && cursor_has_more(&in)) {
+        type = *in.at++;
+        if (type == SPOOL_EXIT) {
+            read_exit(calls, call, &in);
+            calls->piece.at = in.at;
+            calls->piece.bad = in.bad;
+            calls->queue_head = 1;
+            return call;
+        }
+        if (!read_common_detail(calls, call, type, &in)) {
+            in.at--;
+            break;
+        }
+    }
+    calls->piece = in;
+    calls->queue_head = calls->open[0] = 0;
+    calls->depth = call != NULL;
+    return next_through_queue(calls);
 }

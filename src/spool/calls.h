@@ -13,7 +13,8 @@ struct spool_signature {
     const struct spool_object *object; /* NULL if there is none, or it was never described */
     uint64_t offset;
     int32_t peer, tag;
-    bool hidden; /* made during a pause, and kept only so that messages pair rightly */
+    uint64_t serial; /* differs between any two that were read, and is never 0 */
+    bool hidden;     /* made during a pause, and kept only so that messages pair rightly */
 };
 
 struct spool_envelope {
@@ -37,11 +38,10 @@ struct spool_call {
     struct spool_envelope received;
     int32_t posted_source, posted_tag; /* the receiving half of a send-receive */
     const struct spool_object *created;
-    uint32_t first_request, request_count;
+    uint32_t first_request, request_count; /* these and the rest start as 0 */
     uint8_t depth;
     bool returned, failed, folded, interleaved;
-    bool abandoned;  /* it was left by longjmp or an exception */
-    bool after_loss; /* something earlier in this stream is lost */
+    bool abandoned; /* it was left by longjmp or an exception */
     bool has_request, has_message, has_received, has_posted;
 };
 
@@ -59,7 +59,7 @@ struct spool_calls {
     const struct spool_definitions *definitions;
     struct cursor piece;
     struct spool_signature *signatures;
-    uint64_t ticks, handle;
+    uint64_t ticks, handle, serial;
     struct spool_request handles[SPOOL_HANDLE_SLOTS];
     bool lost_track, after_loss, finished;
 
@@ -69,7 +69,6 @@ struct spool_calls {
     long open[SPOOL_MAX_DEPTH]; /* positions in the queue; -1 for a call that was given up */
     unsigned depth;
     struct spool_call orphan; /* takes the details of a call that was given up */
-    struct spool_call blank;  /* copying it is several times faster than zeroing */
     VEC(struct spool_request) requests;
 
     /* The caller empties these as it likes. A loss that runs to the end has end_ticks 0. */

@@ -83,34 +83,18 @@ static bool count_rank(const struct spool_header *header, void *context)
     return !census->any_alive;
 }
 
-bool spool_directory_is_in_use(const char *spool_directory, bool awaits_merge)
+bool spool_directory_is_in_use(const char *spool_directory, const char *staging, bool awaits_merge)
 {
     enum { STARTING_S = 60 };
     struct census census = {.awaits_merge = awaits_merge};
     struct stat status;
     spool_directory_visit(spool_directory, count_rank, &census);
+    if (staging && !census.any_alive)
+        spool_directory_visit(staging, count_rank, &census);
     if (census.any_rank)
         return census.any_alive;
+    /* It is starting, or its files are on other nodes and rank 0 keeps touching the directory. */
     return stat(spool_directory, &status) == 0 && time(NULL) < status.st_mtime + STARTING_S;
-}
-
-void spool_directory_collect_buffers(const char *spool_directory, const struct spool_header *header,
-                                     int place)
-{
-    enum { MAX_BUFFERS_BYTES = 256 << 20 };
-    char staged[PATH_MAX], kept[PATH_MAX], draft[PATH_MAX];
-    byte_vec contents = {0};
-    if (!spool_buffers_path(staged, place, spool_directory, header->job_id, header->rank) ||
-        !spool_buffers_path(kept, 0, spool_directory, header->job_id, header->rank) ||
-        !text_format(draft, sizeof draft, "%s.%d", kept, getpid()))
-        return;
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return;
-    bool is_safe = file_read_all(staged, MAX_BUFFERS_BYTES, &contents) &&
-                   file_write_at(fd, contents.items, contents.count, 0) && fsync(fd) == 0;
-    unlink(close(fd) == 0 && is_safe && rename(draft, kept) == 0 ? staged : draft);
-    VEC_FREE(contents);
 }
 
 static bool is_empty_file(DIR *directory, const char *name)
@@ -130,6 +114,8 @@ static void remove_if_ours(DIR *directory, const char *spool_directory, const ch
         for (int place = 0; place < SPOOL_BUFFER_PLACES; place++)
             if (spool_buffers_path(path, place, spool_directory, header.job_id, header.rank))
                 unlink(path);
+    } else if (fnmatch("rank-[0-9]*.spool.[0-9]*", name, 0) == 0) { /* a move was cut short */
+        ours = read_head(directory, name, &header, sizeof header) && spool_header_is_valid(&header);
     } else if (text_starts_with(name, SPOOL_JOB_FILE)) {
         ours = read_head(directory, name, magic, sizeof magic) &&
                memcmp(magic, SPOOL_JOB_MAGIC, sizeof magic) == 0;

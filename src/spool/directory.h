@@ -22,12 +22,9 @@ bool trace_directory_is_occupied(const char *directory);
 void spool_directory_visit(const char *spool_directory,
                            bool (*visit)(const struct spool_header *, void *), void *context);
 
-/* `awaits_merge` says that the job merges inside MPI_Finalize, and has not done so. */
-bool spool_directory_is_in_use(const char *spool_directory, bool awaits_merge);
-
-/* Moves a dead rank's buffers from a place on this node into the spool directory, if it can. */
-void spool_directory_collect_buffers(const char *spool_directory, const struct spool_header *header,
-                                     int place);
+/* `awaits_merge` says that the job merges inside MPI_Finalize, and has not done so. `staging`
+ * may be NULL. */
+bool spool_directory_is_in_use(const char *spool_directory, const char *staging, bool awaits_merge);
 
 /* Removes only files that have both our names and our contents. */
 void spool_directory_remove(const char *spool_directory);

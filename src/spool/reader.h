@@ -33,7 +33,8 @@ struct spool_reader {
     struct map stream_by_id;
     bool found_buffers, is_cut_short;
     int buffers_place;
-    struct failure damage; /* the first damage seen so far, as a message */
+    uint64_t size, bytes_read; /* of the file */
+    struct failure damage;     /* the first damage seen so far, as a message */
 };
 
 /* False if nothing can be read; `damage` says why. Close the reader either way. */
@@ -41,6 +42,11 @@ bool spool_reader_open(struct spool_reader *reader, const char *spool_directory,
                        uint32_t rank);
 void spool_reader_release_file(struct spool_reader *reader);
 void spool_reader_close(struct spool_reader *reader);
+
+/* What it has learnt, including its view of a running rank, so that it need not stay in memory.
+ * Only this process can restore it. */
+void spool_reader_save(const struct spool_reader *reader, byte_vec *out);
+void spool_reader_restore(struct spool_reader *reader, struct cursor saved);
 
 void spool_reader_note_damage(struct spool_reader *reader, const char *what, uint32_t stream);
 

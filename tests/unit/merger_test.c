@@ -1,32 +1,103 @@
 #include "unit.h"
 
-#include "merger/clock_fit.h"
-#include "merger/sorter.h"
+#include "base/memory.h"
+#include "merger/bundles.h"
 #include "proto/columns.h"
 
 #include <string.h>
 
-TEST(the_sorter_orders_more_than_fits_in_memory)
+/* Each record has its number, and a payload that follows from that. */
+static void sort_some(size_t memory_bytes, uint64_t count, uint64_t distinct)
 {
     struct failure failure = {""};
-    struct sorter sorter = sorter_start((struct sorter_setup){24, 2, 4096, ".", &failure});
-    uint64_t sum = 0, previous[3] = {0};
-    for (int i = 0; i < 20000; i++) {
-        uint64_t record[3] = {next_random() % 50, next_random(), next_random()};
-        sum += hash_add(record[1], record[2]);
+    struct sorter sorter =
+        sorter_start((struct sorter_setup){32, 2, true, memory_bytes, ".", &failure});
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t record[7] = {next_random() % 50, next_random() % distinct, i, i % 25, ~i, i, i};
         sorter_add(&sorter, record);
     }
     sorter_sort(&sorter);
-    assert_true(sorter.runs.count > 100);
-    for (const uint64_t *record; (record = sorter_first(&sorter)); sorter_drop(&sorter)) {
-        assert_true(record[0] > previous[0] ||
-                    (record[0] == previous[0] && record[1] > previous[1]));
+    uint64_t previous[3] = {0}, seen = 0, sum = 0;
+    for (const uint64_t *record; (record = sorter_first(&sorter)); sorter_drop(&sorter), seen++) {
+        int word = record[0] != previous[0] ? 0 : record[1] != previous[1] ? 1 : 2;
+        assert_true(record[word] > previous[word] || !seen);
         memcpy(previous, record, sizeof previous);
-        sum -= hash_add(record[1], record[2]);
+        assert_int_equal(record[3], record[2] % 25);
+        assert_memory_equal(record + 4, ((uint64_t[]){~record[2], record[2], record[2]}),
+                            record[3]);
+        sum += record[2];
     }
-    assert_int_equal(sum, 0);
+    assert_int_equal(seen, count);
+    assert_int_equal(sum, count * (count - 1) / 2);
     assert_false(failed(&failure));
     sorter_free(&sorter);
+}
+
+TEST(the_sorter_is_stable_in_memory_through_runs_and_through_runs_of_runs)
+{
+    static const size_t memories[] = {8 << 20, 256 << 10, 8 << 10};
+    for (size_t i = 0; i < COUNT_OF(memories); i++) {
+        sort_some(memories[i], 20000, UINT64_MAX);
+        sort_some(memories[i], 20000, 3);
+        sort_some(memories[i], 0, 1);
+    }
+}
+
+static struct endpoint endpoint_number(uint64_t order, uint64_t channels)
+{
+    uint64_t chance = hash_add(1, order);
+    return (struct endpoint){.channel = {0, 0, chance % channels},
+                             .order = order,
+                             .post_id = (int64_t)order - 1,
+                             .time_ns = (int64_t)(chance >> 6),
+                             .bytes = (int64_t)(chance >> 20) % 3 - 2,
+                             .site_key = chance >> 62,
+                             .done_id = (int64_t)order / 5,
+                             .wait_begin_ns = UNKNOWN,
+                             .waiting_thread = order % 97 ? UNKNOWN : 3};
+}
+
+static void bundle_some(uint64_t channels)
+{
+    enum { COUNT = 30000, OPEN = 40 };
+    struct team team = {.workers = 1};
+    struct shuffle shuffle =
+        shuffle_start(&team, (struct sorter_setup){sizeof(struct bundle), BUNDLE_KEY_WORDS, true,
+                                                   64 << 10, ".", &team.failure});
+    struct bundler bundler = {.shuffle = &shuffle, .ranks = 1};
+    uint64_t open[OPEN], next = 0, seen = 0;
+    while (next < OPEN)
+        open[next] = next, next++;
+    for (size_t left = OPEN; left;) { /* requests end in any order */
+        uint64_t *place = &open[next_random() % left];
+        struct endpoint endpoint = endpoint_number(*place, channels);
+        bundler_add(&bundler, &endpoint);
+        *place = next < COUNT ? next++ : open[--left];
+    }
+    bundler_flush(&bundler);
+    sorter_sort(&shuffle.arrived);
+
+    struct endpoint_stream stream = endpoint_stream_start(&shuffle.arrived);
+    uint64_t last_key = 0;
+    for (const struct bundle_reader *reader; (reader = endpoint_stream_first(&stream));
+         endpoint_stream_drop(&stream), seen++) {
+        struct endpoint expected = endpoint_number(reader->endpoint.order, channels);
+        assert_memory_equal(&reader->endpoint, &expected, sizeof expected);
+        uint64_t key = expected.channel.tag * COUNT + expected.order + 1;
+        assert_true(key > last_key);
+        last_key = key;
+    }
+    assert_int_equal(seen, COUNT);
+    endpoint_stream_free(&stream);
+    bundler_free(&bundler);
+    shuffle_free(&shuffle);
+}
+
+TEST(bundles_give_endpoints_back_by_channel_and_order)
+{
+    bundle_some(1);
+    bundle_some(20);
+    bundle_some(5000);
 }
 
 TEST(rows_match_the_schema)
@@ -43,14 +114,15 @@ TEST(rows_match_the_schema)
 TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
 {
     static int64_t cells[BLOCK_MAX_ROWS * sizeof(struct call_row) / sizeof(int64_t)];
+    struct column_encoder *encoder = memory_zeroed(1, sizeof *encoder);
     for (enum block_kind kind = BLOCK_CALLS; kind <= BLOCK_INDEX; kind++) {
         for (int variety = 0; variety < 3; variety++) {
             for (size_t i = 0; i < sizeof cells / sizeof *cells; i++)
                 cells[i] =
                     (int64_t)(variety == 2 ? next_random() : next_random() % (variety + 1) - 1);
             byte_vec bytes = {0}, rows = {0};
-            assert_true(columns_put(&bytes, (Sysprof__Block)SYSPROF__BLOCK__INIT, kind, cells,
-                                    BLOCK_MAX_ROWS));
+            assert_true(columns_put(&bytes, encoder, (Sysprof__Block)SYSPROF__BLOCK__INIT, kind,
+                                    cells, BLOCK_MAX_ROWS));
             assert_true(bytes.count < 1 << 20);
             struct cursor in = cursor_over(bytes.items, bytes.count);
             Sysprof__Packet *packet = packet_take(&in);
@@ -61,42 +133,16 @@ TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
             VEC_FREE(rows);
         }
     }
-}
-
-/* What a clock that is 1,000 s ahead and gains 100 ppm shows. */
-static uint64_t skewed(uint64_t ns)
-{
-    return ns + 1000 * NS_PER_S + ns / 10000;
-}
-
-TEST(two_probes_recover_offset_and_drift)
-{
-    const uint64_t start = 5 * NS_PER_S, end = 3605 * NS_PER_S;
-    struct clock_evidence ranks[3] = {
-        {.present = true, .first_ticks = start},
-        {.present = true,
-         .node = 1,
-         .first_ticks = skewed(start),
-         .probe_count = 2,
-         .probes = {{0, skewed(start), start, 800}, {0, skewed(end), end, 600}}},
-        {.present = true, .node = 1, .first_ticks = skewed(start)},
-    };
-    struct rank_clock clocks[3];
-    clock_fit_job(ranks, 3, 2, SYNC_NODE, clocks);
-    for (uint64_t ns = start; ns <= end; ns += 600 * NS_PER_S)
-        for (int rank = 1; rank < 3; rank++)
-            assert_in_range(rank_clock_apply(&clocks[rank], skewed(ns)) + 2, ns - start,
-                            ns - start + 4);
-    assert_int_equal(clocks[2].error_ns, 400);
+    column_encoder_free(encoder);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_sorter_orders_more_than_fits_in_memory),
+        cmocka_unit_test(the_sorter_is_stable_in_memory_through_runs_and_through_runs_of_runs),
+        cmocka_unit_test(bundles_give_endpoints_back_by_channel_and_order),
         cmocka_unit_test(rows_match_the_schema),
         cmocka_unit_test(any_rows_read_back_from_a_block_under_a_mebibyte),
-        cmocka_unit_test(two_probes_recover_offset_and_drift),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "merger/write.h"
+#include "merger/scan.h"
 
 #include "base/memory.h"
 
@@ -40,17 +40,17 @@ static void add_sample(struct rank_input *input, struct series_writer *writers,
         return;
     }
     block_writer_add(&writers[series].writer, &row, row.time_ns, row.time_ns);
-    input->end_ns = MAX(input->end_ns, row.time_ns);
+    input->entry->end_ns = MAX(input->entry->end_ns, row.time_ns);
 }
 
-void write_samples(struct merge *merge, struct rank_input *input)
+void scan_samples(struct rank_input *input)
 {
     size_t count = input->definitions.series.count;
     struct series_writer *writers = memory_zeroed(count, sizeof *writers);
     if (!writers)
         return;
     for (size_t i = 0; i < count; i++)
-        start_series(&writers[i], merge, input->rank, &input->definitions.series.items[i]);
+        start_series(&writers[i], input->merge, input->rank, &input->definitions.series.items[i]);
 
     struct spool_pieces pieces = {.reader = &input->reader,
                                   .stream =

@@ -1,0 +1,78 @@
+#include "merger/clock_bounds.h"
+
+#include "base/memory.h"
+
+enum {
+    SENDERS_A_CELL = 7, /* a prime, since neighbours are often a power of two apart */
+    MIN_CELLS = 4,
+    MAX_CELLS = 1024,
+    MAX_SLOTS = 1 << 18,
+};
+
+struct clock_bounds clock_bounds_start(uint32_t clocks, int64_t end_ns)
+{
+    uint32_t cells = MAX_CELLS;
+    while (cells > MIN_CELLS && (uint64_t)cells * clocks * SENDERS_A_CELL > MAX_SLOTS)
+        cells /= 2;
+    uint32_t *places = memory_zeroed((size_t)cells * clocks * SENDERS_A_CELL, sizeof *places);
+    return (struct clock_bounds){
+        clocks, places ? cells : 0, cells / ((double)end_ns + 1), places, {0}};
+}
+
+static int compare_flights(const struct clock_bound *ours, const struct clock_bound *theirs)
+{
+    int order = COMPARE(ours->received_ns - ours->sent_ns, theirs->received_ns - theirs->sent_ns);
+    order = order ? order : COMPARE(ours->sent_ns, theirs->sent_ns);
+    return order ? order : COMPARE(ours->from, theirs->from);
+}
+
+void clock_bounds_offer(struct clock_bounds *bounds, uint32_t from, int64_t sent_ns, uint32_t to,
+                        int64_t received_ns)
+{
+    uint32_t cell = MIN((uint32_t)((double)received_ns * bounds->cells_per_ns), bounds->cells - 1);
+    uint32_t slot = (cell * bounds->clocks + to) * SENDERS_A_CELL + from % SENDERS_A_CELL;
+    struct clock_bound bound = {from, to, sent_ns, received_ns, slot, false};
+    uint32_t *place =
+        &bounds->places[(to * bounds->cells + cell) * SENDERS_A_CELL + from % SENDERS_A_CELL];
+    struct clock_bound *kept = VEC_AT(bounds->list, *place);
+    if (!kept && VEC_PUSH(bounds->list, bound))
+        *place = (uint32_t)bounds->list.count;
+    else if (kept && compare_flights(&bound, kept) < 0)
+        *kept = bound;
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+    const struct clock_bound *ours = left, *theirs = right;
+    return ours->slot != theirs->slot ? COMPARE(ours->slot, theirs->slot)
+                                      : compare_flights(ours, theirs);
+}
+
+static void keep_quickest(byte_vec *bytes)
+{
+    struct clock_bound *bounds = (struct clock_bound *)bytes->items;
+    size_t count = bytes->count / sizeof *bounds, kept = 0;
+    if (count)
+        qsort(bounds, count, sizeof *bounds, compare_slots);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || bounds[kept - 1].slot != bounds[i].slot)
+            bounds[kept++] = bounds[i];
+    bytes->count = kept * sizeof *bounds;
+}
+
+void clock_bounds_gather(struct clock_bounds *bounds, struct team *team)
+{
+    size_t size = sizeof(struct clock_bound);
+    byte_vec bytes = {(uint8_t *)bounds->list.items, bounds->list.count * size,
+                      bounds->list.capacity * size};
+    team_gather(team, &bytes, keep_quickest);
+    bounds->list = (clock_bound_vec){(struct clock_bound *)bytes.items, bytes.count / size,
+                                     bytes.capacity / size};
+}
+
+void clock_bounds_free(struct clock_bounds *bounds)
+{
+    free(bounds->places);
+    bounds->places = NULL;
+    VEC_FREE(bounds->list);
+}

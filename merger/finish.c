@@ -1,0 +1,56 @@
+/* Gives each rank its messages, and its calls their waits. */
+#include "merger/call_writer.h"
+#include "merger/matching.h"
+
+#include "base/memory.h"
+
+static void write_messages(struct merge *merge, struct block_writer *writer)
+{
+    struct sorter *messages = &merge->draft.messages;
+    sorter_sort(messages);
+    for (const struct sorted_message *message;
+         (message = sorter_first(messages)) && merge_goes_on(merge); sorter_drop(messages)) {
+        const struct message_row *row = &message->row;
+        bool is_whole = row->send_ns != UNKNOWN && row->recv_ns != UNKNOWN;
+        struct message_row *place =
+            block_writer_place(writer, is_whole ? MIN(row->send_ns, row->recv_ns) : 0,
+                               is_whole ? MAX(row->send_ns, row->recv_ns) : UNKNOWN);
+        if (place)
+            *place = *row;
+        if (block_writer_is_full(writer))
+            block_writer_flush(writer);
+    }
+    sorter_clear(messages);
+}
+
+void finish_ranks(struct merge *merge)
+{
+    struct draft *draft = &merge->draft;
+    merge_begin_activity(merge, "pairing messages", draft->call_count + draft->receive_count);
+    shuffle_deliver(&draft->sends);
+    sorter_sort(&draft->receives.arrived);
+    struct matching matching = {merge, endpoint_stream_start(&draft->sends.arrived),
+                                endpoint_stream_start(&draft->receives.arrived), 0};
+    stored_block_vec scanned = merge->blocks.index;
+    merge->blocks.index = (stored_block_vec){0};
+
+    size_t next = 0;
+    VEC_EACH (entry, merge->ranks) {
+        match_rank(&matching, entry);
+        sorter_sort(&draft->late_senders);
+        for (; next < scanned.count && scanned.items[next].entry.rank == entry->rank; next++) {
+            if (scanned.items[next].entry.kind != BLOCK_CALLS)
+                VEC_PUSH(merge->blocks.index, scanned.items[next]);
+            else if (merge_checkpoint(merge) && !memory_ran_out())
+                finish_call_block(merge, &scanned.items[next]);
+        }
+        sorter_clear(&draft->late_senders);
+        struct block_writer writer =
+            block_writer_start(&merge->blocks, SET_EVENTS, BLOCK_MESSAGES, entry->rank);
+        write_messages(merge, &writer);
+        block_writer_finish(&writer);
+    }
+    VEC_FREE(scanned);
+    endpoint_stream_free(&matching.sends);
+    endpoint_stream_free(&matching.receives);
+}

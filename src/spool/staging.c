@@ -1,0 +1,162 @@
+#include "spool/staging.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "spool/directory.h"
+#include "spool/header.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool spool_staging_path(char path[PATH_MAX], const struct spool_job *job)
+{
+    const char *parent = job->settings.temporal_directory;
+    return *parent && text_format(path, PATH_MAX, "%s/sysprof-%016" PRIx64, parent, job->id);
+}
+
+static bool is_trusted(const char *path, const char *spool_directory)
+{
+    struct stat ours, spool;
+    return lstat(path, &ours) == 0 &&
+           (ours.st_uid == geteuid() ||
+            (stat(spool_directory, &spool) == 0 && ours.st_uid == spool.st_uid));
+}
+
+bool spool_staging_find(char path[PATH_MAX], const struct spool_job *job,
+                        const char *spool_directory)
+{
+    return spool_staging_path(path, job) && is_trusted(path, spool_directory);
+}
+
+bool spool_staging_make(const char *path)
+{
+    char parent[PATH_MAX];
+    struct stat status;
+    text_format(parent, sizeof parent, "%.*s", (int)(text_basename(path) - path), path);
+    if (!file_make_directories(parent) || (mkdir(path, 0700) != 0 && errno != EEXIST) ||
+        lstat(path, &status) != 0)
+        return false;
+    errno = EACCES;
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+}
+
+static bool copy_durably(int from, const char *draft)
+{
+    struct stat status;
+    if (fstat(from, &status) != 0 || !file_size_is_allowed((uint64_t)status.st_size))
+        return false;
+    int to = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (to < 0)
+        return false;
+    ssize_t size;
+    do
+        size = sendfile(to, from, NULL, 1 << 26);
+    while (size > 0 || (size < 0 && errno == EINTR));
+    bool is_safe = size == 0 && (fsync(to) == 0 || errno == EINVAL);
+    return close(to) == 0 && is_safe;
+}
+
+/* True too if there is no such file, or another process is moving it. */
+static bool move_file(const char *staged, const char *kept)
+{
+    char draft[PATH_MAX];
+    int fd = open(staged, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT;
+    bool moved =
+        (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || rename(staged, kept) == 0;
+    if (!moved && errno == EXDEV && text_format(draft, sizeof draft, "%s.%d", kept, getpid())) {
+        moved = copy_durably(fd, draft) && rename(draft, kept) == 0;
+        int saved_errno = errno;
+        unlink(moved ? staged : draft);
+        errno = saved_errno;
+    }
+    close(fd);
+    return moved;
+}
+
+bool spool_staging_empty(const char *staging, const char *spool_directory, uint64_t job_id,
+                         uint32_t rank)
+{
+    char staged[PATH_MAX], kept[PATH_MAX];
+    bool done = true;
+    /* The buffers first: beside a spool file, their absence would be damage. */
+    for (int is_spool = 0; is_spool < 2 && done; is_spool++) {
+        done = is_spool ? spool_rank_path(staged, staging, rank)
+                        : spool_buffers_path(staged, 0, staging, job_id, rank);
+        if (done && !spool_directory)
+            unlink(staged);
+        else
+            done = done && file_join(kept, spool_directory, text_basename(staged)) &&
+                   move_file(staged, kept);
+    }
+    if (done)
+        rmdir(staging); /* the node's last rank succeeds */
+    return done;
+}
+
+struct collection {
+    const char *staging, *spool_directory;
+    uint64_t job_id;
+};
+
+static bool collect_rank(const struct spool_header *header, void *context)
+{
+    const struct collection *collection = context;
+    if (header->job_id == collection->job_id && !spool_process_is_alive(header))
+        spool_staging_empty(collection->staging, collection->spool_directory, header->job_id,
+                            header->rank);
+    return true;
+}
+
+static bool rank_is_dead(const char *spool_directory, uint32_t rank)
+{
+    char path[PATH_MAX];
+    struct spool_header header;
+    int fd = spool_rank_path(path, spool_directory, rank)
+                 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                 : -1;
+    if (fd < 0)
+        return false;
+    bool is_dead = file_read_at(fd, &header, sizeof header, 0) && spool_header_is_valid(&header) &&
+                   !spool_process_is_alive(&header);
+    close(fd);
+    return is_dead;
+}
+
+static void collect_buffers(const char *spool_directory, uint64_t job_id, int place)
+{
+    char staged[PATH_MAX], kept[PATH_MAX];
+    spool_buffers_path(staged, place, spool_directory, job_id, 0);
+    staged[text_basename(staged) - staged] = '\0';
+    DIR *directory = opendir(staged);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        const char *dash = strrchr(entry->d_name, '-');
+        uint32_t rank = dash ? (uint32_t)strtoul(dash + 1, NULL, 10) : 0;
+        if (spool_buffers_path(staged, place, spool_directory, job_id, rank) &&
+            strcmp(text_basename(staged), entry->d_name) == 0 &&
+            is_trusted(staged, spool_directory) && rank_is_dead(spool_directory, rank) &&
+            spool_buffers_path(kept, 0, spool_directory, job_id, rank))
+            move_file(staged, kept);
+    }
+    if (directory)
+        closedir(directory);
+}
+
+void spool_staging_collect(const char *spool_directory, const struct spool_job *job)
+{
+    char staging[PATH_MAX];
+    if (spool_staging_find(staging, job, spool_directory))
+        spool_directory_visit(staging, collect_rank,
+                              &(struct collection){staging, spool_directory, job->id});
+    for (int place = 1; place < SPOOL_BUFFER_PLACES; place++)
+        collect_buffers(spool_directory, job->id, place);
+}
