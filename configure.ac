@@ -43,6 +43,8 @@ SYSPROF_MPI([MPI_ABI], [mpi-abi], [the standard MPI ABI], [mpicc_abi mpicc], [de
 AS_IF([test -z "$OPENMPI_MPICC$MPICH_MPICC$MPI_ABI_MPICC"],
       [AC_MSG_ERROR([no MPI found: put its mpicc on PATH, or name it with --with-openmpi, --with-mpich or --with-mpi-abi])])
 
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

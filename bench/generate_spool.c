@@ -225,8 +225,8 @@ static bool write_rank(struct rank *rank, const char *spool, uint64_t steps)
 {
     struct spool_writer *writer = &rank->writer;
     if (!spool_writer_init(writer) ||
-        !spool_writer_open(writer, spool,
-                           (struct spool_header){.job_id = 1, .rank = rank->number}) ||
+        !spool_writer_open(writer, spool, (struct spool_header){.job_id = 1, .rank = rank->number},
+                           (struct spool_retention){0}) ||
         !spool_stream_open(writer, &rank->stream, SPOOL_FIRST_THREAD_STREAM))
         return false;
     find_neighbours(rank);

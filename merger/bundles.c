@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-enum { BUNDLE_BITS = 8, MAX_PACKED_BYTES = 11 * VARINT_MAX_BYTES };
+enum { BUNDLE_BITS = 8, MAX_PACKED_BYTES = 12 * VARINT_MAX_BYTES };
 
 /* Below the order's step, these bits say which fields follow. The others are as before. */
-enum { NEW_BYTES = 1, NEW_CONTEXT = 2, NEW_ENDING = 4, FLAG_BITS = 3 };
+enum { NEW_BYTES = 1, NEW_CONTEXT = 2, NEW_ENDING = 4, NEW_TAG = 8, FLAG_BITS = 4 };
 
 struct open_bundle {
     struct endpoint last;
@@ -93,13 +93,16 @@ static uint8_t *pack(uint8_t *out, struct endpoint *last, const struct endpoint 
     bool same_ending =
         last->done_id == endpoint->done_id && last->wait_begin_ns == endpoint->wait_begin_ns;
     unsigned flags = (last->bytes == endpoint->bytes ? 0 : NEW_BYTES) |
-                     (same_context ? 0 : NEW_CONTEXT) | (same_ending ? 0 : NEW_ENDING);
+                     (same_context ? 0 : NEW_CONTEXT) | (same_ending ? 0 : NEW_ENDING) |
+                     (last->tag == endpoint->tag ? 0 : NEW_TAG);
     out = varint_put(out, (endpoint->order - last->order) << FLAG_BITS | flags);
     last->order = endpoint->order;
     out = put_step(out, &last->post_id, endpoint->post_id);
     out = put_step(out, &last->time_ns, endpoint->time_ns);
     if (flags & NEW_BYTES)
         out = put_step(out, &last->bytes, endpoint->bytes);
+    if (flags & NEW_TAG)
+        out = put_step(out, &last->tag, endpoint->tag);
     if (flags & NEW_ENDING) {
         out = put_step(out, &last->done_id, endpoint->done_id);
         out = put_step(out, &last->wait_begin_ns, endpoint->wait_begin_ns);
@@ -117,6 +120,8 @@ static void unpack(struct bundle_reader *reader)
     take_step(&in, &endpoint->time_ns);
     if (head & NEW_BYTES)
         take_step(&in, &endpoint->bytes);
+    if (head & NEW_TAG)
+        take_step(&in, &endpoint->tag);
     if (head & NEW_ENDING) {
         take_step(&in, &endpoint->done_id);
         take_step(&in, &endpoint->wait_begin_ns);

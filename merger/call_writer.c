@@ -164,7 +164,6 @@ void call_writer_set_collective(struct call_writer *writer, int64_t collective)
 void call_add_distant_transfer(struct rank_input *input, struct call_ref call, enum patch_kind kind,
                                const struct transfer *transfer)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const struct call_writer *writer = (void *)map_get(&input->call_writers, (uint32_t)call.thread);
     struct call_shape *shape = call_writer_shape_of(writer, call);
     if (shape) {

@@ -56,6 +56,12 @@ struct clock_evidence {
 uint64_t clock_fit_job(const struct clock_evidence *ranks, size_t count, size_t nodes,
                        enum sync_mode mode, struct rank_clock *clocks, struct clock_model *model);
 
+static inline int64_t rank_clock_duration(const struct rank_clock *clock, uint64_t ticks)
+{
+    double ns = (double)ticks * clock->to_job.slope;
+    return (int64_t)MIN(ns, (double)SET_MAX_TIME_NS);
+}
+
 /* Nanoseconds since the job's first record. */
 ALWAYS_INLINE int64_t rank_clock_apply(const struct rank_clock *clock, uint64_t ticks)
 {

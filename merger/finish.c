@@ -1,6 +1,7 @@
 /* Gives each rank its messages, and its calls their waits. */
 #include "merger/call_writer.h"
 #include "merger/matching.h"
+#include "merger/scan.h"
 
 #include "base/memory.h"
 
@@ -23,6 +24,14 @@ static void write_messages(struct merge *merge, struct block_writer *writer)
     sorter_clear(messages);
 }
 
+static void finish_block(struct merge *merge, const struct stored_block *block)
+{
+    if (block->entry.kind != BLOCK_CALLS && block->entry.kind != BLOCK_TOTALS)
+        VEC_PUSH(merge->blocks.index, *block);
+    else if (merge_checkpoint(merge) && !memory_ran_out())
+        (block->entry.kind == BLOCK_CALLS ? finish_call_block : finish_totals_block)(merge, block);
+}
+
 void finish_ranks(struct merge *merge)
 {
     struct draft *draft = &merge->draft;
@@ -39,10 +48,7 @@ void finish_ranks(struct merge *merge)
         match_rank(&matching, entry);
         sorter_sort(&draft->late_senders);
         for (; next < scanned.count && scanned.items[next].entry.rank == entry->rank; next++) {
-            if (scanned.items[next].entry.kind != BLOCK_CALLS)
-                VEC_PUSH(merge->blocks.index, scanned.items[next]);
-            else if (merge_checkpoint(merge) && !memory_ran_out())
-                finish_call_block(merge, &scanned.items[next]);
+            finish_block(merge, &scanned.items[next]);
         }
         sorter_clear(&draft->late_senders);
         struct block_writer writer =

@@ -7,21 +7,26 @@
 #include "config/options.h"
 #include "merger/clocks.h"
 
-struct setting {
-    Sysprof__Job__Setting record;
-    char value[SETTING_TEXT_SIZE];
-};
+static void describe_settings(const struct settings *settings, Sysprof__Job__Setting *records,
+                              Sysprof__Job__Setting **pointers)
+{
+    byte_vec value = {0};
+    for (size_t i = 0; i < option_table.count; i++) {
+        sysprof__job__setting__init(pointers[i] = &records[i]);
+        records[i].name = (char *)option_table.entries[i].name;
+        records[i].value =
+            memory_copy_text(option_format(&option_table.entries[i], settings, &value));
+        if (records[i].value)
+            text_make_utf8(records[i].value);
+    }
+    VEC_FREE(value);
+}
 
-static void put_job(byte_vec *manifest, const struct merge *merge, struct setting *settings,
+static void put_job(byte_vec *manifest, const struct merge *merge, Sysprof__Job__Setting *records,
                     Sysprof__Job__Setting **pointers)
 {
-    for (size_t i = 0; i < option_count; i++) {
-        sysprof__job__setting__init(pointers[i] = &settings[i].record);
-        option_format(&option_table[i], &merge->job->settings, settings[i].value);
-        text_make_utf8(settings[i].value);
-        pointers[i]->name = (char *)option_table[i].name;
-        pointers[i]->value = settings[i].value;
-    }
+    const struct settings *settings = &merge->job->settings;
+    describe_settings(settings, records, pointers);
     char program[sizeof merge->job->program], label[sizeof merge->job->label];
     text_format(program, sizeof program, "%s", merge->job->program);
     text_format(label, sizeof label, "%s", merge->job->label);
@@ -34,12 +39,17 @@ static void put_job(byte_vec *manifest, const struct merge *merge, struct settin
     job.mpi_library = merge->library;
     job.merged_by = PACKAGE_VERSION;
     job.settings = pointers;
-    job.n_settings = option_count;
+    job.n_settings = option_table.count;
     PROTO_SET(job, ranks, merge->job->ranks);
     PROTO_SET(job, start_unix_ns,
               merge->start_unix_ns ? merge->start_unix_ns : merge->job->created_unix_ns);
-    PROTO_SET(job, records_calls, merge->job->settings.mpi_enabled);
+    PROTO_SET(job, records_calls,
+              settings->mpi_enabled &&
+                  (settings->mode != MODE_BURSTS || settings->burst_statistics));
+    PROTO_SET(job, mode, (Sysprof__Job__Mode)settings->mode);
     packet_put(manifest, &job);
+    for (size_t i = 0; i < option_table.count; i++)
+        free(records[i].value);
 }
 
 static Sysprof__Rank__Ending ending_of(const struct rank_entry *entry)
@@ -75,8 +85,8 @@ static void put_rank(byte_vec *out, const struct rank_entry *entry)
 void manifest_begin(struct merge *merge, byte_vec *manifest, struct failure *first_damage)
 {
     if (merge->team.worker == 0) {
-        struct setting *settings = memory_zeroed(option_count, sizeof *settings);
-        Sysprof__Job__Setting **pointers = memory_zeroed(option_count, sizeof(void *));
+        Sysprof__Job__Setting *settings = memory_zeroed(option_table.count, sizeof *settings);
+        Sysprof__Job__Setting **pointers = memory_zeroed(option_table.count, sizeof(void *));
         packet_put_header(manifest, merge->job->id);
         if (settings && pointers)
             put_job(manifest, merge, settings, pointers);

@@ -1,19 +1,5 @@
 #include "merger/matching.h"
 
-struct matcher {
-    struct merge *merge;
-    struct rank_entry *entry;
-    uint32_t rank;
-    struct endpoint *wildcards, *wildcards_end; /* this rank's */
-    bool is_in_doubt;
-
-    /* Of the last pair. */
-    struct channel channel;
-    uint64_t receive_order;
-    int32_t send_thread, receive_thread;
-    bool has_many_threads; /* in its channel, so that the order there is a guess */
-};
-
 /* UNKNOWN for any. */
 static int32_t sender_of(const struct endpoint *endpoint)
 {
@@ -22,7 +8,7 @@ static int32_t sender_of(const struct endpoint *endpoint)
 
 static int32_t tag_of(const struct endpoint *endpoint)
 {
-    return (int32_t)endpoint->channel.tag;
+    return (int32_t)endpoint->tag;
 }
 
 static bool covers(const struct endpoint *wildcard, const struct endpoint *other)
@@ -142,10 +128,9 @@ static const struct bundle_reader *first_for(const struct endpoint_stream *strea
     return reader && channel_to(&reader->endpoint.channel) == rank ? reader : NULL;
 }
 
-static void note_flight(struct matcher *matcher, const struct bundle_reader *sender,
+static void note_flight(struct matcher *matcher, const struct endpoint *send, uint32_t clock,
                         const struct endpoint *receive)
 {
-    const struct endpoint *send = &sender->endpoint;
     if (!channels_match(&matcher->channel, &send->channel)) {
         matcher->channel = send->channel;
         matcher->send_thread = send->post_thread;
@@ -156,25 +141,24 @@ static void note_flight(struct matcher *matcher, const struct bundle_reader *sen
     matcher->has_many_threads |= matcher->send_thread != send->post_thread ||
                                  matcher->receive_thread != receive->post_thread;
     if (!matcher->has_many_threads)
-        clock_bounds_add(&matcher->merge->draft.bounds, sender->clock, send->time_ns,
+        clock_bounds_add(&matcher->merge->draft.bounds, clock, send->time_ns,
                          matcher->entry->clock.number, receive->time_ns);
 }
 
-static void settle_pair(struct matcher *matcher, const struct bundle_reader *sender,
-                        const struct endpoint *receive)
+void settle_pair(struct matcher *matcher, const struct endpoint *send, uint32_t clock,
+                 const struct endpoint *receive)
 {
-    const struct endpoint *send = &sender->endpoint;
     note_wait(matcher, receive, false, true);
     note_lateness(matcher, send, receive);
     if (receive->state == ENDPOINT_PROBE)
         return;
     if (receive->state == ENDPOINT_DONE)
-        note_flight(matcher, sender, receive);
+        note_flight(matcher, send, clock, receive);
     note_wait(matcher, send, true, true);
     add_message(matcher, send, receive->state == ENDPOINT_PENDING ? NULL : receive);
 }
 
-static void settle_send(struct matcher *matcher, const struct endpoint *send)
+void settle_send(struct matcher *matcher, const struct endpoint *send)
 {
     bool follows = channels_match(&matcher->channel, &send->channel);
     note_wait(matcher, send, true,
@@ -182,8 +166,14 @@ static void settle_send(struct matcher *matcher, const struct endpoint *send)
     add_message(matcher, send, NULL);
 }
 
-static void settle_receive(struct matcher *matcher, const struct endpoint *receive,
-                           bool has_partner)
+void settle_unknown(struct matcher *matcher, const struct endpoint *endpoint, bool is_send)
+{
+    note_wait(matcher, endpoint, is_send, true);
+    if (endpoint->state != ENDPOINT_PROBE)
+        add_message(matcher, is_send ? endpoint : NULL, is_send ? NULL : endpoint);
+}
+
+void settle_receive(struct matcher *matcher, const struct endpoint *receive, bool has_partner)
 {
     note_wait(matcher, receive, false, has_partner);
     if (receive->state == ENDPOINT_DONE || (!has_partner && receive->state != ENDPOINT_PROBE))
@@ -200,8 +190,13 @@ static void pair_endpoints(struct matching *matching, struct matcher *matcher)
         int order = sender && receiver
                         ? compare_channels(&sender->endpoint.channel, &receiver->endpoint.channel)
                         : (sender ? -1 : 1);
+        const struct channel *channel = &(order < 0 ? sender : receiver)->endpoint.channel;
+        if (matcher->merge->pairs_by_class) {
+            match_class(matching, matcher, *channel);
+            continue;
+        }
         if (order == 0)
-            settle_pair(matcher, sender, &receiver->endpoint);
+            settle_pair(matcher, &sender->endpoint, sender->clock, &receiver->endpoint);
         else if (order < 0)
             settle_send(matcher, &sender->endpoint);
         else

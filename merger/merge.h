@@ -54,6 +54,7 @@ struct merge {
     VEC(struct rank_entry) ranks;
     struct block_store blocks;
     uint64_t saved_bytes; /* the start of the scratch file holds the readers */
+    bool pairs_by_class;  /* some ring has wrapped, so channels are classes of tags; see digest.h */
     struct draft draft;
 
     byte_vec clock_evidence, object_claims, site_claims;

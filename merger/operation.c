@@ -1,13 +1,18 @@
 #include "merger/operation.h"
 
 #include "merger/call_writer.h"
+#include "spool/digest.h"
 
-ALWAYS_INLINE void start_endpoint(struct endpoint *endpoint, const struct operation *operation,
-                                  enum endpoint_state state, int32_t to, int32_t from, int32_t tag)
+ALWAYS_INLINE void start_endpoint(struct endpoint *endpoint, const struct rank_input *input,
+                                  const struct operation *operation, enum endpoint_state state,
+                                  int32_t to, int32_t from, int32_t tag)
 {
     endpoint->channel.to_and_from = key_pair((uint32_t)to, (uint32_t)from);
     endpoint->channel.comm = (uint64_t)operation->comm;
-    endpoint->channel.tag = key_pair(operation->partitioned_number, (uint32_t)tag);
+    bool is_classed = input->merge->pairs_by_class && !operation->partitioned_number && tag >= 0;
+    endpoint->channel.tag = key_pair(operation->partitioned_number,
+                                     (uint32_t)(is_classed ? tag % DIGEST_TAG_CLASSES : tag));
+    endpoint->tag = tag;
     endpoint->order = operation->order;
     endpoint->post_id = operation->posted_by.id;
     endpoint->post_thread = operation->posted_by.thread;
@@ -21,7 +26,7 @@ static void end_send(struct rank_input *input, const struct operation *operation
     if (operation->world_peer == UNKNOWN || operation->tag < 0)
         return;
     struct endpoint send;
-    start_endpoint(&send, operation, state, operation->world_peer, (int32_t)input->rank,
+    start_endpoint(&send, input, operation, state, operation->world_peer, (int32_t)input->rank,
                    operation->tag);
     send.time_ns = operation->posted_ns;
     send.bytes = operation->bytes;
@@ -71,12 +76,12 @@ static void end_receive(struct rank_input *input, const struct operation *operat
         return;
 
     struct endpoint receive;
-    start_endpoint(&receive, operation, ending->state, (int32_t)input->rank, from, tag);
+    start_endpoint(&receive, input, operation, ending->state, (int32_t)input->rank, from, tag);
     receive.time_ns = call ? call->end_ns : UNKNOWN;
     receive.bytes = bytes;
     receive.site_key = 0;
     receive.wait_begin_ns = blocking_since(call);
-    receive.done_id = call ? call->ref.id : receive.post_id;
+    receive.done_id = call && !operation->is_restored ? call->ref.id : receive.post_id;
     receive.done_thread = call ? call->ref.thread : receive.post_thread;
     draft->last_traffic_ns = MAX(draft->last_traffic_ns, receive.time_ns);
     draft->receive_count++;

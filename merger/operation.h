@@ -17,6 +17,7 @@ struct operation {
     int64_t collective;
     enum collective_style style;
     bool is_active, cancel_was_asked;
+    bool is_restored;   /* its place in its channel is not known, so its end is not shown */
     bool was_seen_done; /* by MPI_Request_get_status, which gave this */
     struct spool_envelope seen;
 
@@ -62,7 +63,8 @@ static inline void operation_post(struct operation *operation, const struct time
     operation->is_active = true;
     operation->cancel_was_asked = operation->was_seen_done = false;
     operation->order = order;
-    operation->site_key = timeline->kind->site_key;
+    operation->is_restored = timeline->call->is_restored;
+    operation->site_key = timeline->ref.id == UNKNOWN ? 0 : timeline->kind->site_key;
     operation->posted_by.thread = operation->shown_in.thread = timeline->ref.thread;
     operation->posted_by.id = timeline->ref.id;
     operation->shown_in.id = learns_later ? timeline->ref.id : UNKNOWN;

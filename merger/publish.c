@@ -23,6 +23,7 @@ struct shard {
 struct publisher {
     struct merge *merge;
     const char *directory;
+    struct set_names names;
     byte_vec header, manifest;
     VEC(struct shard) shards;
 };
@@ -67,7 +68,7 @@ static void create_draft(struct publisher *publisher, const char *name, const by
 static int64_t add_shard(struct publisher *publisher, enum set_part part, unsigned *made)
 {
     struct shard shard = {.size = publisher->header.count};
-    set_file_name(shard.name, part, made[part]++);
+    set_file_name(shard.name, publisher->names.of[part], made[part]++);
     return VEC_PUSH(publisher->shards, shard) ? (int64_t)publisher->shards.count - 1 : UNKNOWN;
 }
 
@@ -170,7 +171,7 @@ static bool write_drafts(struct publisher *publisher)
         bytes_put(&bytes, &block->entry, sizeof block->entry);
     team_gather(&merge->team, &bytes, NULL);
     if (merge->team.worker == 0) {
-        set_files_remove(publisher->directory, true);
+        set_files_remove_drafts(publisher->directory, publisher->names);
         packet_put_header(&publisher->header, merge->job->id);
         lay_out(publisher, (struct index_row *)bytes.items, bytes.count / sizeof(struct index_row),
                 &answers);
@@ -199,7 +200,7 @@ static bool rename_draft(struct publisher *publisher, const char *name)
 
 static void replace_set(struct publisher *publisher, int directory_fd)
 {
-    set_files_remove(publisher->directory, false);
+    set_files_remove(publisher->directory, publisher->names);
     VEC_EACH (shard, publisher->shards)
         if (!rename_draft(publisher, shard->name))
             return;
@@ -210,7 +211,9 @@ static void replace_set(struct publisher *publisher, int directory_fd)
 bool publish_set(struct merge *merge, struct merge_result *result)
 {
     struct team *team = &merge->team;
-    struct publisher publisher = {.merge = merge, .directory = merge->request->output_directory};
+    struct publisher publisher = {.merge = merge,
+                                  .directory = merge->request->output_directory,
+                                  .names = settings_file_names(&merge->job->settings)};
     bool have_ended = true;
     VEC_EACH (entry, merge->ranks)
         have_ended &= !entry->is_running;
@@ -236,7 +239,7 @@ bool publish_set(struct merge *merge, struct merge_result *result)
         done = done && team_agree(team);
     }
     if (lock >= 0) {
-        set_files_remove(publisher.directory, true);
+        set_files_remove_drafts(publisher.directory, publisher.names);
         if (done && result->is_complete && merge->request->removes_spool)
             spool_directory_remove(spool);
         close(lock);

@@ -14,6 +14,8 @@ struct rank_input {
     VEC(uint32_t) threads;
     uint64_t *function_keys, *module_keys; /* beside the definitions */
 
+    int64_t kept_from_ns; /* calls that ended before this count as overwritten, or it is 0 */
+
     struct map call_writers; /* of the threads that are open */
     struct call_writer *current_writer;
 };

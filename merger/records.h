@@ -21,7 +21,7 @@ static inline uint64_t key_pair(uint32_t high, uint32_t low)
 struct channel {
     uint64_t to_and_from;
     uint64_t comm;
-    uint64_t tag; /* above 32 bits: which partitioned request it is, from 1 */
+    uint64_t tag; /* or its class; above 32 bits: which partitioned request it is, from 1 */
 };
 
 static inline uint32_t channel_to(const struct channel *channel)
@@ -42,6 +42,8 @@ enum endpoint_state {
     ENDPOINT_DONE,
     ENDPOINT_FREED,   /* it went on after its request was freed */
     ENDPOINT_PENDING, /* it never completed */
+    ENDPOINT_DROPPED, /* it stands for `bytes` overwritten ones, whose tags' marks sum to `time_ns`
+                       */
     ENDPOINT_PROBE,   /* it looks at the next message, and leaves it */
 };
 
@@ -58,6 +60,7 @@ struct endpoint {
     uint64_t site_key;     /* a send's */
     int64_t done_id;       /* the call that completed a receive */
     int64_t wait_begin_ns; /* when it began to block, or UNKNOWN */
+    int64_t tag;
     int32_t post_thread, done_thread;
     int32_t waiting_thread; /* whose last call waits for this, or UNKNOWN */
     enum endpoint_state state;

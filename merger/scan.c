@@ -110,13 +110,27 @@ static void write_gaps(struct merge *merge, const struct rank_input *input, cons
 {
     struct block_writer writer =
         block_writer_start(&merge->blocks, SET_EVENTS, BLOCK_GAPS, input->rank);
+    static const char *const reasons[GAP_REASONS] = {
+        [GAP_PAUSED] = "paused",
+        [GAP_BEFORE_INIT] = "too many calls before MPI_Init",
+        [GAP_CONTROL_FILE] = "the control file was absent",
+        [GAP_GLOBAL_OPS] = "outside the global-ops windows",
+        [GAP_TIME_WINDOW] = "outside the time windows",
+        [GAP_REGIONS] = "outside the selected regions",
+        [GAP_SIZE_LIMIT] = "the size limit was reached",
+        [GAP_BUFFER_FULL] = "the buffer was full",
+    };
+    if (input->kept_from_ns) {
+        int64_t begin_ns = rank_time(input, input->definitions.first_ticks);
+        add_gap(&writer, begin_ns, input->kept_from_ns, "overwritten in the circular buffer");
+    }
     VEC_EACH (gap, input->definitions.gaps) {
         uint64_t end_ticks =
             gap->end_ticks ? gap->end_ticks : input->reader.header.status.ending_ticks;
         add_gap(&writer, rank_time(input, gap->begin_ticks), time_or_unknown(input, end_ticks),
-                gap->reason == GAP_PAUSED ? "paused" : "too many calls before MPI_Init");
-        if (gap->reason != GAP_PAUSED)
-            merge_warn(merge, WARN_LOSS, "some calls before MPI_Init were not recorded");
+                reasons[gap->reason]);
+        if (gap->reason == GAP_BEFORE_INIT || gap->reason >= GAP_SIZE_LIMIT)
+            merge_warn(merge, WARN_LOSS, "some calls were not recorded: %s", reasons[gap->reason]);
     }
     VEC_EACH (loss, *losses)
         add_gap(&writer, rank_time(input, loss->begin_ticks),
@@ -128,6 +142,8 @@ static void write_gaps(struct merge *merge, const struct rank_input *input, cons
 static int compare_threads(const void *left, const void *right)
 {
     const struct stored_block *ours = left, *theirs = right;
+    if ((ours->entry.kind == BLOCK_REGIONS) != (theirs->entry.kind == BLOCK_REGIONS))
+        return ours->entry.kind == BLOCK_REGIONS ? 1 : -1;
     return ours->thread != theirs->thread ? COMPARE(ours->thread, theirs->thread)
                                           : COMPARE(ours->entry.offset, theirs->entry.offset);
 }
@@ -138,7 +154,12 @@ static void write_threads(struct rank_input *input, span_vec *losses)
     stored_block_vec *index = &input->merge->blocks.index;
     size_t first = index->count;
     draft->send_bundler.clock = input->entry->clock.number;
-    scan_calls(input, losses);
+    struct region_writer regions = region_writer_start(input);
+    if (input->merge->job->settings.mode == MODE_DETAIL)
+        scan_calls(input, losses);
+    else
+        scan_totals(input, &regions, losses);
+    region_writer_finish(&regions);
     bundler_flush(&draft->send_bundler);
     bundler_flush(&draft->receive_bundler);
     if (index->count > first)
@@ -158,6 +179,8 @@ static void scan_rank(struct rank_input *input)
     VEC_FREE(losses);
 
     int64_t anchor_ns = rank_time(input, input->definitions.last_anchor.monotonic_ns);
+    entry->end_ns =
+        MAX(entry->end_ns, time_or_unknown(input, input->reader.header.status.heartbeat_ticks));
     int64_t ending_ns = time_or_unknown(input, input->reader.header.status.ending_ticks);
     entry->end_ns = MAX(entry->end_ns, MAX(anchor_ns, ending_ns));
     if (entry->ending != SPOOL_ENDED_FINALIZE)

@@ -2,14 +2,25 @@
 #ifndef SYSPROF_MERGER_SCAN_H
 #define SYSPROF_MERGER_SCAN_H
 
-#include "merger/rank_input.h"
-#include "spool/calls.h"
+#include "merger/region_writer.h"
 
 typedef VEC(struct spool_span) span_vec;
 
-/* Adds to `losses` the stretches that could not be read. */
+/* For the detail mode, and for the others. Each adds to `losses` the stretches that could not be
+ * read. */
 void scan_calls(struct rank_input *input, span_vec *losses);
+void scan_totals(struct rank_input *input, struct region_writer *regions, span_vec *losses);
 
 void scan_samples(struct rank_input *input);
+
+/* Right after the decoder is opened. False if the stream has its start, or the digest is damaged.
+ */
+bool read_digest(struct spool_calls *calls, struct digest *digest);
+
+/* MPI_Init and MPI_Finalize may be among the calls that it stands for. */
+void note_digest_times(struct rank_input *input, const struct digest *digest);
+
+/* Adds the finished block to the index, in place of its draft. */
+void finish_totals_block(struct merge *merge, const struct stored_block *draft);
 
 #endif

@@ -20,7 +20,7 @@ struct scan {
     struct rank_input *input;
     span_vec *losses;
     heap_vec threads;
-    bool order_is_lost;
+    bool order_is_lost, digest_is_flawed;
 };
 
 /* A handle is free for reuse at some moment within the call that ends it, and is given out at
@@ -71,6 +71,10 @@ static void open_thread(struct scan *scan, uint32_t number)
     if (!thread)
         return;
     timeline_open(&thread->timeline, scan->input, number);
+    struct digest digest = {0};
+    if (read_digest(&thread->timeline.calls, &digest))
+        digest_restore_requests(&digest, &thread->timeline.calls);
+    digest_free(&digest);
     call_writer_start(&thread->writer, scan->input, number);
     if (!advance(scan, &thread->timeline) || !heap_add(&scan->threads, thread, comes_before))
         close_thread(scan, thread);
@@ -97,6 +101,29 @@ static void scan_call(struct scan *scan, struct open_thread *thread)
     }
 }
 
+/* Threads' rings start at different times. Only the stretch that all of them have is shown, since
+ * what is left of one may fall between the overwritten calls of another. */
+static void take_in_digest(struct scan *scan, uint32_t thread)
+{
+    struct rank_input *input = scan->input;
+    if (!spool_reader_stream(&input->reader, SPOOL_FIRST_THREAD_STREAM + thread)->start)
+        return;
+    struct spool_calls *calls = memory_zeroed(1, sizeof *calls);
+    struct digest digest = {0};
+    if (!calls)
+        return;
+    spool_calls_open(calls, &input->reader, &input->definitions, thread);
+    scan->order_is_lost |= !read_digest(calls, &digest);
+    scan->digest_is_flawed |= digest.state.flaws & DIGEST_ORDER_IS_LOST;
+    input->kept_from_ns = MAX(input->kept_from_ns, rank_time(input, calls->ticks));
+    note_digest_times(input, &digest);
+    VEC_EACH (tally, digest.tallies)
+        tracker_add_tally(&scan->tracker, tally);
+    digest_free(&digest);
+    spool_calls_close(calls);
+    free(calls);
+}
+
 static int compare_starts(const void *left, const void *right)
 {
     const struct thread_start *ours = left, *theirs = right;
@@ -120,6 +147,9 @@ void scan_calls(struct rank_input *input, span_vec *losses)
     VEC_EACH (thread, input->threads)
         VEC_PUSH(starts, (struct thread_start){start_of(input, *thread), *thread});
     VEC_SORT(starts, compare_starts);
+    VEC_EACH (thread, input->threads)
+        take_in_digest(&scan, *thread);
+    scan.order_is_lost |= scan.digest_is_flawed;
 
     for (size_t next = 0; (next < starts.count || scan.threads.count) && merge_goes_on(merge);) {
         struct open_thread *first = scan.threads.count ? scan.threads.items[0] : NULL;
@@ -133,7 +163,12 @@ void scan_calls(struct rank_input *input, span_vec *losses)
     VEC_EACH (thread, scan.threads)
         close_thread(&scan, *thread);
     tracker_finish(&scan.tracker);
-    if (scan.order_is_lost)
+    if (scan.digest_is_flawed)
+        merge_warn(merge, WARN_LOSS,
+                   "some ranks' messages and collectives are not paired: their circular buffers "
+                   "dropped calls "
+                   "that could not be counted");
+    else if (scan.order_is_lost)
         merge_warn(merge, WARN_LOSS,
                    "rank %u's messages and collectives after the damage are not paired",
                    input->rank);

@@ -8,6 +8,7 @@
 struct series_writer {
     struct block_writer writer;
     Sysprof__Metric metric;
+    struct aggregate_row aggregate; /* the latest */
 };
 
 static void start_series(struct series_writer *out, struct merge *merge, uint32_t rank,
@@ -24,23 +25,70 @@ static void start_series(struct series_writer *out, struct merge *merge, uint32_
     PROTO_SET(out->metric, is_for_node, series->scope == SCOPE_NODE);
     if (series->peak > 0)
         PROTO_SET(out->metric, peak, series->peak);
-    out->writer = block_writer_start(&merge->blocks, parts[series->group], BLOCK_SAMPLES, rank);
+    out->writer = block_writer_start(
+        &merge->blocks, parts[series->group],
+        merge->job->settings.mode == MODE_PROFILE ? BLOCK_AGGREGATES : BLOCK_SAMPLES, rank);
     out->writer.block.metric = &out->metric;
 }
 
-static void add_sample(struct rank_input *input, struct series_writer *writers,
-                       struct cursor fields)
+static double take_double(struct cursor *fields)
 {
-    long series = spool_definitions_find(&input->definitions, SPOOL_SERIES, cursor_number(&fields));
-    struct sample_row row = {.time_ns = rank_time(input, cursor_number(&fields))};
-    uint64_t bits = cursor_number(&fields);
-    memcpy(&row.value, &bits, sizeof row.value);
-    if (series < 0 || fields.bad || !isfinite(row.value)) {
-        spool_reader_note_damage(&input->reader, "malformed", SPOOL_SAMPLES_STREAM);
-        return;
+    double value;
+    uint64_t bits = cursor_number(fields);
+    memcpy(&value, &bits, sizeof value);
+    if (!isfinite(value))
+        cursor_reject(fields);
+    return value;
+}
+
+/* Returns its time. */
+static int64_t add_sample(struct rank_input *input, struct series_writer *out,
+                          struct cursor *fields)
+{
+    struct sample_row row = {.time_ns = rank_time(input, cursor_number(fields))};
+    row.value = take_double(fields);
+    if (!fields->bad && out->writer.kind == BLOCK_SAMPLES)
+        block_writer_add(&out->writer, &row, row.time_ns, row.time_ns);
+    return row.time_ns;
+}
+
+static int64_t add_aggregate(struct rank_input *input, struct series_writer *out,
+                             struct cursor *fields)
+{
+    struct aggregate_row row = {.count = (int64_t)(cursor_number(fields) & INT64_MAX)};
+    row.begin_ns = rank_time(input, cursor_number(fields));
+    row.end_ns = rank_time(input, cursor_number(fields));
+    row.mean = take_double(fields) / (double)MAX(row.count, 1);
+    row.least = take_double(fields);
+    row.greatest = take_double(fields);
+    if (!fields->bad && out->writer.kind == BLOCK_AGGREGATES)
+        out->aggregate = row;
+    return row.end_ns;
+}
+
+static void scan_stream(struct rank_input *input, struct series_writer *writers, uint32_t id)
+{
+    struct spool_pieces pieces = {.reader = &input->reader,
+                                  .stream = spool_reader_stream(&input->reader, id)};
+    struct cursor piece = {0}, fields;
+    for (uint8_t type; merge_goes_on(input->merge) &&
+                       spool_pieces_next_record(&pieces, &piece, &type, &fields);) {
+        if (type != SPOOL_SAMPLE && type != SPOOL_AGGREGATE)
+            continue;
+        long series =
+            spool_definitions_find(&input->definitions, SPOOL_SERIES, cursor_number(&fields));
+        int64_t time_ns = series < 0 ? 0
+                                     : (type == SPOOL_SAMPLE ? add_sample : add_aggregate)(
+                                           input, &writers[series], &fields);
+        if (series < 0 || fields.bad)
+            spool_reader_note_damage(&input->reader, "malformed", id);
+        else
+            input->entry->end_ns = MAX(input->entry->end_ns, time_ns);
     }
-    block_writer_add(&writers[series].writer, &row, row.time_ns, row.time_ns);
-    input->entry->end_ns = MAX(input->entry->end_ns, row.time_ns);
+    VEC_FREE(pieces.storage);
+    if (pieces.stream && pieces.stream->start && input->merge->job->settings.mode != MODE_PROFILE)
+        merge_warn(input->merge, WARN_NOTE,
+                   "the oldest samples were overwritten in the circular buffer");
 }
 
 void scan_samples(struct rank_input *input)
@@ -51,16 +99,13 @@ void scan_samples(struct rank_input *input)
         return;
     for (size_t i = 0; i < count; i++)
         start_series(&writers[i], input->merge, input->rank, &input->definitions.series.items[i]);
-
-    struct spool_pieces pieces = {.reader = &input->reader,
-                                  .stream =
-                                      spool_reader_stream(&input->reader, SPOOL_SAMPLES_STREAM)};
-    struct cursor piece = {0}, fields;
-    for (uint8_t type; spool_pieces_next_record(&pieces, &piece, &type, &fields);)
-        if (type == SPOOL_SAMPLE)
-            add_sample(input, writers, fields);
-    VEC_FREE(pieces.storage);
-    for (size_t i = 0; i < count; i++)
-        block_writer_finish(&writers[i].writer);
+    for (uint32_t group = 0; group < SERIES_GROUPS; group++)
+        scan_stream(input, writers, SPOOL_FIRST_SAMPLES_STREAM + group);
+    for (struct series_writer *out = writers; out < writers + count; out++) {
+        if (out->aggregate.count)
+            block_writer_add(&out->writer, &out->aggregate, out->aggregate.begin_ns,
+                             out->aggregate.end_ns);
+        block_writer_finish(&out->writer);
+    }
     free(writers);
 }

@@ -69,6 +69,8 @@ static void survey_rank(struct merge *merge, const struct places *places, struct
     entry->saved_size = (uint32_t)merge->blocks.packet.count;
     entry->saved_offset = block_store_stash(&merge->blocks);
     merge->spool_bytes += reader.size;
+    VEC_EACH (stream, reader.streams)
+        merge->pairs_by_class |= stream->id >= SPOOL_FIRST_THREAD_STREAM && stream->start;
     spool_definitions_free(&definitions);
     spool_reader_close(&reader);
 }
@@ -81,13 +83,14 @@ void survey_ranks(struct merge *merge)
     uint32_t first = first_rank_of(merge, merge->team.worker);
     uint32_t end = first_rank_of(merge, merge->team.worker + 1);
     if (!VEC_RESERVE(merge->ranks, end - first))
-        return;
+        end = first;
     merge_begin_activity(merge, "opening the ranks' files", end - first);
     for (uint32_t rank = first; rank < end && merge_checkpoint(merge); rank++, merge->work_done++) {
         struct rank_entry *entry = &merge->ranks.items[merge->ranks.count++];
         *entry = (struct rank_entry){.rank = rank};
         survey_rank(merge, &places, entry);
     }
+    merge->pairs_by_class = !team_all(&merge->team, !merge->pairs_by_class);
     merge->saved_bytes = file_writer_position(&merge->blocks.file);
     if (merge->request->job_damage)
         merge_warn(merge, WARN_DAMAGE, "%s", merge->request->job_damage);

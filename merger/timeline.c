@@ -15,7 +15,7 @@ void timeline_close(struct timeline *timeline)
     spool_calls_close(&timeline->calls);
 }
 
-static uint64_t site_key_of(const struct rank_input *input, const struct spool_signature *signature)
+uint64_t site_key_of(const struct rank_input *input, const struct spool_signature *signature)
 {
     uint64_t key = 0;
     if (signature->function != &spool_unknown_function)
@@ -25,7 +25,7 @@ static uint64_t site_key_of(const struct rank_input *input, const struct spool_s
     return hash_add(key, signature->offset) | 1;
 }
 
-static int32_t flags_of(uint32_t traits)
+int32_t call_flags_of(uint32_t traits)
 {
     return (traits & TRAIT_TOGETHER ? CALL_TOGETHER : 0) | (traits & TRAIT_ANY ? CALL_ANY : 0) |
            (traits & TRAIT_POLLS ? CALL_POLLS : 0) |
@@ -66,7 +66,7 @@ static void work_out_kind(struct call_kind *kind, const struct rank_input *input
     kind->shape = (struct call_shape){
         .bytes = UNKNOWN,
         .site = is_hidden ? UNKNOWN : sites_claim(input->merge, kind->site_key, signature),
-        .flags = flags_of(traits),
+        .flags = call_flags_of(traits),
         .comm = object_number(input, signature->object, OBJECT_COMMUNICATOR),
         .peer = traits & TRAIT_ROOTED ? UNKNOWN : kind->peer,
         .tag = MAX(signature->tag, UNKNOWN),
@@ -93,7 +93,6 @@ bool timeline_advance(struct timeline *timeline)
         work_out_kind(kind, input, &call->signature);
     timeline->kind = kind;
     timeline->traits = call->signature.function->traits;
-    timeline->ref.id = kind->site_key ? timeline->next_id++ : UNKNOWN;
 
     /* A thread's time never runs backwards, even where its clock changes source. */
     int64_t floor_ns = call->depth ? timeline->inner_floor_ns : timeline->floor_ns;
@@ -104,5 +103,7 @@ bool timeline_advance(struct timeline *timeline)
     timeline->begin_ns = timeline->inner_floor_ns = begin_ns;
     timeline->end_ns = call->returned ? end_ns : UNKNOWN;
     timeline->floor_ns = MAX(timeline->floor_ns, end_ns);
+    bool is_shown = kind->site_key && (end_ns >= input->kept_from_ns || !call->returned);
+    timeline->ref.id = is_shown ? timeline->next_id++ : UNKNOWN;
     return true;
 }

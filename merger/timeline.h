@@ -37,6 +37,11 @@ struct timeline {
     struct call_kind kinds[256];
 };
 
+/* Never 0. */
+uint64_t site_key_of(const struct rank_input *input, const struct spool_signature *signature);
+
+int32_t call_flags_of(uint32_t traits);
+
 /* It must be zeroed. */
 void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t thread);
 bool timeline_advance(struct timeline *timeline);

@@ -67,6 +67,11 @@ static void note_on_request(struct tracker *tracker, const struct timeline *time
     }
 }
 
+static uint64_t sequence_of(const struct spool_object *object, int64_t number, bool is_together)
+{
+    return hash_add(key_pair(object->kind, is_together), number);
+}
+
 static void number_collective(struct tracker *tracker, const struct timeline *timeline,
                               struct operation *operation)
 {
@@ -74,8 +79,7 @@ static void number_collective(struct tracker *tracker, const struct timeline *ti
     int64_t number = object ? object_number(tracker->input, object, object->kind) : UNKNOWN;
     if (number == UNKNOWN)
         return;
-    operation->sequence =
-        hash_add(key_pair(object->kind, operation->traits & TRAIT_TOGETHER), number);
+    operation->sequence = sequence_of(object, number, operation->traits & TRAIT_TOGETHER);
     operation->collective = (int64_t)map_count(&tracker->counts, operation->sequence);
     if (timeline->ref.id != UNKNOWN)
         call_writer_set_collective(tracker->input->current_writer, operation->collective);
@@ -183,6 +187,35 @@ void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
         if (operation && follow_operation(tracker, timeline, operation))
             handles_give_back(&tracker->requests, operation);
     }
+}
+
+void tracker_add_tally(struct tracker *tracker, const struct digest_tally *tally)
+{
+    struct rank_input *input = tracker->input;
+    long place = spool_definitions_find(&input->definitions, SPOOL_OBJECT, tally->object);
+    const struct spool_object *object = place < 0 ? NULL : &input->definitions.objects.items[place];
+    int32_t number = object ? object_number(input, object, object->kind) : UNKNOWN;
+    if (number == UNKNOWN)
+        return;
+    uint64_t count = MIN(tally->count, UINT64_C(1) << 50);
+    if (tally->kind > TALLY_RECEIVES) {
+        uint64_t sequence = sequence_of(object, number, tally->kind == TALLY_TOGETHER);
+        if (count)
+            map_put(&tracker->counts, sequence, map_get(&tracker->counts, sequence) + count);
+        return;
+    }
+    struct draft *draft = &input->merge->draft;
+    bool sends = tally->kind == TALLY_SENDS;
+    int32_t peer = object_peer(input, object, (int32_t)tally->peer);
+    struct endpoint dropped = {.channel = {sends ? key_pair((uint32_t)peer, input->rank)
+                                                 : key_pair(input->rank, (uint32_t)peer),
+                                           (uint64_t)number, tally->tag_class % DIGEST_TAG_CLASSES},
+                               .order = tracker->postings++,
+                               .time_ns = (uint32_t)tally->tag_sum,
+                               .bytes = (int64_t)count,
+                               .state = ENDPOINT_DROPPED};
+    if (peer != UNKNOWN)
+        bundler_add(sends ? &draft->send_bundler : &draft->receive_bundler, &dropped);
 }
 
 void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t handle)

@@ -3,6 +3,7 @@
 #define SYSPROF_MERGER_TRACKER_H
 
 #include "merger/handles.h"
+#include "spool/digest.h"
 
 struct tracker {
     struct rank_input *input;
@@ -13,6 +14,9 @@ struct tracker {
 
 /* Calls must come in an order in which no handle is made before its last use has begun. */
 void tracker_follow(struct tracker *tracker, const struct timeline *timeline);
+
+/* Before any call: what a thread had done in the part of its ring that was overwritten. */
+void tracker_add_tally(struct tracker *tracker, const struct digest_tally *tally);
 
 /* The thread ended while it waited for the request. */
 void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t handle);

@@ -17,6 +17,10 @@ enum block_kind {
     BLOCK_FLUSHES,
     BLOCK_SAMPLES,
     BLOCK_INDEX,
+    BLOCK_TOTALS,
+    BLOCK_REGIONS,
+    BLOCK_AGGREGATES,
+    BLOCK_KINDS,
 };
 
 enum call_flag {
@@ -58,6 +62,20 @@ struct flush_row {
 struct sample_row {
     int64_t time_ns;
     double value;
+};
+
+struct total_row {
+    int64_t site, flags, count, time_ns, bytes;
+};
+
+struct region_row {
+    int64_t begin_ns, duration_ns, mpi_calls, mpi_ns, mpi_bytes;
+    int64_t thread, category, name;
+};
+
+struct aggregate_row {
+    int64_t begin_ns, end_ns, count;
+    double mean, least, greatest;
 };
 
 struct index_row {

@@ -7,6 +7,7 @@
 #include "base/set_files.h"
 #include "proto/validate.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -100,11 +101,9 @@ static enum set_verdict parse_manifest(struct set_reader *set, const char *path,
 }
 
 /* The copy starts at the file's second header. */
-static bool read_manifest_copy(struct set_reader *set)
+static bool read_manifest_copy(struct set_reader *set, const char *name)
 {
-    char name[SET_NAME_SIZE];
     struct stat status;
-    set_file_name(name, SET_EVENTS, 0);
     int fd = openat(set->directory_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return false;
@@ -118,10 +117,27 @@ static bool read_manifest_copy(struct set_reader *set)
     }
     byte_vec *bytes = &set->manifest_bytes;
     size_t size = end - MIN(offset, end);
-    bool found = size > 0 && size <= MAX_MANIFEST_BYTES && VEC_RESERVE(*bytes, size) &&
-                 file_read_at(fd, bytes->items, size, offset);
+    bool found = size > 2 + VARINT_MAX_BYTES && size <= MAX_MANIFEST_BYTES &&
+                 VEC_RESERVE(*bytes, size) && file_read_at(fd, bytes->items, size, offset);
     bytes->count = found ? size : 0;
     close(fd);
+    return found;
+}
+
+/* Where the events file may have another name, it is the one that ends with a copy. */
+static bool find_manifest_copy(struct set_reader *set, const char *directory)
+{
+    const char *usual = set_default_names.of[SET_EVENTS];
+    if (file_exists(directory, usual))
+        return read_manifest_copy(set, usual);
+    DIR *listing = opendir(directory);
+    bool found = false;
+    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
+        found = !strstr(entry->d_name, SET_DRAFT_SUFFIX) &&
+                set_file_is_ours(dirfd(listing), entry->d_name) &&
+                read_manifest_copy(set, entry->d_name);
+    if (listing)
+        closedir(listing);
     return found;
 }
 
@@ -147,7 +163,7 @@ enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
     if (verdict == SET_UNREADABLE) {
         set_reader_close(set);
         start_reader(set, directory);
-        if (read_manifest_copy(set) && parse_manifest(set, path, &cause) == SET_READ) {
+        if (find_manifest_copy(set, directory) && parse_manifest(set, path, &cause) == SET_READ) {
             fail(&set->manifest_damage, "%s; its copy in the events file was used", cause.text);
             return SET_READ;
         }
@@ -155,6 +171,15 @@ enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
     if (verdict != SET_READ)
         fail(failure, "%s", cause.text);
     return verdict;
+}
+
+bool set_reader_finds_files(const char *directory)
+{
+    struct set_reader set;
+    start_reader(&set, directory);
+    bool found = find_manifest_copy(&set, directory);
+    set_reader_close(&set);
+    return found;
 }
 
 static struct failure *damage_of(struct set_file *file)
@@ -227,7 +252,7 @@ bool set_reader_read(struct set_reader *set, const struct index_row *entry, stru
 {
     packet_free(set->packet);
     set->packet = NULL;
-    if (entry->kind < BLOCK_GROUPS || entry->kind >= BLOCK_INDEX)
+    if (entry->kind < BLOCK_GROUPS || entry->kind >= BLOCK_KINDS || entry->kind == BLOCK_INDEX)
         return false;
     struct set_file *file = &set->files.items[entry->file];
     return decode_block(set, entry, block) ||

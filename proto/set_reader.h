@@ -43,6 +43,9 @@ enum set_verdict { SET_READ, SET_UNREADABLE, SET_TOO_NEW };
 enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
                                  struct failure *failure);
 
+/* Whether a file there, of any name, holds a copy of a manifest. */
+bool set_reader_finds_files(const char *directory);
+
 /* Before reading blocks. From then on the files may be removed or replaced. */
 void set_reader_open_files(struct set_reader *set);
 

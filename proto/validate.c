@@ -91,6 +91,17 @@ static bool row_is_valid(const struct set_reader *set, enum block_kind kind,
         return is_time(gap->begin_ns) && is_time(gap->duration_ns) &&
                is_index(gap->reason, block->head->n_texts);
     }
+    if (kind == BLOCK_TOTALS) {
+        const struct total_row *total = (const struct total_row *)block->rows + row;
+        return is_index(total->site, set->sites.count) && total->flags >= 0 && total->count >= 0 &&
+               total->time_ns >= 0 && is_time(total->time_ns);
+    }
+    if (kind == BLOCK_REGIONS) {
+        const struct region_row *region = (const struct region_row *)block->rows + row;
+        return is_time(region->begin_ns) && is_time(region->duration_ns) &&
+               is_index(region->category, block->head->n_texts) &&
+               is_index(region->name, block->head->n_texts);
+    }
     return true;
 }
 
@@ -98,7 +109,8 @@ bool block_is_valid(const struct set_reader *set, enum block_kind kind,
                     const struct set_block *block)
 {
     const Sysprof__Block *head = block->head;
-    bool valid = kind != BLOCK_SAMPLES || (head->metric && head->metric->name);
+    bool valid =
+        (kind != BLOCK_SAMPLES && kind != BLOCK_AGGREGATES) || (head->metric && head->metric->name);
     for (size_t i = 0; i < head->n_groups; i++)
         valid &= members_are_valid(set, head->groups[i]->members, head->groups[i]->n_members) &&
                  members_are_valid(set, head->groups[i]->remote_members,

@@ -10,7 +10,7 @@ BUILD_PACKAGES=(
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
     python3-pytest libcmocka-dev protobuf-compiler gfortran python3-mpi4py clang libclang-rt-dev
-    lammps lammps-examples hpcc time libfaketime slurmd slurmctld slurm-client munge iproute2
+    lammps lammps-examples hpcc time libxml2-utils slurmd slurmctld slurm-client munge iproute2
 )
 
 install_packages() {

@@ -111,7 +111,7 @@ class Mpi:
         if not output.exists() or PROGRAMS not in source.parents:
             output.parent.mkdir(exist_ok=True)
             compiler = self.tools(self.COMPILERS[source.suffix])
-            options = ["-g", "-O1", "-pthread", f"-I{PROGRAMS}", *EXTRA_FLAGS]
+            options = ["-g", "-O1", "-pthread", f"-I{PROGRAMS}", f"-I{PREFIX}/include", *EXTRA_FLAGS]
             run(compiler, *options, source, "-o", output, *flags, env=self.env, cwd=output.parent)
         return output
 

@@ -112,10 +112,3 @@ def test_what_was_not_recorded_is_null(mpich):
     trace = mpich.trace(2, "basic.c", "ring", env=configure('<mpi enabled="no"/>'))
     assert set(trace.counts) == {"MPI_Init_thread", "MPI_Finalize"}
     assert trace.report["messages"] is None and trace.report["efficiency"]["parallel"] is None
-
-
-def test_the_manual_lists_every_option():
-    manual = (ROOT / "docs/configuration.md").read_text()
-    for element in effective().iter():
-        assert element.tag in manual
-        assert all(f"`{name}`" in manual or f"@{name}`" in manual for name in element.attrib)

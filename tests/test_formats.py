@@ -28,7 +28,7 @@ def test_a_released_format_opens_whole(fixture, part):
         for old, new in zip(then, now):
             keys = [k for k in old if part == "set" or not (k in FROM_MERGING or k.endswith("_ns"))]
             assert {key: new[key] for key in keys} == {key: old[key] for key in keys}
-    assert trace.endings == ["finalize" if fixture.name == "finished" else "killed"] * 2
+    assert trace.endings == ["killed" if fixture.name == "killed" else "finalize"] * 2
 
 
 def crc32c(data):

@@ -1,86 +1,104 @@
-/* From a file's bytes to an XML tree. */
+/* Tells a file's dialect by its content. */
 #include "xml/config_file.h"
 
 #include "base/file.h"
-#include "xml/extrae.h"
+#include "base/text.h"
+#include "xml/decode.h"
+#include "xml/dialects.h"
+#include "xml/lexer.h"
 
 #include <errno.h>
-#include <libxml/parser.h>
 #include <string.h>
 
 enum { MAX_FILE_BYTES = 4 << 20 };
 
-struct parse_error {
-    struct failure message;
-    int line;
-};
+enum syntax { SYNTAX_BAD, SYNTAX_XML, SYNTAX_JSON, SYNTAX_TEXT_PROTO };
 
-static void keep_first_error(void *context, const xmlError *error)
+static enum syntax parse_text(struct tree *tree, const char *text)
 {
-    struct parse_error *first = ((xmlParserCtxt *)context)->_private;
-    if (error->level != XML_ERR_FATAL || failed(&first->message) || !error->message)
-        return;
-    first->line = error->line;
-    fail(&first->message, "%.*s", (int)strcspn(error->message, "\n"), error->message);
-}
-
-static xmlDoc *parse(struct cursor text, const char *encoding, int options,
-                     struct parse_error *error)
-{
-    xmlParserCtxt *parser = xmlNewParserCtxt();
-    if (!parser)
-        return NULL;
-    *error = (struct parse_error){0};
-    parser->_private = error;
-    /* On the parser, not global: the application may use libxml2 too. The cast covers releases
-     * in which the error is not const. */
-    parser->sax->serror = (xmlStructuredErrorFunc)keep_first_error;
-    xmlDoc *document =
-        xmlCtxtReadMemory(parser, (const char *)text.at, (int)(text.end - text.at), NULL, encoding,
-                          options | XML_PARSE_NONET | XML_PARSE_BIG_LINES);
-    xmlFreeParserCtxt(parser);
-    return document;
-}
-
-/* XML allows nothing before its declaration, but people leave blank lines there. Returns how
- * many lines were skipped. */
-static int skip_leading_space(struct cursor *text)
-{
-    int lines = 0;
-    if (text->end - text->at >= 3 && memcmp(text->at, "\xef\xbb\xbf", 3) == 0)
-        text->at += 3;
-    for (; cursor_has_more(text) && *text->at && strchr(" \t\r\n", *text->at); text->at++)
-        lines += *text->at == '\n';
-    return lines;
-}
-
-static void read_text(struct cursor text, struct extrae_file *file)
-{
-    file->skipped_lines = skip_leading_space(&text);
-    if (!cursor_has_more(&text)) {
-        diagnostics_error(file->diagnostics, "%s:1: the file is empty", file->path);
-        return;
+    if (!text[strspn(text, TEXT_SPACES)]) {
+        source_error(tree->source, 1, "the file is empty");
+        return SYNTAX_BAD;
     }
-    struct parse_error error = {0};
-    xmlDoc *document = parse(text, NULL, 0, &error);
-    if (!document && strstr(error.message.text, "UTF-8"))
-        document = parse(text, "ISO-8859-1", XML_PARSE_IGNORE_ENC, &error);
-    if (document)
-        extrae_apply(file, xmlDocGetRootElement(document));
-    else
-        diagnostics_error(file->diagnostics, "%s:%d: not well-formed XML: %s", file->path,
-                          error.line + file->skipped_lines, error.message.text);
-    xmlFreeDoc(document);
+    if (*lexer_first_token(text) == '<')
+        return parse_xml(tree, text) ? SYNTAX_XML : SYNTAX_BAD;
+    if (*lexer_first_token(text) == '{')
+        return parse_json(tree, text) ? SYNTAX_JSON : SYNTAX_BAD;
+    return parse_text_proto(tree, text) ? SYNTAX_TEXT_PROTO : SYNTAX_BAD;
 }
 
-void config_file_read(const char *path, struct settings *settings, struct diagnostics *diagnostics)
+static enum syntax parse_bytes(struct tree *tree, struct cursor bytes)
 {
-    struct extrae_file file = {.path = path, .settings = settings, .diagnostics = diagnostics};
-    byte_vec contents = {0};
-    if (file_read_all(path, MAX_FILE_BYTES, &contents))
-        read_text(cursor_over(contents.items, contents.count), &file);
+    byte_vec text = {0};
+    enum syntax syntax = SYNTAX_BAD;
+    if (decode_text(bytes, &text))
+        syntax = parse_text(tree, bytes_as_text(&text));
     else
-        diagnostics_error(diagnostics, "%s: cannot read it: %s", path,
-                          errno == EFBIG ? "it is larger than 4 MB" : strerror(errno));
+        source_error(tree->source, 1,
+                     "it is not text; give a protobuf configuration in its text form");
+    VEC_FREE(text);
+    return syntax;
+}
+
+static bool read_bytes(struct source *source, const char *path, byte_vec *contents)
+{
+    if (file_read_all(path, MAX_FILE_BYTES, contents))
+        return true;
+    if (errno == EFBIG)
+        source_error(source, 1, "it is larger than 4 MB");
+    else
+        source_error(source, 0, "cannot read it: %s", strerror(errno));
+    return false;
+}
+
+bool tree_read_file(struct tree *tree, const char *path)
+{
+    byte_vec contents = {0};
+    bool done = read_bytes(tree->source, path, &contents) &&
+                parse_bytes(tree, cursor_over(contents.items, contents.count)) != SYNTAX_BAD;
+    VEC_FREE(contents);
+    return done;
+}
+
+static void apply_text_proto(struct source *source, const struct node *root)
+{
+    const struct dialect *const dialects[] = {&profiler_dialect, &perfetto_dialect,
+                                              &section_dialect};
+    const struct dialect *best = dialects[0];
+    size_t best_score = 0;
+    for (size_t i = 0; i < COUNT_OF(dialects); i++) {
+        size_t score = dialect_likeness(dialects[i], root);
+        best = score > best_score ? dialects[i] : best;
+        best_score = MAX(best_score, score);
+    }
+    if (best_score || !root->children)
+        dialect_apply(best, source, root);
+    else
+        source_error(source, root->children->line,
+                     "\"%.80s\" is no field of a profiler configuration, a Perfetto one or an "
+                     "Nsight Compute section",
+                     root->children->name);
+}
+
+void config_text_read(const char *path, struct cursor bytes, struct configuration *config)
+{
+    struct source source = source_start(config, path);
+    struct tree tree = {.source = &source, .root = {.name = "", .value = "", .line = 1}};
+    enum syntax syntax = parse_bytes(&tree, bytes);
+    if (syntax == SYNTAX_XML)
+        extrae_apply(&source, tree.root.children);
+    else if (syntax == SYNTAX_JSON)
+        dialect_apply(&rocprof_dialect, &source, &tree.root);
+    else if (syntax == SYNTAX_TEXT_PROTO)
+        apply_text_proto(&source, &tree.root);
+    source_finish(&source);
+    tree_free(&tree);
+}
+
+void config_file_read(const char *path, struct configuration *config)
+{
+    byte_vec contents = {0};
+    if (read_bytes(&(struct source){.config = config, .name = path}, path, &contents))
+        config_text_read(path, cursor_over(contents.items, contents.count), config);
     VEC_FREE(contents);
 }

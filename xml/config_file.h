@@ -9,7 +9,19 @@
 
 settings_file_reader config_file_read EXPORTED(config_file_read);
 
-/* XML that reads back to the same settings. */
-void config_file_write(const struct settings *settings, FILE *out);
+/* The same for a file's bytes. `path` names it in messages, and says where its siblings are. */
+void config_text_read(const char *path, struct cursor bytes, struct configuration *config);
+
+/* Each reads back to the same settings. They fail on a value that their syntax cannot hold. */
+bool config_write_xml(const struct configuration *config, bool with_origins, FILE *out,
+                      struct failure *failure);
+bool config_write_json(const struct configuration *config, bool with_origins, FILE *out,
+                       struct failure *failure);
+
+void config_write_schema(FILE *out);
+void config_write_reference(FILE *out);
+
+/* As in "file:line", "preset io" or "default". */
+const char *config_describe_origin(const struct origin *origin, byte_vec *storage);
 
 #endif

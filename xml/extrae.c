@@ -1,192 +1,266 @@
-#include "xml/extrae.h"
+/* The meaning of an Extrae-style XML tree. Its names are the option table's own. */
+#include "xml/dialects.h"
 
-#include "base/macros.h"
+#include "base/memory.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "xml/vocabulary.h"
 
 #include <string.h>
 
-enum { NAME_SIZE = 256 };
+enum { NAME_SIZE = 160 };
 
-/* An element or an attribute, with its name in the option table's form. */
-struct item {
-    const xmlNode *element;
-    char name[NAME_SIZE];
-    const char *spelling;
-    char value[SETTING_TEXT_SIZE];
-    bool too_long;
+/* The settings, or one item of a list. */
+struct scope {
+    struct source *source;
+    const struct option_table *table;
+    void *item;
+    size_t prefix_length;    /* of the list's name, within an item */
+    long lines[MAX_OPTIONS]; /* where each option was given */
 };
 
-static long line_of(const struct extrae_file *file, const xmlNode *element)
+/* An element or an attribute, with its whole name in the option table's form. */
+struct place {
+    const struct node *node;
+    char name[NAME_SIZE];
+    const struct foreign_name *foreign;
+};
+
+static const char *local_name(const struct scope *scope, const char *name)
 {
-    return xmlGetLineNo((xmlNode *)element) + file->skipped_lines;
+    name += scope->prefix_length;
+    return name + (scope->item && *name == '/');
 }
 
-/* Entity references are left out, so no file or URL is ever loaded through one. */
-static void read_value(struct item *item, const xmlNode *children)
+static struct spot spot_of(const struct place *place, char spelling[NAME_SIZE + 8])
 {
-    static const char space[] = " \t\r\n";
-    size_t length = 0;
-    for (const xmlNode *node = children; node; node = node->next) {
-        if ((node->type != XML_TEXT_NODE && node->type != XML_CDATA_SECTION_NODE) || !node->content)
-            continue;
-        const char *text = (const char *)node->content;
-        if (!text_format(item->value + length, sizeof item->value - length, "%s",
-                         length ? text : text + strspn(text, space)))
-            item->too_long = true;
-        length = strlen(item->value);
+    text_format(spelling, NAME_SIZE + 8, "%s%s", strchr("@", *place->name) ? "trace" : "",
+                place->name);
+    return (struct spot){place->node->line, spelling};
+}
+#define SPOT(place) spot_of(place, (char[NAME_SIZE + 8]){0})
+
+static void name_place(struct place *place, const char *parent, const struct node *node)
+{
+    *place = (struct place){.node = node};
+    text_format(place->name, sizeof place->name, "%s%s%.80s", parent,
+                node->kind == NODE_ATTRIBUTE ? "@"
+                : *parent                    ? "/"
+                                             : "",
+                node->name);
+    for (char *at = place->name; *at; at++)
+        *at = text_lower(*at);
+    for (const struct foreign_name *foreign = foreign_names; foreign->name; foreign++)
+        if (strcmp(foreign->name, place->name) == 0)
+            place->foreign = foreign;
+    if (place->foreign && place->foreign->kind == FOREIGN_ALIAS) {
+        text_format(place->name, sizeof place->name, "%s", place->foreign->meaning);
+        place->foreign = NULL;
     }
-    while (length > 0 && strchr(space, item->value[length - 1]))
-        item->value[--length] = '\0';
 }
 
-static void read_item(struct item *item, const xmlNode *element, const char *parent,
-                      const char *separator, const xmlChar *spelling, const xmlNode *children)
+static bool holds_options(const struct scope *scope, const char *element)
 {
-    *item = (struct item){.element = element, .spelling = (const char *)spelling};
-    text_format(item->name, sizeof item->name, "%s%s%s", parent, separator, item->spelling);
-    for (char *at = item->name; *at; at++)
-        if (*at >= 'A' && *at <= 'Z')
-            *at += 'a' - 'A';
-    read_value(item, children);
+    const char *name = local_name(scope, element);
+    OPTION_EACH (option, *scope->table)
+        if (option_is_within(option, name, strlen(name)))
+            return true;
+    return false;
 }
 
-static void report_bad_value(struct extrae_file *file, const struct item *item,
-                             const struct failure *failure)
+static void offer_part(struct suggestion *suggestion, const char *known, const char *name,
+                       size_t parent)
 {
-    diagnostics_error(file->diagnostics, "%s:%ld: %s: %s", file->path, line_of(file, item->element),
-                      item->name, failure->text);
+    if (strncmp(known, name, parent) == 0)
+        suggestion_offer(suggestion, known + parent, strcspn(known + parent, "/@"));
 }
 
-static void note_not_applied(struct extrae_file *file, const struct item *item, const char *suffix)
+static size_t parent_length(const char *name)
 {
-    size_t length = strlen(file->not_applied);
-    if (length == 0)
-        file->not_applied_line = line_of(file, item->element);
-    text_format(file->not_applied + length, sizeof file->not_applied - length, "%s%s%s%s",
-                length ? ", " : "", item->name[0] == '@' ? "trace" : "", item->name, suffix);
+    size_t length = strlen(name);
+    while (length > 0 && !strchr("/@", name[length - 1]))
+        length--;
+    return length;
 }
 
-static void warn_unknown(struct extrae_file *file, const struct item *item, bool is_element)
+static void warn_unknown(const struct scope *scope, const struct place *place)
 {
+    bool is_element = place->node->kind == NODE_GROUP;
     const char *open = is_element ? "<" : "\"", *close = is_element ? ">" : "\"";
-    char known[64], hint[96] = "";
-    if (vocabulary_suggest(item->name, known))
-        text_format(hint, sizeof hint, "; did you mean %s%s%s?", open, known, close);
-    diagnostics_warn(file->diagnostics, "%s:%ld: unknown %s %s%s%s%s", file->path,
-                     line_of(file, item->element), is_element ? "element" : "attribute", open,
-                     item->spelling, close, hint);
+    const char *local = local_name(scope, place->name);
+    struct suggestion suggestion = {.misspelt = place->node->name};
+    if (source_is_flooded(scope->source))
+        return;
+    if (!is_element)
+        suggestion_offer(&suggestion, "enabled", strlen("enabled"));
+    OPTION_EACH (option, *scope->table)
+        offer_part(&suggestion, option->name, local, parent_length(local));
+    for (const struct foreign_name *foreign = foreign_names; foreign->name; foreign++)
+        offer_part(&suggestion, foreign->name, place->name, parent_length(place->name));
+    source_warn(scope->source, place->node->line, "unknown %s %s%.80s%s%s",
+                is_element ? "element" : "attribute", open, place->node->name, close,
+                suggestion_phrase(&suggestion, open, close));
 }
 
-static void set_option(struct extrae_file *file, const struct item *item)
+/* NULL after an error. */
+static const char *expanded(const struct scope *scope, const struct place *place, byte_vec *storage)
 {
     struct failure failure = {""};
-    char value[SETTING_TEXT_SIZE];
-    if (item->too_long)
-        fail(&failure, "the value is longer than %d bytes", SETTING_TEXT_SIZE - 1);
-    if (failed(&failure) || !value_expand(item->value, value, sizeof value, &failure) ||
-        !settings_set(file->settings, item->name, value, &failure))
-        report_bad_value(file, item, &failure);
+    if (value_expand(place->node->value, storage, &failure))
+        return bytes_as_text(storage);
+    source_error(scope->source, place->node->line, "%s: %s", SPOT(place).spelling, failure.text);
+    return NULL;
 }
 
-static bool is_enabled_attribute(const xmlAttr *attribute)
+static void set_value(struct scope *scope, const struct option_entry *option, struct spot spot,
+                      const char *value)
 {
-    return xmlStrcasecmp(attribute->name, (const xmlChar *)"enabled") == 0;
+    long *line = &scope->lines[option - scope->table->entries];
+    if (*line)
+        source_warn(scope->source, spot.line, "%s replaces the one on line %ld", spot.spelling,
+                    *line);
+    *line = spot.line;
+    if (scope->item)
+        source_set_field(scope->source, spot, option, scope->item, value);
+    else
+        source_set(scope->source, spot, option->name, value);
+}
+
+static void set_option(struct scope *scope, const struct option_entry *option,
+                       const struct place *place)
+{
+    byte_vec storage = {0};
+    const char *value = expanded(scope, place, &storage);
+    if (value)
+        set_value(scope, option, SPOT(place), value);
+    VEC_FREE(storage);
+}
+
+static bool is_switch(const struct node *node)
+{
+    return node->kind == NODE_ATTRIBUTE && text_same_word(node->name, "enabled");
 }
 
 /* As in Extrae, an element is off unless it says otherwise; only <mpi> is the other way round. */
-static bool read_enabled(struct extrae_file *file, const struct item *element)
+static bool read_enabled(const struct scope *scope, const struct place *element)
 {
     bool enabled = strcmp(element->name, "mpi") == 0;
-    for (const xmlAttr *at = element->element->properties; at; at = at->next) {
-        if (!is_enabled_attribute(at))
+    NODE_EACH (child, element->node) {
+        if (!is_switch(child))
             continue;
-        struct item item;
+        struct place place;
         struct failure failure = {""};
-        char value[64];
-        read_item(&item, element->element, element->name, "@", at->name, at->children);
-        if (!value_expand(item.value, value, sizeof value, &failure) ||
-            !value_parse_switch(value, &enabled, &failure))
-            report_bad_value(file, &item, &failure);
+        byte_vec storage = {0};
+        name_place(&place, element->name, child);
+        const char *value = expanded(scope, &place, &storage);
+        if (value && !value_parse_switch(value, &enabled, &failure))
+            source_error(scope->source, child->line, "%s: %s", SPOT(&place).spelling, failure.text);
+        VEC_FREE(storage);
         return enabled;
     }
     if (!enabled)
-        diagnostics_warn(file->diagnostics, "%s:%ld: <%s> has no enabled=\"yes\", so it is off",
-                         file->path, line_of(file, element->element), element->spelling);
+        source_warn(scope->source, element->node->line, "<%s> has no enabled=\"yes\", so it is off",
+                    element->node->name);
     return enabled;
 }
 
-static void apply_attributes(struct extrae_file *file, const struct item *element, bool enabled)
+static void apply_attribute(struct scope *scope, const struct place *place, bool applies)
 {
-    for (const xmlAttr *at = element->element->properties; at; at = at->next) {
-        if (is_enabled_attribute(at) || at->ns)
-            continue;
-        struct item item;
-        read_item(&item, element->element, element->name, "@", at->name, at->children);
-        enum name_kind kind = vocabulary_classify(item.name, item.value);
-        if (kind == NAME_UNKNOWN)
-            warn_unknown(file, &item, false);
-        else if (kind == NAME_OURS)
-            set_option(file, &item);
-        else if (kind == NAME_NOT_APPLIED && enabled)
-            note_not_applied(file, &item, "");
+    const struct option_entry *option = option_find(scope->table, local_name(scope, place->name));
+    bool is_on = true;
+    value_parse_switch(place->node->value, &is_on, &(struct failure){""});
+    if (option && applies)
+        set_option(scope, option, place);
+    else if (!option && !place->foreign)
+        warn_unknown(scope, place);
+    else if (applies && place->foreign->kind == FOREIGN_NOT_APPLIED && is_on)
+        source_skip(scope->source, SPOT(place));
+}
+
+static void apply_element(struct scope *scope, const struct place *element, bool applies);
+
+/* Inside an element that is off, only the names are checked. */
+static void apply_contents(struct scope *scope, const struct place *element, bool applies)
+{
+    const struct option_entry *text = option_find(scope->table, local_name(scope, element->name));
+    if (applies && text)
+        set_option(scope, text, element);
+    else if (applies && *element->node->value)
+        source_warn(scope->source, element->node->line,
+                    "<%s> takes no text, so \"%.40s\" is not applied", element->node->name,
+                    element->node->value);
+    NODE_EACH (child, element->node) {
+        struct place place;
+        name_place(&place, element->name, child);
+        if (child->kind == NODE_GROUP)
+            apply_element(scope, &place, applies);
+        else if (!is_switch(child))
+            apply_attribute(scope, &place, applies);
     }
 }
 
-static void apply_element(struct extrae_file *file, const struct item *element)
+static void apply_item(struct scope *outer, const struct option_entry *list,
+                       const struct place *element, bool applies, bool enabled)
 {
-    enum name_kind kind = vocabulary_classify(element->name, NULL);
-    if (kind == NAME_UNKNOWN) {
-        warn_unknown(file, element, true);
-        return;
+    struct scope *scope = memory_zeroed(1, sizeof *scope);
+    void *item = memory_zeroed(1, list->items->struct_size);
+    if (scope && item) {
+        *scope = (struct scope){outer->source, list->items, item, strlen(list->name), {0}};
+        options_set_defaults(list->items, item);
+        apply_contents(scope, element, enabled);
+        if (applies)
+            source_add_item(outer->source, SPOT(element), list->name, enabled ? item : NULL);
     }
-    bool enabled = read_enabled(file, element);
-    if (kind == NAME_NOT_APPLIED && enabled)
-        note_not_applied(file, element, "");
-    if (kind == NAME_HARMLESS && !enabled)
-        note_not_applied(file, element, " switched off");
-    if (kind != NAME_OURS)
+    free(scope);
+    free(item);
+}
+
+/* Off is the default, for an element that has no switch of its own. */
+static void switch_element(struct scope *scope, const struct place *element, bool enabled)
+{
+    char name[NAME_SIZE + 8];
+    text_format(name, sizeof name, "%s@enabled", local_name(scope, element->name));
+    const struct option_entry *own = option_find(scope->table, name);
+    if (own)
+        set_value(scope, own, SPOT(element), enabled ? "yes" : "no");
+    if (own || enabled || scope->item)
         return;
-
-    char switch_name[NAME_SIZE + 8];
-    struct failure has_no_switch = {""};
-    text_format(switch_name, sizeof switch_name, "%s@enabled", element->name);
-    settings_set(file->settings, switch_name, enabled ? "yes" : "no", &has_no_switch);
-
-    /* A merge that is left to sysprof-merge still follows this element's attributes. */
-    if (enabled || strcmp(element->name, "merge") == 0)
-        apply_attributes(file, element, enabled);
-    if (!enabled)
-        return;
-
-    if (option_find(element->name))
-        set_option(file, element);
-    else if (*element->value)
-        note_not_applied(file, element, *element->name ? "'s text" : "trace's text");
-
-    for (const xmlNode *child = element->element->children; child; child = child->next) {
-        if (child->type != XML_ELEMENT_NODE)
+    OPTION_EACH (option, option_table) {
+        if (!option_is_within(option, element->name, strlen(element->name)) ||
+            scope->lines[option - option_table.entries])
             continue;
-        struct item item;
-        read_item(&item, child, element->name, *element->name ? "/" : "", child->name,
-                  child->children);
-        apply_element(file, &item);
+        source_reset(scope->source, SPOT(element), option);
     }
 }
 
-void extrae_apply(struct extrae_file *file, const xmlNode *root)
+static void apply_element(struct scope *scope, const struct place *element, bool applies)
 {
-    struct item item;
-    read_item(&item, root, "", "", root->name, root->children);
-    if (strcmp(item.name, "trace") != 0) {
-        diagnostics_error(file->diagnostics, "%s:%ld: the outermost element is <%s>, not <trace>",
-                          file->path, line_of(file, root), item.spelling);
+    if (!element->foreign && !holds_options(scope, element->name)) {
+        warn_unknown(scope, element);
         return;
     }
-    item.name[0] = '\0';
-    apply_element(file, &item);
-    if (*file->not_applied)
-        diagnostics_warn(file->diagnostics, "%s:%ld: not applied: %s", file->path,
-                         file->not_applied_line, file->not_applied);
+    bool enabled = applies && read_enabled(scope, element);
+    const struct option_entry *option = option_find(scope->table, local_name(scope, element->name));
+    if (element->foreign) {
+        if (enabled && element->foreign->kind == FOREIGN_NOT_APPLIED)
+            source_skip(scope->source, SPOT(element));
+    } else if (option && option->type == OPTION_LIST) {
+        apply_item(scope, option, element, applies, enabled);
+    } else {
+        if (applies)
+            switch_element(scope, element, enabled);
+        /* A merge that is left to sysprof-merge still follows this element's attributes. */
+        apply_contents(scope, element, enabled || (applies && strcmp(element->name, "merge") == 0));
+    }
+}
+
+void extrae_apply(struct source *source, const struct node *root)
+{
+    if (text_same_word(root->name, "trace"))
+        apply_element(&(struct scope){.source = source, .table = &option_table},
+                      &(struct place){.node = root}, true);
+    else
+        source_error(source, root->line, "the outermost element is <%.80s>, not <trace>",
+                     root->name);
 }

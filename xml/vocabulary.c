@@ -1,92 +1,57 @@
 #include "xml/vocabulary.h"
 
-#include "base/macros.h"
-#include "base/text.h"
-#include "config/options.h"
-
-#include <string.h>
-
-struct extrae_name {
-    const char *name;
-    const char *harmless_value; /* "*" for any; NULL if it is never applied */
-};
-
-static const struct extrae_name extrae_names[] = {
-    {"@home", "*"},
-    {"@xml-parser-id", "*"},
-    {"@initial-mode", "detail"},
-    {"@type", NULL},
-    {"mpi/counters", NULL},
-    {"mpi/comm-calls", "*"},
-    {"callers", NULL},
-    {"openmp", NULL},
-    {"pthread", NULL},
-    {"user-functions", NULL},
-    {"counters", NULL},
-    {"storage/size", NULL},
-    {"storage/gather-mpits", NULL},
-    {"buffer/circular", NULL},
-    {"trace-control", NULL},
-    {"remote-control", NULL},
-    {"others/minimum-time", NULL},
-    {"others/flush-sampling-buffer-at-instrumentation-point", NULL},
-    {"bursts", NULL},
-    {"burst", NULL},
-    {"sampling", NULL},
-    {"pebs-sampling", NULL},
-    {"cpu-events", NULL},
-    {"dynamic-memory", NULL},
-    {"input-output", NULL},
-    {"syscall", NULL},
-    {"cuda", NULL},
-    {"opencl", NULL},
-    {"openacc", NULL},
-    {"hip", NULL},
-    {"gaspi", NULL},
-    {"cell", NULL},
-    {"merge@joint-states", NULL},
-    {"merge@sort-addresses", NULL},
-    {"merge@remove-files", NULL},
-    {"merge@binary", NULL},
-};
-
-enum name_kind vocabulary_classify(const char *name, const char *value)
-{
-    size_t length = strlen(name);
-    for (size_t i = 0; i < option_count; i++)
-        if (text_starts_with(option_table[i].name, name) &&
-            strchr("/@", option_table[i].name[length]))
-            return NAME_OURS;
-    for (size_t i = 0; i < COUNT_OF(extrae_names); i++) {
-        const char *harmless = extrae_names[i].harmless_value;
-        if (strcmp(extrae_names[i].name, name) != 0)
-            continue;
-        if (harmless && (*harmless == '*' || (value && strcasecmp(value, harmless) == 0)))
-            return NAME_HARMLESS;
-        return NAME_NOT_APPLIED;
+#define NOT_APPLIED(name)                                                                          \
+    {                                                                                              \
+        name, FOREIGN_NOT_APPLIED, NULL                                                            \
     }
-    return NAME_UNKNOWN;
-}
-
-bool vocabulary_suggest(const char *name, char suggestion[64])
-{
-    size_t parent = strlen(name);
-    while (parent > 0 && !strchr("/@", name[parent - 1]))
-        parent--;
-
-    size_t best = 3;
-    for (size_t i = 0; i < option_count + COUNT_OF(extrae_names); i++) {
-        const char *known =
-            i < option_count ? option_table[i].name : extrae_names[i - option_count].name;
-        if (strncmp(known, name, parent) != 0)
-            continue;
-        char part[64];
-        text_format(part, sizeof part, "%.*s", (int)strcspn(known + parent, "/@"), known + parent);
-        size_t distance = text_edit_distance(name + parent, part);
-        if (*part && distance < best) {
-            best = distance;
-            memcpy(suggestion, part, sizeof part);
-        }
+#define HARMLESS(name)                                                                             \
+    {                                                                                              \
+        name, FOREIGN_HARMLESS, NULL                                                               \
     }
-    return best < 3;
-}
+#define ALIAS(name, meaning)                                                                       \
+    {                                                                                              \
+        name, FOREIGN_ALIAS, meaning                                                               \
+    }
+
+const struct foreign_name foreign_names[] = {
+    HARMLESS("@home"),
+    HARMLESS("@xml-parser-id"),
+    HARMLESS("storage/gather-mpits"),
+    HARMLESS("storage/make-temporal-directory"),
+    HARMLESS("storage/temporal-directory@make-dir"),
+    HARMLESS("storage/final-directory@make-dir"),
+    HARMLESS("others/flush-sampling-buffer-at-instrumentation-point"),
+    HARMLESS("user-functions@exclude-automatic-functions"),
+    ALIAS("burst", "bursts"),
+    ALIAS("bursts@threshold", "bursts/threshold"),
+    ALIAS("bursts@mpi-statistics", "bursts/mpi-statistics@enabled"),
+    ALIAS("counters/cpu/set/sampling@frequency", "counters/cpu/set/sampling@period"),
+    ALIAS("openmp@locks", "openmp/locks@enabled"),
+    ALIAS("openmp@task", "openmp/task@enabled"),
+    ALIAS("openmp@taskloop", "openmp/taskloop@enabled"),
+    ALIAS("pthread@locks", "pthread/locks@enabled"),
+    NOT_APPLIED("merge@remove-files"),
+    NOT_APPLIED("merge@stop-at-percentage"),
+    NOT_APPLIED("merge@translate-addresses"),
+    NOT_APPLIED("merge@translate-data-addresses"),
+    NOT_APPLIED("bursts@omp-statistics"),
+    NOT_APPLIED("bursts@omp-summarization"),
+    NOT_APPLIED("bursts/pacx-statistics"),
+    NOT_APPLIED("callers/pacx"),
+    NOT_APPLIED("callers/cuda"),
+    NOT_APPLIED("openmp/task@dependencies"),
+    NOT_APPLIED("user-functions/max-depth"),
+    NOT_APPLIED("counters/uncore"),
+    NOT_APPLIED("trace-control/remote-control"),
+    NOT_APPLIED("remote-control"),
+    NOT_APPLIED("uncore"),
+    NOT_APPLIED("pebs-sampling"),
+    NOT_APPLIED("cpu-events"),
+    NOT_APPLIED("opencl"),
+    NOT_APPLIED("openacc"),
+    NOT_APPLIED("hip"),
+    NOT_APPLIED("gaspi"),
+    NOT_APPLIED("cell"),
+    NOT_APPLIED("pacx"),
+    {0},
+};

@@ -1,20 +1,22 @@
-/* Which names may stand in a configuration file. Names are as in the option table. */
+/* Extrae's names that are no options here. They are written as in the option table. */
 #ifndef SYSPROF_XML_VOCABULARY_H
 #define SYSPROF_XML_VOCABULARY_H
 
-#include <stdbool.h>
+#include <stddef.h>
 
-enum name_kind {
-    NAME_UNKNOWN,
-    NAME_OURS,        /* an option, or an element that holds some */
-    NAME_NOT_APPLIED, /* Extrae's, for something that sysprof does not do */
-    NAME_HARMLESS,    /* Extrae's, and sysprof behaves as it asks */
+enum foreign_kind {
+    FOREIGN_NOT_APPLIED,
+    FOREIGN_HARMLESS, /* sysprof behaves as it asks */
+    FOREIGN_ALIAS,
 };
 
-/* `value` may be NULL. It matters for names of which only some values are honoured. */
-enum name_kind vocabulary_classify(const char *name, const char *value);
+struct foreign_name {
+    const char *name;
+    enum foreign_kind kind;
+    const char *meaning; /* of an alias */
+};
 
-/* The last part of a known name that differs little from the last part of `name`. */
-bool vocabulary_suggest(const char *name, char suggestion[64]);
+/* It ends with an empty entry. */
+extern const struct foreign_name foreign_names[];
 
 #endif

@@ -112,6 +112,25 @@ static void hook_finalize(void)
     }
 }
 
+/* In pieces, so that a rank without memory still takes part. */
+static void share_texts(void)
+{
+    char piece[2048];
+    byte_vec encoded = {0};
+    if (job.rank == 0)
+        runtime_encode_settings(&job.plan, &encoded);
+    uint64_t size = encoded.count;
+    PMPI_Bcast(&size, sizeof size, MPI_BYTE, 0, job.comm);
+    bool has_room = VEC_RESERVE(encoded, size);
+    for (uint64_t at = 0; at < size; at += sizeof piece)
+        PMPI_Bcast(has_room ? (char *)encoded.items + at : piece, (int)MIN(size - at, sizeof piece),
+                   MPI_BYTE, 0, job.comm);
+    encoded.count = has_room ? size : 0;
+    if (job.rank > 0)
+        runtime_adopt_settings(&job.plan, &encoded);
+    VEC_FREE(encoded);
+}
+
 /* Rank 0's settings and directory hold for all, since the others may have no environment. */
 static bool agree_on_plan(bool has_directory)
 {
@@ -123,6 +142,7 @@ static bool agree_on_plan(bool has_directory)
     if (job.rank == 0 && !has_directory)
         runtime_claim_directory(&job.plan);
     PMPI_Bcast(&job.plan, sizeof job.plan, MPI_BYTE, 0, job.comm);
+    share_texts();
     if (!is_traced())
         PMPI_Comm_free(&job.comm);
     return is_traced();
@@ -154,6 +174,7 @@ static void start_world(void)
         PMPI_Barrier(job.comm);
         hook_finalize();
     }
+    runtime_start_control(comm_spans_job);
 }
 
 static int finish_call(struct call *call, int result)
@@ -273,6 +294,7 @@ static void start_session(MPI_Session session)
         plan_job(started.world_group);
         runtime_join_directory(&job.plan, (uint32_t)job.rank);
         runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title, true);
+        runtime_start_control(comm_spans_job);
     }
 }
 

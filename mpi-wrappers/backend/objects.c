@@ -4,6 +4,7 @@
 
 /* Above the id, in the tables' values. */
 #define UNDESCRIBED (UINT64_C(1) << 32)
+#define SPANS_JOB (UINT64_C(1) << 33)
 
 enum { MEMBERS_AT_ONCE = 256 };
 
@@ -27,11 +28,11 @@ static uint64_t find(enum spool_object_kind kind, uint64_t handle)
     return value;
 }
 
-static void remember(enum spool_object_kind kind, uint64_t handle, uint32_t id)
+static void remember(enum spool_object_kind kind, uint64_t handle, uint64_t value)
 {
     pthread_mutex_lock(&lock);
     bool replaces = map_get(&tables[kind], handle);
-    bool stored = map_put(&tables[kind], handle, id);
+    bool stored = map_put(&tables[kind], handle, value);
     pthread_mutex_unlock(&lock);
     if (replaces)
         runtime_forget_signatures();
@@ -99,10 +100,11 @@ static void define_members(uint32_t id, bool remote, MPI_Group group)
     PMPI_Group_free(&group);
 }
 
-static void define_comm(uint32_t id, MPI_Comm comm, uint32_t parent, uint64_t salt)
+/* Returns SPANS_JOB or 0. */
+static uint64_t define_comm(uint32_t id, MPI_Comm comm, uint32_t parent, uint64_t salt)
 {
     MPI_Group group;
-    int inter = 0;
+    int inter = 0, size = 0;
     define(id, OBJECT_COMMUNICATOR, comm == MPI_COMM_SELF ? ORIGIN_SELF : ORIGIN_MEMBERS, parent,
            salt);
     if (PMPI_Comm_group(comm, &group) == MPI_SUCCESS)
@@ -110,6 +112,8 @@ static void define_comm(uint32_t id, MPI_Comm comm, uint32_t parent, uint64_t sa
     PMPI_Comm_test_inter(comm, &inter);
     if (inter && PMPI_Comm_remote_group(comm, &group) == MPI_SUCCESS)
         define_members(id, true, group);
+    PMPI_Comm_size(comm, &size);
+    return !inter && size == world_size ? SPANS_JOB : 0;
 }
 
 void objects_define_world(int ranks)
@@ -117,7 +121,12 @@ void objects_define_world(int ranks)
     struct member_writer writer = {.id = ++last_id, .stride = 1, .count = ranks};
     define(writer.id, OBJECT_COMMUNICATOR, ORIGIN_WORLD, 0, 0);
     end_run(&writer);
-    remember(OBJECT_COMMUNICATOR, HANDLE(MPI_COMM_WORLD), writer.id);
+    remember(OBJECT_COMMUNICATOR, HANDLE(MPI_COMM_WORLD), writer.id | SPANS_JOB);
+}
+
+bool comm_spans_job(uint64_t handle)
+{
+    return find(OBJECT_COMMUNICATOR, handle) & SPANS_JOB;
 }
 
 uint32_t comm_identify(uint64_t handle, bool *described)
@@ -171,8 +180,7 @@ void comm_derived(const struct call *call, MPI_Comm made, MPI_Comm parent, uint6
         return;
     struct quiet quiet = quiet_begin();
     uint32_t id = ++last_id;
-    define_comm(id, made, comm_id(parent), salt);
-    remember(OBJECT_COMMUNICATOR, HANDLE(made), id);
+    remember(OBJECT_COMMUNICATOR, HANDLE(made), id | define_comm(id, made, comm_id(parent), salt));
     call_add_created(call, id);
     quiet_end(quiet);
 }
@@ -185,7 +193,7 @@ static void add_copy(const struct call *call, enum spool_object_kind kind, uint6
     define(id, kind, ORIGIN_COPY, comm_id(parent), 0);
     if (name)
         define_name(id, name);
-    remember(kind, handle, id);
+    remember(kind, handle, id | (comm_spans_job(HANDLE(parent)) ? SPANS_JOB : 0));
     call_add_created(call, id);
     quiet_end(quiet);
 }

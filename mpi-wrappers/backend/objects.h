@@ -10,6 +10,9 @@
 void objects_use_world_group(MPI_Group group);
 void objects_define_world(int ranks);
 
+/* Whether a communicator has all the ranks. */
+bool comm_spans_job(uint64_t handle);
+
 uint32_t comm_identify(uint64_t handle, bool *described);
 uint32_t win_identify(uint64_t handle, bool *described);
 uint32_t file_identify(uint64_t handle, bool *described);

@@ -2,6 +2,7 @@
 
 #include "analysis/delays.h"
 #include "analysis/hangs.h"
+#include "analysis/omissions.h"
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@ struct pass {
     last_call_vec open_calls;
 
     /* The thread being read. */
+    uint32_t rank, thread;
     struct last_call last, outermost;
     int64_t mpi_ns;
 };
@@ -55,13 +57,14 @@ static bool is_open(const struct last_call *call)
 /* Of a rank's threads: the first that is still in a call, or else the one that called last. */
 static void end_thread(struct pass *pass)
 {
+    struct rank_summary *rank = &pass->summary->ranks[pass->rank];
+    rank->mpi_ns = MAX(rank->mpi_ns, pass->mpi_ns);
+    pass->mpi_ns = 0;
     if (!pass->last.site)
         return;
     if (!is_open(&pass->last) &&
         (is_open(&pass->outermost) || pass->outermost.end_ns > pass->last.end_ns))
         pass->last = pass->outermost;
-    struct rank_summary *rank = &pass->summary->ranks[pass->last.rank];
-    rank->mpi_ns = MAX(rank->mpi_ns, pass->mpi_ns);
     rank->threads++;
     if (!rank->last.site ||
         (!is_open(&rank->last) && (is_open(&pass->last) || pass->last.end_ns > rank->last.end_ns)))
@@ -70,7 +73,6 @@ static void end_thread(struct pass *pass)
     if (is_open(&pass->last) || (pass->last.is_polling && !has_finished))
         VEC_PUSH(pass->open_calls, pass->last);
     pass->last = pass->outermost = (struct last_call){0};
-    pass->mpi_ns = 0;
 }
 
 static void see_call(struct pass *pass, const Sysprof__Block *block, const struct call_row *call)
@@ -104,6 +106,16 @@ static void see_call(struct pass *pass, const Sysprof__Block *block, const struc
     meetings_see_call(&pass->meetings, block->rank, pass->last.site->name, call);
 }
 
+static void see_total(struct pass *pass, const struct total_row *row)
+{
+    struct call_total *total = &pass->site_totals[row->site];
+    total->count += (uint64_t)row->count;
+    total->bytes += (uint64_t)MAX(row->bytes, 0);
+    total->time_ns += (double)row->time_ns;
+    if (!(row->flags & (CALL_NESTED | CALL_INITIALIZES | CALL_FINALIZES)))
+        pass->mpi_ns = MIN(pass->mpi_ns + row->time_ns, pass->summary->end_ns);
+}
+
 static void see_message(struct message_total *total, const struct message_row *message)
 {
     if (message->send_id < 0) {
@@ -123,7 +135,7 @@ static void see_block(struct pass *pass, const struct index_row *entry)
     struct set_block block;
     if (!set_reader_read(summary->set, entry, &block)) {
         summary->ranks[entry->rank].has_gap |=
-            entry->kind == BLOCK_CALLS || entry->kind == BLOCK_GAPS;
+            entry->kind == BLOCK_CALLS || entry->kind == BLOCK_TOTALS || entry->kind == BLOCK_GAPS;
         if (entry->kind == BLOCK_CALLS) /* the last call that we saw may not be the last */
             pass->last.is_polling = false;
         return;
@@ -131,9 +143,16 @@ static void see_block(struct pass *pass, const struct index_row *entry)
     summary->ranks[entry->rank].has_gap |= entry->kind == BLOCK_GAPS;
     for (size_t i = 0; i < block.head->n_groups; i++)
         meetings_see_group(&pass->meetings, block.head->groups[i]);
-    if (entry->kind == BLOCK_CALLS &&
-        (block.head->rank != pass->last.rank || block.head->thread != pass->last.thread))
+    if ((entry->kind == BLOCK_CALLS || entry->kind == BLOCK_TOTALS) &&
+        (block.head->rank != pass->rank || block.head->thread != pass->thread)) {
         end_thread(pass);
+        pass->rank = block.head->rank;
+        pass->thread = block.head->thread;
+    }
+    for (size_t i = 0; i < block.count && entry->kind == BLOCK_TOTALS; i++)
+        see_total(pass, (const struct total_row *)block.rows + i);
+    for (size_t i = 0; i < block.count && entry->kind == BLOCK_GAPS; i++)
+        omissions_see_gap(summary, block.head, (const struct gap_row *)block.rows + i);
     for (size_t i = 0; i < block.count && entry->kind == BLOCK_CALLS; i++)
         see_call(pass, block.head, (const struct call_row *)block.rows + i);
     for (size_t i = 0; i < block.count && entry->kind == BLOCK_MESSAGES; i++)
@@ -251,6 +270,7 @@ bool summary_make(struct summary *summary, struct set_reader *set, struct failur
         hangs_explain(summary, &pass.open_calls, &pass.meetings);
         VEC_SORT(summary->findings, compare_findings);
         judge_completeness(summary);
+        omissions_conclude(summary);
         warn_of_repairs(summary);
     }
     meetings_free(&pass.meetings);
@@ -268,5 +288,6 @@ void summary_free(struct summary *summary)
     free(summary->ranks);
     VEC_FREE(summary->calls);
     VEC_FREE(summary->findings);
+    VEC_FREE(summary->omissions);
     VEC_FREE(summary->warnings);
 }

@@ -56,6 +56,13 @@ struct efficiency {
     double parallel, load_balance, communication;
 };
 
+/* The stretches that were not recorded for one reason. */
+struct omission {
+    char reason[160], warning[288];
+    double ns; /* within the run, over all ranks */
+    uint32_t ranks, last_rank;
+};
+
 struct summary {
     struct set_reader *set;
     bool is_complete;
@@ -65,6 +72,7 @@ struct summary {
     struct message_total messages;
     struct efficiency efficiency;
     VEC(struct finding) findings; /* worst first */
+    VEC(struct omission) omissions;
     text_vec warnings;
     char repair_warning[256];
 };
@@ -75,6 +83,13 @@ void summary_free(struct summary *summary);
 static inline int64_t summary_runtime_ns(const struct summary *summary)
 {
     return summary->begin_ns == UNKNOWN ? UNKNOWN : summary->end_ns - summary->begin_ns;
+}
+
+/* Whether it has single calls, and so messages and findings. */
+static inline bool summary_has_timeline(const struct summary *summary)
+{
+    return summary->set->job->records_calls &&
+           summary->set->job->mode == SYSPROF__JOB__MODE__DETAIL;
 }
 
 int compare_ranks(const void *left, const void *right);

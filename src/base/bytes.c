@@ -1,5 +1,7 @@
 #include "base/bytes.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 bool bytes_put(byte_vec *bytes, const void *data, size_t size)
@@ -28,6 +30,34 @@ bool bytes_put_text(byte_vec *bytes, const char *text)
 {
     size_t length = strlen(text);
     return bytes_put_number(bytes, length) && bytes_put(bytes, text, length + 1);
+}
+
+bool bytes_append(byte_vec *bytes, const char *text)
+{
+    return bytes_put(bytes, text, strlen(text));
+}
+
+bool bytes_printf(byte_vec *bytes, const char *format, ...)
+{
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    bool has_room = length >= 0 && VEC_RESERVE(*bytes, bytes->count + (size_t)length + 1);
+    if (has_room)
+        bytes->count += (size_t)vsnprintf((char *)bytes->items + bytes->count, (size_t)length + 1,
+                                          format, again);
+    va_end(again);
+    va_end(arguments);
+    return has_room;
+}
+
+const char *bytes_as_text(byte_vec *bytes)
+{
+    if (!VEC_RESERVE(*bytes, bytes->count + 1))
+        return "";
+    bytes->items[bytes->count] = '\0';
+    return (const char *)bytes->items;
 }
 
 uint32_t cursor_number_up_to(struct cursor *cursor, uint32_t limit)

@@ -15,6 +15,11 @@ bool bytes_put_signed(byte_vec *bytes, int64_t value);
 /* The length, the bytes and a NUL, so that a reader can use the text where it lies. */
 bool bytes_put_text(byte_vec *bytes, const char *text);
 
+/* For building a text. bytes_as_text ends it with a NUL that is not counted. */
+bool bytes_append(byte_vec *bytes, const char *text);
+bool bytes_printf(byte_vec *bytes, const char *format, ...) __attribute__((format(printf, 2, 3)));
+const char *bytes_as_text(byte_vec *bytes);
+
 /* Reading past the end or a malformed field sets `bad` and yields zeros from then on, so that a
  * parser checks once. */
 struct cursor {

@@ -9,14 +9,26 @@
 #define SET_DRAFT_SUFFIX ".draft"
 
 enum set_part { SET_EVENTS, SET_SYSTEM_METRICS, SET_DISK_METRICS, SET_GPU_METRICS, SET_PARTS };
-enum { SET_NAME_SIZE = 64 };
+enum { SET_MAX_STEM = 200, SET_NAME_SIZE = 256 };
+
+/* Of each part's first file. */
+struct set_names {
+    const char *of[SET_PARTS];
+};
+extern const struct set_names set_default_names;
 
 /* events.pb, then events.1.pb and so on. */
-void set_file_name(char name[SET_NAME_SIZE], enum set_part part, unsigned shard);
+void set_file_name(char name[SET_NAME_SIZE], const char *first, unsigned shard);
 
-bool set_files_exist(const char *directory);
+/* Whether the manifest's name or any of these is taken. */
+bool set_files_exist(const char *directory, struct set_names names);
 
-/* Removes the set, or the drafts of one, but no file that merely has such a name. */
-void set_files_remove(const char *directory, bool drafts);
+/* Whether the file starts as ours do. */
+bool set_file_is_ours(int directory_fd, const char *name);
+
+/* Removes the files that the manifest lists and those of these names, or the drafts of a set; but
+ * no file that merely has such a name. */
+void set_files_remove(const char *directory, struct set_names names);
+void set_files_remove_drafts(const char *directory, struct set_names names);
 
 #endif

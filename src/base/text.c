@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -36,6 +35,21 @@ size_t text_utf8_length(const char *text)
     }
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
     return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool text_is_utf8(const char *text)
+{
+    while (*text && text_utf8_length(text))
+        text += text_utf8_length(text);
+    return !*text;
+}
+
+void text_put_utf8(byte_vec *out, uint32_t code_point)
+{
+    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    VEC_PUSH(*out, (uint8_t)((more ? 0xff80U >> more : 0) | code_point >> 6 * more));
+    while (more-- > 0)
+        VEC_PUSH(*out, (uint8_t)(0x80 | (code_point >> 6 * more & 0x3f)));
 }
 
 void text_make_utf8(char *text)
@@ -92,24 +106,15 @@ bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-size_t text_edit_distance(const char *left, const char *right)
+char text_lower(char letter)
 {
-    size_t row[65];
-    size_t columns = strnlen(right, 64);
-    for (size_t j = 0; j <= columns; j++)
-        row[j] = j;
-    for (; *left; left++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= columns; j++) {
-            bool same = tolower((unsigned char)*left) == tolower((unsigned char)right[j - 1]);
-            size_t best = diagonal + !same;
-            diagonal = row[j];
-            if (row[j] + 1 < best)
-                best = row[j] + 1;
-            if (row[j - 1] + 1 < best)
-                best = row[j - 1] + 1;
-            row[j] = best;
-        }
-    }
-    return row[columns];
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter + 'a' - 'A' : letter);
+}
+
+bool text_same_letters(const char *left, const char *right, size_t length)
+{
+    for (; length && (*left || *right); length--)
+        if (text_lower(*left++) != text_lower(*right++))
+            return false;
+    return true;
 }

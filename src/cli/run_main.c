@@ -14,14 +14,16 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as from a shell */
 
 static const struct command command = {
     .name = "sysprof-run",
-    .help = "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM "
-            "[ARGUMENT]...\n"
-            "\n"
-            "Runs PROGRAM with sysprof preloaded, and returns its status.\n"
-            "\n"
-            "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
-            "  -c, --config FILE   a configuration file; later ones win\n"
-            "  --preset NAME       default, or minimal (no samplers); applied before the files\n",
+    .help =
+        "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM "
+        "[ARGUMENT]...\n"
+        "\n"
+        "Runs PROGRAM with sysprof preloaded, and returns its status.\n"
+        "\n"
+        "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
+        "  -c, --config FILE   a configuration file; later ones win\n"
+        "  --preset NAME       default, minimal, profile, detailed, gpu, io or flight-recorder;\n"
+        "                      it applies before the files\n",
     .short_flags = "+:ho:c:",
     .long_flags = (const struct option[]){{"output", required_argument, NULL, 'o'},
                                           {"config", required_argument, NULL, 'c'},
@@ -105,15 +107,13 @@ static void preload(void)
 /* A mistake is cheaper to learn of before the run than after. The library gives the warnings. */
 static void check_settings(void)
 {
-    struct settings settings;
-    struct diagnostics diagnostics = {0};
-    settings_load(&settings, config_file_read, &diagnostics);
-    if (diagnostics.has_error) {
-        for (const char *line = NULL; (line = diagnostics_next(&diagnostics, line));)
-            log_message("%s", line);
-        command_fail(&command, EXIT_USAGE, NULL);
-    }
-    VEC_FREE(diagnostics.lines);
+    static struct configuration config;
+    configuration_load(&config, (struct config_flags){0}, config_file_read);
+    if (!config.has_error)
+        return;
+    for (const char *line = NULL; (line = configuration_next_message(&config, line));)
+        log_message("%s", line);
+    command_fail(&command, EXIT_USAGE, NULL);
 }
 
 int main(int argc, char **argv)

@@ -41,7 +41,8 @@ bool trace_input_check(const char *directory, struct failure *failure)
         return fail(failure, "cannot open %s: %s", directory, strerror(errno));
     if (!S_ISDIR(status.st_mode))
         return fail(failure, "%s is not a trace: a trace is a directory", directory);
-    return trace_input_has_spool(directory) || set_files_exist(directory) ||
+    return trace_input_has_spool(directory) || set_files_exist(directory, set_default_names) ||
+           set_reader_finds_files(directory) ||
            fail(failure, "%s is not a trace: it has neither " SET_MANIFEST " nor a spool",
                 directory);
 }
@@ -72,7 +73,7 @@ static bool open_spool(struct set_reader *set, const char *directory, struct fai
     opened = opened && set_reader_open(set, temporary, failure) == SET_READ;
     if (opened)
         set_reader_open_files(set);
-    set_files_remove(temporary, false);
+    set_files_remove(temporary, set_default_names);
     rmdir(temporary);
     return opened;
 }

@@ -1,67 +1,13 @@
 #include "config/load.h"
 
-#include "base/macros.h"
 #include "base/text.h"
+#include "config/presets.h"
+#include "config/values.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    const char *switched_off[3];
-} presets[] = {
-    {"default", {NULL}},
-    {"minimal", {"system@enabled", "disk@enabled", NULL}},
-};
-
-static void add_line(struct diagnostics *diagnostics, const char *format, va_list arguments)
-{
-    char line[2048];
-    vsnprintf(line, sizeof line, format, arguments);
-    text_make_printable(line);
-    bytes_put(&diagnostics->lines, line, strlen(line) + 1);
-}
-
-void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_line(diagnostics, format, arguments);
-    va_end(arguments);
-}
-
-void diagnostics_error(struct diagnostics *diagnostics, const char *format, ...)
-{
-    diagnostics->has_error = true;
-    va_list arguments;
-    va_start(arguments, format);
-    add_line(diagnostics, format, arguments);
-    va_end(arguments);
-}
-
-const char *diagnostics_next(const struct diagnostics *diagnostics, const char *previous)
-{
-    const char *first = (const char *)diagnostics->lines.items;
-    size_t offset = previous ? (size_t)(previous - first) + strlen(previous) + 1 : 0;
-    return offset < diagnostics->lines.count ? first + offset : NULL;
-}
-
-void settings_apply_preset(struct settings *settings, const char *name,
-                           struct diagnostics *diagnostics)
-{
-    char known[256] = "";
-    for (size_t i = 0; i < COUNT_OF(presets); i++) {
-        if (strcasecmp(name, presets[i].name) == 0) {
-            struct failure never = {""};
-            for (const char *const *option = presets[i].switched_off; *option; option++)
-                settings_set(settings, *option, "no", &never);
-            return;
-        }
-        text_format(known + strlen(known), sizeof known - strlen(known), " %s", presets[i].name);
-    }
-    diagnostics_error(diagnostics, "the preset \"%s\" is not one of:%s", name, known);
-}
+/* Half of what the spool's job file may hold. */
+enum { MAX_ENCODED_BYTES = 512 << 10 };
 
 static const char *variable(const char *name)
 {
@@ -69,43 +15,99 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static void apply_files(struct settings *settings, const char *list,
-                        settings_file_reader *read_file, struct diagnostics *diagnostics)
+static void apply_files(struct configuration *config, struct config_flags flags,
+                        settings_file_reader *read_file)
 {
-    while (*list) {
-        char path[PATH_MAX];
-        size_t length = strcspn(list, ":");
-        text_format(path, sizeof path, "%.*s", (int)length, list);
-        if (length)
-            read_file(path, settings, diagnostics);
-        list += length + (list[length] == ':');
+    const char *list = variable("SYSPROF_CONFIG");
+    byte_vec path = {0};
+    list = list ? list : variable("EXTRAE_CONFIG_FILE");
+    for (size_t i = 0; i < flags.file_count; i++)
+        read_file(flags.files[i], config);
+    while (!flags.file_count && list && value_take_part(&list, ":", &path))
+        read_file(bytes_as_text(&path), config);
+    VEC_FREE(path);
+}
+
+static void apply_value(struct configuration *config, const char *title, const char *option,
+                        const char *value)
+{
+    struct source source = source_start(config, title);
+    if (value)
+        source_set(&source, (struct spot){0, ""}, option, value);
+}
+
+/* So that equal effects mean equal settings. */
+static void reset_what_is_off(struct configuration *config)
+{
+    OPTION_EACH (option, option_table) {
+        const struct option_entry *off = settings_switched_off(&config->settings, option);
+        if (!off)
+            continue;
+        option_set_default(option, &config->settings);
+        *configuration_origin(config, option) = (struct origin){0};
     }
 }
 
-static void apply_variable(struct settings *settings, const char *name, const char *option,
-                           struct diagnostics *diagnostics)
+static const struct origin *origin_of(const struct configuration *config, const char *name)
 {
-    struct failure failure = {""};
-    const char *value = variable(name);
-    if (value && !settings_set(settings, option, value, &failure))
-        diagnostics_error(diagnostics, "%s: %s", name, failure.text);
+    return configuration_origin(config, option_find(&option_table, name));
 }
 
-void settings_load(struct settings *settings, settings_file_reader *read_file,
-                   struct diagnostics *diagnostics)
+static void check_file_names(struct configuration *config)
 {
-    const char *preset = variable("SYSPROF_PRESET");
-    const char *files = variable("SYSPROF_CONFIG");
-    if (!files)
-        files = variable("EXTRAE_CONFIG_FILE");
+    static const char *const names[] = {"storage/output-file", "system@output-file",
+                                        "disk@output-file", "gpu@output-file"};
+    struct set_names files = settings_file_names(&config->settings);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        for (size_t j = 0; j < i; j++) {
+            const struct origin *ours = origin_of(config, names[i]),
+                                *theirs = origin_of(config, names[j]);
+            const struct origin *later = ours->serial >= theirs->serial ? ours : theirs;
+            if (strcmp(files.of[i], files.of[j]) == 0)
+                source_error(&(struct source){.config = config, .name = later->source}, later->line,
+                             "%s: \"%s\" is the file of another part too", later->spelling,
+                             files.of[i]);
+        }
+    }
+}
 
-    settings_set_defaults(settings);
+static void check_whole(struct configuration *config)
+{
+    const struct settings *settings = &config->settings;
+    const struct option_entry *threshold = option_find(&option_table, "bursts/threshold");
+    const struct origin *origin = configuration_origin(config, threshold);
+    if (settings->mode != MODE_BURSTS && !option_is_default(threshold, settings))
+        source_warn(&(struct source){.config = config, .name = origin->source}, origin->line,
+                    "%s has no effect without initial-mode=\"bursts\"", origin->spelling);
+    check_file_names(config);
+    byte_vec encoded = {0};
+    settings_encode(settings, &encoded);
+    if (encoded.count > MAX_ENCODED_BYTES)
+        source_error(&(struct source){.config = config, .name = "the configuration"}, 0,
+                     "its values are longer than %d kB in all", MAX_ENCODED_BYTES >> 10);
+    VEC_FREE(encoded);
+}
+
+void configuration_load(struct configuration *config, struct config_flags flags,
+                        settings_file_reader *read_file)
+{
+    const char *preset = flags.preset ? flags.preset : variable("SYSPROF_PRESET");
+    memset(config, 0, sizeof *config);
+    settings_set_defaults(&config->settings);
     if (preset)
-        settings_apply_preset(settings, preset, diagnostics);
-    if (files)
-        apply_files(settings, files, read_file, diagnostics);
-    if (diagnostics->has_error)
-        settings_set_defaults(settings);
-    apply_variable(settings, "SYSPROF_OUTPUT", "storage/trace-directory", diagnostics);
-    apply_variable(settings, "SYSPROF_CLOCK", "clock@source", diagnostics);
+        preset_apply(config, preset, flags.preset ? "--preset" : "SYSPROF_PRESET");
+    apply_files(config, flags, read_file);
+    if (config->sources) {
+        reset_what_is_off(config);
+        check_whole(config);
+    }
+    if (config->has_error) {
+        settings_set_defaults(&config->settings);
+        memset(config->origins, 0, sizeof config->origins);
+    }
+    if (!config->settings.enabled)
+        return;
+    apply_value(config, "SYSPROF_CLOCK", "clock@source", variable("SYSPROF_CLOCK"));
+    apply_value(config, flags.output ? "-o" : "SYSPROF_OUTPUT", "storage/trace-directory",
+                flags.output ? flags.output : variable("SYSPROF_OUTPUT"));
 }

@@ -1,191 +1,257 @@
 #include "config/options.h"
 
-#include "base/clock.h"
-#include "base/macros.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "config/values.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define FIELD(name) offsetof(struct settings, name)
-#define PERIOD_RANGE .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S
-#define SIGNAL_OPTION(name, number)                                                                \
-    {                                                                                              \
-        "others/finalize-on-signal@" name, OPTION_SWITCH, FIELD(watch_signal[number]), "yes",      \
-            .help = "Watch " #number                                                               \
-    }
+/* Settings go into every spool, whose job file has a limit. */
+enum { MAX_TEXT_BYTES = 16 << 10, MAX_ITEMS = 1024 };
 
-/* Options of one element stay together, attributes first: the XML writer relies on it. */
-const struct option_entry option_table[] = {
-    {"@enabled", OPTION_SWITCH, FIELD(enabled), "yes", .help = "Record anything at all"},
-    {"mpi@enabled", OPTION_SWITCH, FIELD(mpi_enabled), "yes", .help = "Record MPI calls"},
-    {"clock@source", OPTION_KEYWORD, FIELD(clock), "auto", .keywords = "auto tsc monotonic",
-     .help = "auto uses the cycle counter (tsc) where the kernel trusts it, else monotonic"},
-
-    {"storage/trace-directory", OPTION_TEXT, FIELD(trace_directory), "",
-     .help = "The trace directory; if empty, a new one named after the program and the job"},
-    {"storage/final-directory", OPTION_TEXT, FIELD(final_directory), "",
-     .help = "Where that new directory is made; if empty, the working directory"},
-    {"storage/temporal-directory", OPTION_TEXT, FIELD(temporal_directory), "",
-     .help = "Where the ranks write while the job runs, such as a disk of each node; if empty, the "
-             "trace directory"},
-    {"storage/trace-prefix", OPTION_TEXT, FIELD(trace_prefix), "sysprof",
-     .help = "The start of that new directory's name"},
-    {"buffer/size", OPTION_NUMBER, FIELD(buffer_events), "7680", .minimum = 1, .maximum = INT64_MAX,
-     .help = "Events that a thread buffers, at 8 bytes each; kept between 512 and 7680"},
-    {"buffer/flush-period", OPTION_TIME, FIELD(flush_period_ns), "1s", PERIOD_RANGE,
-     .help = "How often the buffers are appended to the spool"},
-
-    {"system@enabled", OPTION_SWITCH, FIELD(system_enabled), "yes",
-     .help = "Sample the node's and each rank's CPU and memory"},
-    {"system@period", OPTION_TIME, FIELD(system_period_ns), "100ms", PERIOD_RANGE,
-     .help = "The time between those samples"},
-    {"disk@enabled", OPTION_SWITCH, FIELD(disk_enabled), "yes", .help = "Sample the node's disks"},
-    {"disk@period", OPTION_TIME, FIELD(disk_period_ns), "100ms", PERIOD_RANGE,
-     .help = "The time between those samples"},
-    {"disk@devices", OPTION_TEXT, FIELD(disk_devices), "",
-     .help = "Names from /proc/diskstats, separated by commas; if empty, every real disk"},
-
-    {"others@enabled", OPTION_SWITCH, FIELD(others_enabled), "yes",
-     .help = "Apply the elements inside"},
-    {"others/finalize-on-signal@enabled", OPTION_SWITCH, FIELD(signals_enabled), "yes",
-     .help = "Note the signals below and flush, if one is about to end the process"},
-    SIGNAL_OPTION("sighup", SIGHUP),
-    SIGNAL_OPTION("sigint", SIGINT),
-    SIGNAL_OPTION("sigquit", SIGQUIT),
-    SIGNAL_OPTION("sigill", SIGILL),
-    SIGNAL_OPTION("sigabrt", SIGABRT),
-    SIGNAL_OPTION("sigbus", SIGBUS),
-    SIGNAL_OPTION("sigfpe", SIGFPE),
-    SIGNAL_OPTION("sigsegv", SIGSEGV),
-    SIGNAL_OPTION("sigpipe", SIGPIPE),
-    SIGNAL_OPTION("sigterm", SIGTERM),
-    SIGNAL_OPTION("sigxcpu", SIGXCPU),
-    SIGNAL_OPTION("sigusr1", SIGUSR1),
-    SIGNAL_OPTION("sigusr2", SIGUSR2),
-
-    {"merge@enabled", OPTION_SWITCH, FIELD(merge_enabled), "yes",
-     .help = "Merge inside MPI_Finalize; otherwise that is left to sysprof-merge"},
-    {"merge@synchronization", OPTION_KEYWORD, FIELD(synchronization), "node",
-     .keywords = "node=default task no",
-     .help = "Fit one clock for each node, for each rank (task), or none"},
-    {"merge@tree-fan-out", OPTION_NUMBER, FIELD(tree_fan_out), "16", .minimum = 2,
-     .maximum = 1 << 20, .help = "The width of the merger's reduction trees"},
-    {"merge@max-memory", OPTION_NUMBER, FIELD(max_memory_mb), "512", .minimum = 1,
-     .maximum = 1 << 24, .help = "Megabytes for each worker; the rest goes through files"},
-    {"merge@time-budget", OPTION_TIME, FIELD(time_budget_ns), "60s", PERIOD_RANGE,
-     .help = "After this long, the merge inside MPI_Finalize is left to sysprof-merge"},
-    {"merge@keep-mpits", OPTION_SWITCH, FIELD(keep_spool), "no",
-     .help = "Keep spool/ after a complete merge inside MPI_Finalize"},
-    {"merge@overwrite", OPTION_SWITCH, FIELD(overwrite), "no",
-     .help = "Replace the trace of an ended job, instead of using DIR.1"},
-};
-const size_t option_count = COUNT_OF(option_table);
-
-const struct option_entry *option_find(const char *name)
+const struct option_entry *option_find(const struct option_table *table, const char *name)
 {
-    for (size_t i = 0; i < option_count; i++)
-        if (strcmp(option_table[i].name, name) == 0)
-            return &option_table[i];
+    OPTION_EACH (option, *table)
+        if (strcmp(option->name, name) == 0)
+            return option;
     return NULL;
 }
 
-static void format_amount(const struct option_entry *option, int64_t amount, char *out, size_t size)
+bool option_is_within(const struct option_entry *option, const char *element, size_t length)
 {
-    if (option->type == OPTION_TIME)
-        value_format_time(amount, out, size);
+    return !length ||
+           (strncmp(option->name, element, length) == 0 && strchr("/@", option->name[length]));
+}
+
+static void format_amount(const struct option_entry *option, int64_t amount, byte_vec *out)
+{
+    if (amount < 0)
+        value_format_keyword(-1 - amount, option->keywords, out);
+    else if (option->type == OPTION_TIME)
+        value_format_time(amount, out);
     else
-        text_format(out, size, "%" PRId64, amount);
+        bytes_printf(out, "%" PRId64, amount);
+}
+
+static bool check_range(const struct option_entry *option, int64_t amount, const char *value,
+                        struct failure *failure)
+{
+    bool is_low = amount < option->minimum && !(amount == 0 && option->allows_zero);
+    if (!is_low && (!option->maximum || amount <= option->maximum))
+        return true;
+    byte_vec bound = {0};
+    format_amount(option, is_low ? option->minimum : option->maximum, &bound);
+    fail(failure, "\"%.80s\" must be at %s %s", value, is_low ? "least" : "most",
+         bytes_as_text(&bound));
+    VEC_FREE(bound);
+    return false;
 }
 
 static bool set_amount(const struct option_entry *option, int64_t *field, const char *value,
                        struct failure *failure)
 {
     int64_t amount;
-    if (option->type == OPTION_TIME ? !value_parse_time(value, &amount, failure)
-                                    : !value_parse_number(value, &amount, failure))
-        return false;
-    if (amount < option->minimum || amount > option->maximum) {
-        bool low = amount < option->minimum;
-        char bound[32];
-        format_amount(option, low ? option->minimum : option->maximum, bound, sizeof bound);
-        return fail(failure, "\"%s\" must be at %s %s", value, low ? "least" : "most", bound);
+    if (option->keywords && (*value < '0' || *value > '9') && *value != '.' &&
+        (option->type == OPTION_NUMBER || value_is_keyword(value, option->keywords))) {
+        bool is_keyword = value_parse_keyword(value, option->keywords, &amount, failure);
+        *field = is_keyword ? -1 - amount : *field;
+        return is_keyword;
     }
+    bool is_valid = option->type == OPTION_TIME
+                        ? value_parse_time(value, &amount, failure)
+                        : value_parse_number(value, option->takes_multiples, &amount, failure);
+    if (!is_valid || !check_range(option, amount, value, failure))
+        return false;
     *field = amount;
     return true;
 }
 
-bool option_set(const struct option_entry *option, struct settings *settings, const char *value,
+static bool set_text(const struct option_entry *option, const char **field, const char *value,
+                     struct failure *failure)
+{
+    byte_vec tidy = {0};
+    bool is_valid = strlen(value) <= MAX_TEXT_BYTES ||
+                    fail(failure, "the value is longer than %d bytes", MAX_TEXT_BYTES);
+    is_valid = is_valid && (!option->tidy || option->tidy(value, &tidy, failure));
+    const char *copy = is_valid ? intern_text(option->tidy ? bytes_as_text(&tidy) : value) : NULL;
+    VEC_FREE(tidy);
+    *field = copy ? copy : *field;
+    return copy || fail(failure, "out of memory");
+}
+
+bool option_set_items(const struct option_entry *option, void *base, const byte_vec *items)
+{
+    struct setting_list list = {intern_bytes(items->items, items->count),
+                                items->count / option->items->struct_size};
+    if (list.items && list.count <= MAX_ITEMS)
+        *(struct setting_list *)option_field(option, base) = list;
+    return list.items && list.count <= MAX_ITEMS;
+}
+
+/* As a text, a list has a line for each item, with a tab after each field. */
+static bool set_list(const struct option_entry *option, void *base, const char *text,
+                     struct failure *failure)
+{
+    const struct option_table *table = option->items;
+    byte_vec items = {0}, field = {0};
+    for (; *text && !failed(failure) && VEC_RESERVE(items, items.count + table->struct_size);
+         text += *text == '\n') {
+        void *item = items.items + items.count;
+        items.count += table->struct_size;
+        options_set_defaults(table, item);
+        for (size_t i = 0; *text && *text != '\n'; i++, text += *text == '\t') {
+            field.count = 0;
+            bytes_put(&field, text, strcspn(text, "\t\n"));
+            text += strcspn(text, "\t\n");
+            if (i < table->count)
+                option_set(&table->entries[i], item, bytes_as_text(&field), failure);
+        }
+    }
+    bool done = !failed(failure) &&
+                (option_set_items(option, base, &items) || fail(failure, "the list is too long"));
+    VEC_FREE(items);
+    VEC_FREE(field);
+    return done;
+}
+
+bool option_set(const struct option_entry *option, void *base, const char *value,
                 struct failure *failure)
 {
-    void *field = (char *)settings + option->offset;
+    void *field = (void *)option_field(option, base);
     switch (option->type) {
     case OPTION_SWITCH:
         return value_parse_switch(value, field, failure);
     case OPTION_KEYWORD:
         return value_parse_keyword(value, option->keywords, field, failure);
     case OPTION_TEXT:
-        if (strlen(value) >= SETTING_TEXT_SIZE)
-            return fail(failure, "the value is longer than %d bytes", SETTING_TEXT_SIZE - 1);
-        return text_format(field, SETTING_TEXT_SIZE, "%s", value);
+        return set_text(option, field, value, failure);
+    case OPTION_LIST:
+        return set_list(option, base, value, failure);
     default:
         return set_amount(option, field, value, failure);
     }
 }
 
-void option_format(const struct option_entry *option, const struct settings *settings,
-                   char value[SETTING_TEXT_SIZE])
+void option_set_default(const struct option_entry *option, void *base)
 {
-    const void *field = (const char *)settings + option->offset;
-    switch (option->type) {
-    case OPTION_SWITCH:
-        text_format(value, SETTING_TEXT_SIZE, "%s", *(const bool *)field ? "yes" : "no");
-        break;
-    case OPTION_KEYWORD:
-        value_format_keyword(*(const int64_t *)field, option->keywords, value, SETTING_TEXT_SIZE);
-        break;
-    case OPTION_TEXT:
-        text_format(value, SETTING_TEXT_SIZE, "%s", (const char *)field);
-        break;
-    default:
-        format_amount(option, *(const int64_t *)field, value, SETTING_TEXT_SIZE);
+    if (option->type == OPTION_TEXT) /* without allocating */
+        *(const char **)option_field(option, base) = option->default_value;
+    else
+        option_set(option, base, option->default_value, &(struct failure){""});
+}
+
+static void append_value(const struct option_entry *option, const void *base, byte_vec *out);
+
+static void append_list(const struct option_table *table, const struct setting_list *list,
+                        byte_vec *out)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        OPTION_EACH (field, *table) {
+            append_value(field, (const char *)list->items + i * table->struct_size, out);
+            bytes_append(out, "\t");
+        }
+        bytes_append(out, "\n");
     }
+}
+
+static void append_value(const struct option_entry *option, const void *base, byte_vec *out)
+{
+    const void *field = option_field(option, base);
+    if (option->type == OPTION_SWITCH)
+        bytes_append(out, *(const bool *)field ? "yes" : "no");
+    else if (option->type == OPTION_KEYWORD)
+        value_format_keyword(*(const int64_t *)field, option->keywords, out);
+    else if (option->type == OPTION_TEXT)
+        bytes_append(out, *(const char *const *)field);
+    else if (option->type == OPTION_LIST)
+        append_list(option->items, field, out);
+    else
+        format_amount(option, *(const int64_t *)field, out);
+}
+
+const char *option_format(const struct option_entry *option, const void *base, byte_vec *storage)
+{
+    storage->count = 0;
+    append_value(option, base, storage);
+    return bytes_as_text(storage);
+}
+
+/* The table spells its defaults as option_format does. */
+bool option_is_default(const struct option_entry *option, const void *base)
+{
+    byte_vec value = {0};
+    bool is_default = strcmp(option_format(option, base, &value), option->default_value) == 0;
+    VEC_FREE(value);
+    return is_default;
+}
+
+void options_set_defaults(const struct option_table *table, void *base)
+{
+    memset(base, 0, table->struct_size);
+    OPTION_EACH (option, *table)
+        option_set_default(option, base);
 }
 
 void settings_set_defaults(struct settings *settings)
 {
-    struct failure never = {""};
-    memset(settings, 0, sizeof *settings);
-    for (size_t i = 0; i < option_count; i++)
-        option_set(&option_table[i], settings, option_table[i].default_value, &never);
+    options_set_defaults(&option_table, settings);
 }
 
 bool settings_set(struct settings *settings, const char *name, const char *value,
                   struct failure *failure)
 {
-    const struct option_entry *option = option_find(name);
+    const struct option_entry *option = option_find(&option_table, name);
     return option ? option_set(option, settings, value, failure)
                   : fail(failure, "unknown option %s", name);
 }
 
+const struct option_entry *settings_switched_off(const struct settings *settings,
+                                                 const struct option_entry *option)
+{
+    OPTION_EACH (other, option_table) {
+        if (other->type != OPTION_SWITCH || other == option ||
+            *(const bool *)option_field(other, settings))
+            continue;
+        const char *attribute = strchr(other->name, '@');
+        /* A merge that is left to sysprof-merge still follows its attributes. */
+        if (strcmp(attribute, "@enabled") == 0 && !text_starts_with(other->name, "merge@") &&
+            option_is_within(option, other->name, (size_t)(attribute - other->name)))
+            return other;
+    }
+    return NULL;
+}
+
 void settings_encode(const struct settings *settings, byte_vec *out)
 {
-    char value[SETTING_TEXT_SIZE];
-    bytes_put_number(out, option_count);
-    for (size_t i = 0; i < option_count; i++) {
-        option_format(&option_table[i], settings, value);
-        bytes_put_text(out, option_table[i].name);
-        bytes_put_text(out, value);
+    byte_vec value = {0};
+    bytes_put_number(out, option_table.count);
+    OPTION_EACH (option, option_table) {
+        bytes_put_text(out, option->name);
+        bytes_put_text(out, option_format(option, settings, &value));
+    }
+    VEC_FREE(value);
+}
+
+void settings_update(struct settings *settings, struct cursor *in)
+{
+    for (uint64_t left = cursor_number(in); left > 0; left--) {
+        const char *name = cursor_text(in), *value = cursor_text(in);
+        if (in->bad)
+            return;
+        settings_set(settings, name, value, &(struct failure){""});
     }
 }
 
 void settings_decode(struct settings *settings, struct cursor *in)
 {
     settings_set_defaults(settings);
-    for (uint64_t left = cursor_number(in); left > 0 && !in->bad; left--) {
-        struct failure skipped = {""};
-        const char *name = cursor_text(in);
-        settings_set(settings, name, cursor_text(in), &skipped);
-    }
+    settings_update(settings, in);
+}
+
+void settings_drop_texts(struct settings *settings)
+{
+    OPTION_EACH (option, option_table)
+        if (option->type == OPTION_TEXT || option->type == OPTION_LIST)
+            option_set_default(option, settings);
 }

@@ -1,46 +1,124 @@
-/* Everything that a user can set. The table in options.c names each field. */
+/* Everything that a user can set. The table in option_table.c names each field. */
 #ifndef SYSPROF_CONFIG_SETTINGS_H
 #define SYSPROF_CONFIG_SETTINGS_H
 
-#include <limits.h>
+#include "base/set_files.h"
+
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
+enum trace_mode { MODE_DETAIL, MODE_BURSTS, MODE_PROFILE };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_TSC, CLOCK_CHOICE_MONOTONIC };
 enum sync_mode { SYNC_NODE, SYNC_TASK, SYNC_NO };
+enum window_clock { WINDOW_CLOCK_REAL, WINDOW_CLOCK_CPU };
 
-/* An option is a bool, an int64_t (numbers, nanoseconds and keywords), or a text of this size. */
-enum { SETTING_TEXT_SIZE = PATH_MAX };
+/* The first keyword of an option that is otherwise a number or a time. */
+enum { SETTING_AUTO = -1 };
 
+/* What buffer/size counts as one event. */
+enum { BYTES_PER_EVENT = 8 };
+
+struct setting_list {
+    const void *items;
+    size_t count;
+};
+
+struct counter_set {
+    const char *names, *overflow_counter;
+    int64_t domain, change_after_ns, change_after_collectives, overflow_period;
+};
+
+struct watched_process {
+    int64_t pid;
+    const char *alias;
+};
+
+struct gpu_metric {
+    const char *name, *label, *groups, *domains;
+    int64_t min_arch, max_arch;
+};
+
+struct gpu_chart {
+    const char *label, *rows;
+    bool is_expanded;
+};
+
+/* A field is a bool, an int64_t (numbers, nanoseconds and keywords), a text or a list. Texts and
+ * lists are never changed or freed, so settings can be copied. */
 struct settings {
     bool enabled;
-    bool mpi_enabled;
+    int64_t mode;  /* enum trace_mode */
     int64_t clock; /* enum clock_choice */
+    bool mpi_enabled, records_comm_calls;
 
-    char trace_directory[SETTING_TEXT_SIZE];
-    char final_directory[SETTING_TEXT_SIZE];
-    char temporal_directory[SETTING_TEXT_SIZE];
-    char trace_prefix[SETTING_TEXT_SIZE];
-    int64_t buffer_events;
-    int64_t flush_period_ns;
+    const char *trace_directory, *final_directory, *temporal_directory, *trace_prefix;
+    const char *events_file;
+    int64_t size_limit_mb, minimum_time_ns;
 
-    bool system_enabled;
-    int64_t system_period_ns;
-    bool disk_enabled;
-    int64_t disk_period_ns;
-    char disk_devices[SETTING_TEXT_SIZE];
+    int64_t buffer_events, flush_period_ns;
+    bool is_circular, discards_when_full;
+
+    const char *control_file, *global_ops, *periods, *regions;
+    int64_t control_file_period_ns, delay_ns, duration_ns;
+    int64_t window_clock; /* enum window_clock */
+
+    int64_t burst_threshold_ns;
+    bool burst_statistics;
+
+    bool system_enabled, disk_enabled;
+    int64_t system_period_ns, system_flush_period_ns, disk_period_ns, disk_flush_period_ns;
+    const char *system_file, *disk_file, *disk_devices;
 
     bool others_enabled, signals_enabled;
     bool watch_signal[NSIG];
 
-    bool merge_enabled;
+    bool merge_enabled, keep_spool, overwrite;
     int64_t synchronization; /* enum sync_mode */
-    int64_t tree_fan_out;
-    int64_t max_memory_mb;
-    int64_t time_budget_ns;
-    bool keep_spool;
-    bool overwrite;
+    int64_t tree_fan_out, max_memory_mb, time_budget_ns;
+
+    /* The rest are read, checked and converted, and reported as not applied. */
+    int64_t trace_type;
+    const char *paraver_name, *merge_binary;
+    bool joint_states, sort_addresses;
+
+    bool counters_enabled, cpu_counters, multiplexes_counters, counters_in_mpi;
+    int64_t set_distribution;
+    struct setting_list counter_sets;
+    bool network_counters, resource_usage, memory_usage;
+
+    struct setting_list system_processes, disk_processes;
+    bool lists_all_processes;
+    const char *cpu_metrics, *sampled_cpus, *network_interface;
+    bool kernel_enabled;
+    const char *kernel_events;
+
+    bool gpu_enabled, cuda_enabled, unified_memory;
+    const char *gpu_devices, *gpu_file, *nvml_metrics;
+    int64_t gpu_period_ns, gpu_flush_period_ns, gpu_hardware_buffer_bytes, gpu_max_samples;
+    int64_t nvml_period_ns, nvml_duration_ns;
+    struct setting_list gpu_metrics, gpu_charts;
+
+    bool callers_enabled;
+    const char *mpi_callers, *sampling_callers, *memory_callers, *io_callers, *syscall_callers;
+    bool sampling_enabled;
+    int64_t sampling_timer, sampling_period_ns, sampling_jitter_ns;
+    int64_t sampling_delay_ns, sampling_duration_ns;
+    const char *sampling_counter;
+    bool openmp_enabled, prefers_ompt, openmp_locks, openmp_tasks, openmp_taskloops;
+    bool counters_in_openmp, pthread_enabled, pthread_locks, counters_in_pthread;
+    bool user_functions_enabled, counters_in_user_functions;
+    const char *user_function_list;
+    bool memory_enabled, records_allocations, records_frees;
+    int64_t allocation_threshold;
+    bool io_enabled, io_internals, syscalls_enabled, kokkos_enabled, shmem_enabled;
 };
+
+static inline struct set_names settings_file_names(const struct settings *settings)
+{
+    return (struct set_names){
+        {settings->events_file, settings->system_file, settings->disk_file, settings->gpu_file}};
+}
 
 #endif

@@ -49,6 +49,13 @@ static void put_flags(struct json *json, int64_t flags)
             json_bool(json, keys[i].key, true);
 }
 
+static void put_site(struct json *json, const Sysprof__Site *site)
+{
+    json_text(json, "function", site->function);
+    json_text(json, "file", site->file);
+    json_count(json, "line", site->has_line ? (int64_t)site->line : UNKNOWN);
+}
+
 static void put_call(struct exporter *exporter, const void *row, size_t place)
 {
     const struct call_row *call = row;
@@ -64,9 +71,7 @@ static void put_call(struct exporter *exporter, const void *row, size_t place)
     json_integer(json, "begin_ns", call->begin_ns);
     json_count(json, "end_ns", end_ns);
     json_integer(json, "count", MAX(call->polls, 1));
-    json_text(json, "function", site->function);
-    json_text(json, "file", site->file);
-    json_count(json, "line", site->has_line ? (int64_t)site->line : UNKNOWN);
+    put_site(json, site);
     put_if_known(json, "comm", call->comm);
     put_if_known(json, "peer", call->peer);
     put_if_known(json, "tag", call->tag);
@@ -180,25 +185,86 @@ static void put_metric_once(struct exporter *exporter, const Sysprof__Metric *me
     json_close(json, '}');
 }
 
-static void put_sample(struct exporter *exporter, const void *row, size_t place)
+/* NULL if the block's rank or node is not selected. */
+static struct json *open_series_record(struct exporter *exporter, const char *type)
 {
-    (void)place;
-    const struct sample_row *sample = row;
     const Sysprof__Metric *metric = exporter->block->metric;
     uint32_t rank = exporter->block->rank;
-    if (!selection_overlaps(exporter->selection, sample->time_ns, sample->time_ns) ||
-        !(metric->is_for_node
+    if (!(metric->is_for_node
               ? map_get(&exporter->selected_nodes, exporter->set->ranks.items[rank]->node)
               : selection_has_rank(exporter->selection, rank)))
-        return;
+        return NULL;
     put_metric_once(exporter, metric);
-    struct json *json = open_record(exporter, "sample");
+    struct json *json = open_record(exporter, type);
     json_text(json, "metric", metric->name);
     json_text(json, "node", set_reader_node_of(exporter->set, rank));
     json_count(json, "rank", metric->is_for_node ? UNKNOWN : (int64_t)rank);
     json_text(json, "device", metric->device);
+    return json;
+}
+
+static void put_sample(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct sample_row *sample = row;
+    struct json *json = selection_overlaps(exporter->selection, sample->time_ns, sample->time_ns)
+                            ? open_series_record(exporter, "sample")
+                            : NULL;
+    if (!json)
+        return;
     json_integer(json, "time_ns", sample->time_ns);
     json_real(json, "value", sample->value);
+    json_close(json, '}');
+}
+
+static void put_aggregate(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct aggregate_row *aggregate = row;
+    struct json *json = open_series_record(exporter, "aggregate");
+    if (!json)
+        return;
+    json_count(json, "begin_ns", aggregate->begin_ns);
+    json_count(json, "end_ns", aggregate->end_ns);
+    json_count(json, "count", aggregate->count);
+    json_real(json, "mean", aggregate->mean);
+    json_real(json, "min", aggregate->least);
+    json_real(json, "max", aggregate->greatest);
+    json_close(json, '}');
+}
+
+static void put_total(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct total_row *total = row;
+    const Sysprof__Site *site = exporter->set->sites.items[total->site];
+    struct json *json = open_thread_record(exporter, "total");
+    json_text(json, "name", site->name);
+    put_site(json, site);
+    json_count(json, "count", total->count);
+    json_count(json, "time_ns", total->time_ns);
+    json_count(json, "bytes", total->bytes);
+    put_flags(json, total->flags);
+    json_close(json, '}');
+}
+
+static void put_region(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct region_row *region = row;
+    int64_t end_ns = span_end(region->begin_ns, region->duration_ns);
+    if (!selection_overlaps(exporter->selection, region->begin_ns, end_ns))
+        return;
+    struct json *json = open_record(exporter, "region");
+    json_integer(json, "rank", exporter->block->rank);
+    json_count(json, "thread", region->thread);
+    json_text(json, "category", exporter->block->texts[region->category]);
+    json_text(json, "name", exporter->block->texts[region->name]);
+    json_integer(json, "begin_ns", region->begin_ns);
+    json_count(json, "end_ns", end_ns);
+    put_if_known(json, "mpi_calls", region->mpi_calls);
+    put_if_known(json, "mpi_ns", region->mpi_ns);
+    put_if_known(json, "mpi_bytes", region->mpi_bytes);
     json_close(json, '}');
 }
 
@@ -226,16 +292,22 @@ static void put_group(struct exporter *exporter, const Sysprof__Group *group)
 static const struct row_writer {
     void (*put)(struct exporter *exporter, const void *row, size_t place);
     bool is_of_one_rank; /* so that other ranks' blocks need not be read */
-} row_writers[BLOCK_INDEX] = {
-    [BLOCK_CALLS] = {put_call, true},    [BLOCK_MESSAGES] = {put_message, false},
-    [BLOCK_GAPS] = {put_gap, true},      [BLOCK_USAGE] = {put_usage, true},
-    [BLOCK_FLUSHES] = {put_flush, true}, [BLOCK_SAMPLES] = {put_sample, false},
+} row_writers[BLOCK_KINDS] = {
+    [BLOCK_CALLS] = {put_call, true},
+    [BLOCK_MESSAGES] = {put_message, false},
+    [BLOCK_GAPS] = {put_gap, true},
+    [BLOCK_USAGE] = {put_usage, true},
+    [BLOCK_FLUSHES] = {put_flush, true},
+    [BLOCK_SAMPLES] = {put_sample, false},
+    [BLOCK_TOTALS] = {put_total, true},
+    [BLOCK_REGIONS] = {put_region, true},
+    [BLOCK_AGGREGATES] = {put_aggregate, false},
 };
 
 static void put_block(struct exporter *exporter, struct set_reader *set,
                       const struct index_row *entry)
 {
-    if (entry->kind < 0 || entry->kind >= BLOCK_INDEX)
+    if (entry->kind < 0 || entry->kind >= BLOCK_KINDS)
         return;
     const struct row_writer *writer = &row_writers[entry->kind];
     struct set_block block;

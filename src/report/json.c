@@ -65,6 +65,11 @@ static void put_rank(struct json *json, const struct summary *summary, uint32_t 
 
 static void put_calls(struct json *json, const struct summary *summary)
 {
+    if (!summary->set->job->records_calls &&
+        summary->set->job->mode != SYSPROF__JOB__MODE__DETAIL) {
+        json_null(json, "calls");
+        return;
+    }
     json_open(json, "calls", '{');
     VEC_EACH (total, summary->calls) {
         json_open(json, total->name, '{');
@@ -79,7 +84,7 @@ static void put_calls(struct json *json, const struct summary *summary)
 static void put_messages(struct json *json, const struct summary *summary)
 {
     const struct message_total *total = &summary->messages;
-    if (!summary->set->job->records_calls) {
+    if (!summary_has_timeline(summary)) {
         json_null(json, "messages");
         return;
     }

@@ -69,7 +69,12 @@ static void print_findings(const struct summary *summary, const struct limits *l
     if (summary->findings.count > limits->findings)
         fprintf(out, "\n--all shows %s.\n",
                 phrase_count(summary->findings.count - limits->findings, "more finding").text);
-    if (!summary->findings.count && summary->is_complete && summary->efficiency.is_known)
+    if (summary->set->job->mode != SYSPROF__JOB__MODE__DETAIL)
+        fprintf(out,
+                "\nThe %s mode keeps no single calls or messages, so it cannot say who waited for "
+                "whom.\n",
+                summary->set->job->mode == SYSPROF__JOB__MODE__BURSTS ? "bursts" : "profile");
+    else if (!summary->findings.count && summary->is_complete && summary->efficiency.is_known)
         fprintf(out,
                 "\nThe ranks spent %.0f%% of their time in MPI. No single late call explains much "
                 "of it.\n",
@@ -91,11 +96,15 @@ static void print_figures(const struct summary *summary, FILE *out)
                 100 * efficiency->communication);
     else
         fputs("Efficiency  unknown: part of the run was not recorded\n", out);
+    if (!summary_has_timeline(summary))
+        return;
     fprintf(out, "Messages    %s matched, %s", phrase_number(messages->matched).text,
             phrase_bytes(messages->bytes).text);
     if (messages->unmatched_sends || messages->unmatched_receives)
-        fprintf(out, "; %s and %s unmatched", phrase_count(messages->unmatched_sends, "send").text,
-                phrase_count(messages->unmatched_receives, "receive").text);
+        fprintf(out, "; %s and %s unmatched%s",
+                phrase_count(messages->unmatched_sends, "send").text,
+                phrase_count(messages->unmatched_receives, "receive").text,
+                summary->omissions.count ? ", or with an end that was not recorded" : "");
     fputc('\n', out);
 }
 

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/host.h"
-#include "base/set_files.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "config/load.h"
 #include "runtime/extension.h"
@@ -22,15 +22,37 @@ enum { MAX_ALTERNATIVES = 100000, LOCK_PATIENCE_MS = 2000, JOIN_WINDOW_S = 120 }
 /* Reserves `directory` for the job. False with EEXIST if another job has it. */
 typedef bool reserve_function(struct spool_job *job, const char *directory, uint32_t rank);
 
-static void read_file(const char *path, struct settings *settings, struct diagnostics *diagnostics)
+static void read_file(const char *path, struct configuration *config)
 {
     struct failure failure = {""};
     settings_file_reader *reader =
         (settings_file_reader *)extension_load("config", EXPORTED_NAME(config_file_read), &failure);
     if (reader)
-        reader(path, settings, diagnostics);
+        reader(path, config);
     else
-        diagnostics_error(diagnostics, "%s: cannot read it: %s", path, failure.text);
+        source_error(&(struct source){.config = config, .name = path}, 0, "cannot read it: %s",
+                     failure.text);
+}
+
+static void load_settings(struct settings *settings, bool speaks)
+{
+    static struct configuration config;
+    char absolute[PATH_MAX];
+    configuration_load(&config, (struct config_flags){0}, read_file);
+    for (const char *line = NULL; speaks && (line = configuration_next_message(&config, line));) {
+        log_message("%s", line);
+        runtime_add_note(false, line);
+    }
+    if (speaks && config.has_error)
+        log_message("recording with the defaults in place of what could not be used");
+    VEC_FREE(config.messages);
+    *settings = config.settings;
+
+    /* The application may change directory, and other ranks may start in another. */
+    const char **paths[] = {&settings->temporal_directory, &settings->control_file};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (**paths[i] && file_make_absolute(absolute, *paths[i]) && intern_text(absolute))
+            *paths[i] = intern_text(absolute);
 }
 
 static void label_by_time(struct spool_job *job)
@@ -46,20 +68,8 @@ static void label_by_time(struct spool_job *job)
 void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
 {
     struct spool_job *job = &plan->job;
-    struct diagnostics diagnostics = {0};
     memset(plan, 0, sizeof *plan);
-    settings_load(&job->settings, read_file, &diagnostics);
-    for (const char *line = NULL; rank == 0 && (line = diagnostics_next(&diagnostics, line));) {
-        log_message("%s", line);
-        runtime_add_note(false, line);
-    }
-    if (rank == 0 && diagnostics.has_error)
-        log_message("recording with the defaults in place of what could not be used");
-    VEC_FREE(diagnostics.lines);
-
-    char absolute[PATH_MAX], *temporal = job->settings.temporal_directory;
-    if (*temporal && file_make_absolute(absolute, temporal))
-        text_format(temporal, SETTING_TEXT_SIZE, "%s", absolute);
+    load_settings(&job->settings, rank == 0);
     job->ranks = ranks;
     job->created_unix_ns = clock_ns(CLOCK_REALTIME);
     job->id = hash_add(hash_add(host_pid_space(), (uint64_t)getpid()), job->created_unix_ns);
@@ -80,8 +90,9 @@ static void clear_if_ended(const char *directory, const char *spool)
         return;
     if (is_staged)
         spool_directory_remove(staging);
-    set_files_remove(directory, false);
-    set_files_remove(directory, true);
+    struct set_names names = is_known ? settings_file_names(&theirs.settings) : set_default_names;
+    set_files_remove(directory, names);
+    set_files_remove_drafts(directory, names);
     spool_directory_remove(spool);
 }
 
@@ -98,7 +109,7 @@ static bool reserve_for_all(struct spool_job *job, const char *directory, uint32
     char spool[PATH_MAX];
     if (!file_join(spool, directory, SPOOL_DIRECTORY))
         return false;
-    if (trace_directory_is_occupied(directory)) {
+    if (trace_directory_is_occupied(directory, settings_file_names(&job->settings))) {
         errno = EEXIST;
         return false;
     }
@@ -125,7 +136,7 @@ static bool reserve_for_one(struct spool_job *job, const char *directory, uint32
     char spool[PATH_MAX], own_file[PATH_MAX];
     if (!file_join(spool, directory, SPOOL_DIRECTORY) || !spool_rank_path(own_file, spool, rank))
         return false;
-    if (!set_files_exist(directory)) {
+    if (!set_files_exist(directory, settings_file_names(&job->settings))) {
         if (!file_make_directories(spool) || (!start_spool(job, spool) && errno != EEXIST))
             return false;
         struct spool_job theirs;
@@ -201,8 +212,8 @@ static void choose_directory(struct job_plan *plan, uint32_t rank, const char *p
     char name[PATH_MAX], wanted[PATH_MAX];
     if (!settings->enabled)
         return;
-    text_format(name, sizeof name, "%s-%.100s-%s", settings->trace_prefix, program,
-                plan->job.label);
+    text_format(name, sizeof name, "%s%s%.100s-%s", settings->trace_prefix,
+                *settings->trace_prefix ? "-" : "", program, plan->job.label);
     if (*settings->trace_directory)
         text_format(wanted, sizeof wanted, "%s", settings->trace_directory);
     else if (*settings->final_directory)
@@ -218,6 +229,18 @@ static void choose_directory(struct job_plan *plan, uint32_t rank, const char *p
         log_message("cannot write to %s: %s. %s%s", wanted, strerror(cause),
                     fell_back ? "The trace goes to " : "The application runs untraced.",
                     plan->directory);
+}
+
+void runtime_encode_settings(const struct job_plan *plan, byte_vec *out)
+{
+    settings_encode(&plan->job.settings, out);
+}
+
+void runtime_adopt_settings(struct job_plan *plan, const byte_vec *encoded)
+{
+    struct cursor in = cursor_over(encoded->items, encoded->count);
+    settings_drop_texts(&plan->job.settings);
+    settings_update(&plan->job.settings, &in);
 }
 
 void runtime_claim_directory(struct job_plan *plan)

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "runtime/control.h"
+#include "runtime/retention.h"
 #include "runtime/signals.h"
 #include "runtime/thread_state.h"
 #include "samplers/thread.h"
@@ -15,8 +17,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { BYTES_PER_EVENT = 8, MIN_BUFFER_CAPACITY = 4096 };
 
 struct runtime_shared runtime_shared;
 struct traced_process traced_process;
@@ -111,12 +111,30 @@ void process_give_up(int error)
                     traced_process.rank, files_directory(), strerror(error));
 }
 
-void process_heartbeat(void)
+/* A spool that must not grow gets one each time that the run has doubled. */
+static bool anchor_is_due(uint64_t now_ns)
+{
+    static _Atomic uint64_t due_ns;
+    if (traced_process.drops_records && now_ns < due_ns)
+        return false;
+    due_ns = 2 * now_ns - traced_process.first_anchor.monotonic_ns;
+    return true;
+}
+
+uint64_t process_heartbeat_period_ns(void)
+{
+    int64_t period_ns = traced_process.settings.flush_period_ns;
+    return (uint64_t)(period_ns ? MIN(period_ns, 10 * NS_PER_S) : 10 * NS_PER_S);
+}
+
+void process_heartbeat(unsigned groups)
 {
     struct spool_writer *writer = &traced_process.writer;
     struct clock_anchor anchor = clock_anchor_now();
-    define_anchor(anchor);
-    spool_writer_flush(writer, anchor.unix_ns);
+    if ((groups & FLUSH_EVENTS) && !traced_process.is_over && anchor_is_due(anchor.monotonic_ns))
+        define_anchor(anchor);
+    spool_writer_flush(writer, groups, anchor.unix_ns, runtime_now());
+    control_check_size(0);
     if (*traced_process.staging && traced_process.rank == 0) /* the only sign of life there */
         utimensat(AT_FDCWD, traced_process.spool_directory, NULL, 0);
     if (writer->state == WRITER_BROKEN)
@@ -126,7 +144,7 @@ void process_heartbeat(void)
 void runtime_flush(void)
 {
     if (traced_process.phase == PHASE_RECORDING)
-        process_heartbeat();
+        process_heartbeat(FLUSH_ALL);
 }
 
 static void choose_clock(const struct settings *settings, struct clock_anchor now)
@@ -182,12 +200,13 @@ static bool open_spool(const struct job_plan *plan, const char *library, bool an
         .pid_space = host_pid_space(),
         .process_birth = host_process_birth((uint32_t)traced_process.pid),
         .status = {.heartbeat_unix_ns = now.unix_ns,
-                   .heartbeat_period_ns = (uint64_t)plan->job.settings.flush_period_ns},
+                   .heartbeat_period_ns = process_heartbeat_period_ns()},
     };
     /* It exists already, unless this node does not share rank 0's file system. */
     file_make_directories(traced_process.spool_directory);
     choose_staging(&plan->job);
-    return spool_writer_open(&traced_process.writer, files_directory(), header);
+    return spool_writer_open(&traced_process.writer, files_directory(), header,
+                             retention_for(&plan->job.settings));
 }
 
 static void define_gap(enum spool_gap_reason reason)
@@ -205,13 +224,16 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
         runtime_finish();
         return;
     }
+    traced_process.settings = *settings;
     traced_process.rank = rank;
+    traced_process.ranks = plan->job.ranks;
     traced_process.job_id = plan->job.id;
     text_format(traced_process.directory, PATH_MAX, "%s", plan->directory);
     file_join(traced_process.spool_directory, plan->directory, SPOOL_DIRECTORY);
     traced_process.record_calls = settings->mpi_enabled;
-    int64_t capacity = MIN(settings->buffer_events, SPOOL_BUFFER_CAPACITY) * BYTES_PER_EVENT;
-    traced_process.buffer_capacity = MAX(MIN_BUFFER_CAPACITY, MIN(capacity, SPOOL_BUFFER_CAPACITY));
+    traced_process.skips_comm_calls = !settings->records_comm_calls;
+    traced_process.buffer_capacity = retention_for(settings).filling_bytes;
+    traced_process.drops_records = retention_for(settings).thread_slots;
     if (atomic_exchange(&traced_process.backlog_is_full, false))
         define_gap(GAP_ENDS);
 
@@ -224,14 +246,6 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
         process_give_up(traced_process.writer.error);
     signals_watch(settings);
     runtime_flush(); /* the calls so far are in a buffer that a kill would lose */
-}
-
-void runtime_set_paused(bool paused)
-{
-    if (atomic_exchange(&traced_process.paused, paused) == paused)
-        return;
-    define_gap(paused ? GAP_PAUSED : GAP_ENDS);
-    runtime_forget_signatures();
 }
 
 void runtime_note_ending(enum spool_ending ending, int code)
@@ -263,6 +277,7 @@ void runtime_finish(void)
     if (!process_is_traced() || traced_process.writer.state == WRITER_CLOSED)
         return;
     sampler_thread_stop();
+    define_anchor(clock_anchor_now());
     runtime_flush();
     stop_recording();
     spool_writer_close(&traced_process.writer);

@@ -9,14 +9,16 @@ enum process_phase { PHASE_IDLE, PHASE_EARLY, PHASE_RECORDING, PHASE_STOPPED };
 struct traced_process {
     _Atomic enum process_phase phase;
     pid_t pid; /* 0 until the first traced call; a forked child has another */
-    uint32_t rank;
+    uint32_t rank, ranks;
+    struct settings settings; /* from PHASE_RECORDING on */
     uint64_t job_id;
     char directory[PATH_MAX], spool_directory[PATH_MAX];
     char staging[PATH_MAX]; /* where its files are meanwhile; empty for the spool directory */
     struct spool_writer writer;
     struct clock_anchor first_anchor;
 
-    _Atomic bool record_calls, paused;
+    _Atomic bool record_calls, skips_comm_calls, drops_records, paused;
+    _Atomic bool is_over; /* the last window has closed, or a limit has been reached */
     _Atomic bool backlog_is_full;
     _Atomic uint32_t buffer_capacity;
     _Atomic uint64_t ticks_per_ms;
@@ -29,8 +31,10 @@ bool process_begin(void);
 /* Stops recording for good, with one message for the job and a gap in the trace. */
 void process_give_up(int error);
 
-/* Flushes, and shows readers that the process lives. */
-void process_heartbeat(void);
+/* Flushes those groups of streams, and shows readers that the process lives. */
+void process_heartbeat(unsigned groups);
+
+uint64_t process_heartbeat_period_ns(void);
 
 /* For a process that has no time to close its spool. A signal handler may call it. */
 void process_note_sudden_end(enum spool_ending ending, int code);

@@ -1,7 +1,9 @@
 /* The recorder's slow paths. */
+#include "runtime/control.h"
 #include "runtime/details.h"
 #include "runtime/modules.h"
 #include "runtime/process.h"
+#include "runtime/retention.h"
 #include "runtime/threads.h"
 
 #include <stdatomic.h>
@@ -10,6 +12,7 @@
 
 enum {
     MAX_BACKLOG_BYTES = 4 << 20,
+    ROOM_TO_END_A_CALL = 1024,
     MAX_POLLS_A_SITE = 6,
     POLLS_RECORD_BYTES = 32 + SPOOL_MAX_POLLS * 64,
 };
@@ -20,7 +23,8 @@ static void discard_records(struct recorder *recorder)
 {
     recorder->buffer = NULL;
     recorder->cursor = recorder->discarded;
-    recorder->limit = recorder->discarded + sizeof recorder->discarded - RECORDER_SLACK;
+    recorder->limit = recorder->hard_limit =
+        recorder->discarded + sizeof recorder->discarded - RECORDER_SLACK;
     recorder->generation++;
 }
 
@@ -29,12 +33,25 @@ void recorder_start_buffer(struct recorder *recorder)
 {
     struct spool_buffer *buffer = recorder->stream.buffer;
     recorder->buffer = buffer;
-    recorder->limit = buffer->data + traced_process.buffer_capacity - RECORDER_SLACK;
     recorder->last_handle = 0;
     memset(recorder->handles, 0, sizeof recorder->handles);
     recorder->generation++;
     buffer->data[0] = SPOOL_RESTART;
-    recorder_publish(recorder, varint_put(buffer->data + 1, recorder->last_ticks));
+    uint8_t *out = varint_put(buffer->data + 1, recorder->last_ticks);
+    struct cursor digest = retention_digest(recorder);
+    if (cursor_has_more(&digest)) {
+        *out = SPOOL_DIGEST;
+        out = varint_put(out + 1, (uint64_t)(digest.end - digest.at));
+        out = mempcpy(out, digest.at, (size_t)(digest.end - digest.at));
+    }
+    recorder_publish(recorder, out);
+
+    recorder->hard_limit = buffer->data + SPOOL_BUFFER_CAPACITY - RECORDER_SLACK;
+    size_t room = (size_t)(recorder->hard_limit - out) - ROOM_TO_END_A_CALL;
+    /* Without a digest, the next call should start a filling that has one. */
+    bool lacks_digest = recorder->folder && !cursor_has_more(&digest);
+    recorder->limit =
+        lacks_digest ? out : out + MIN(room, traced_process.buffer_capacity - RECORDER_SLACK);
 }
 
 static void put_sized(struct recorder *recorder, enum spool_record_type type,
@@ -51,7 +68,7 @@ static void put_sized(struct recorder *recorder, enum spool_record_type type,
 static void limit_backlog(void)
 {
     if (traced_process.phase == PHASE_EARLY &&
-        spool_writer_backlog_size(&traced_process.writer) > MAX_BACKLOG_BYTES &&
+        spool_writer_size(&traced_process.writer) > MAX_BACKLOG_BYTES &&
         !atomic_exchange(&traced_process.backlog_is_full, true))
         runtime_define(SPOOL_GAP,
                        SPOOL_FIELDS(FIELD_NUMBER(GAP_BEFORE_INIT), FIELD_NUMBER(runtime_now())));
@@ -61,6 +78,7 @@ static void refill(struct recorder *recorder)
 {
     uint64_t begin = runtime_now();
     recorder_publish(recorder, recorder->cursor);
+    retention_fold(recorder);
     if (!recorder->buffer || !spool_stream_restart(&traced_process.writer, &recorder->stream)) {
         discard_records(recorder);
         process_give_up(traced_process.writer.error);
@@ -68,6 +86,7 @@ static void refill(struct recorder *recorder)
     }
     recorder_start_buffer(recorder);
     limit_backlog();
+    control_check_size(recorder->buffer->position);
     uint64_t span[] = {begin - recorder->last_ticks, runtime_now() - begin};
     put_sized(recorder, SPOOL_FLUSH, span, COUNT_OF(span));
 }
@@ -78,7 +97,8 @@ static void ensure_room(struct recorder *recorder, size_t bytes)
     bool should_move = !recorder->stream.survives_kill && !recorder->tried_mapping &&
                        traced_process.phase == PHASE_RECORDING;
     recorder->tried_mapping |= should_move;
-    if (should_move || recorder->limit - recorder->cursor <= (ptrdiff_t)bytes)
+    const uint8_t *limit = recorder->depth ? recorder->hard_limit : recorder->limit;
+    if (should_move || limit - recorder->cursor <= (ptrdiff_t)bytes)
         refill(recorder);
 }
 
@@ -118,8 +138,14 @@ static void put_usage(struct recorder *recorder)
 void recorder_note_usage(struct recorder *recorder)
 {
     struct quiet quiet = quiet_begin();
+    if (recorder->ends_window && !recorder->depth) {
+        recorder->ends_window = false;
+        control_leave_collective();
+    }
     ensure_room(recorder, 0);
     put_usage(recorder);
+    if (recorder->ends_window)
+        recorder->usage_due_ticks = 0;
     quiet_end(quiet);
 }
 
@@ -143,6 +169,7 @@ static uint32_t function_id(struct traced_function *function)
         runtime_define(SPOOL_FUNCTION,
                        SPOOL_FIELDS(FIELD_NUMBER(id), FIELD_NUMBER(function->traits),
                                     FIELD_TEXT(function->name)));
+        retention_note_function(id, function);
         function->id = id;
     }
     return id;
@@ -230,9 +257,12 @@ static bool is_wanted(const struct traced_function *function)
 {
     if (function->traits & (TRAIT_INITIALIZES | TRAIT_FINALIZES))
         return true;
+    if (traced_process.skips_comm_calls && (strcmp(function->name, "MPI_Comm_rank") == 0 ||
+                                            strcmp(function->name, "MPI_Comm_size") == 0))
+        return false;
     /* During a pause, a call is kept only if later messages or names depend on it. */
     return traced_process.record_calls && !traced_process.backlog_is_full &&
-           (!traced_process.paused || (function->traits & ~TRAIT_POLLS));
+           !traced_process.is_over && (!traced_process.paused || (function->traits & ~TRAIT_POLLS));
 }
 
 /* The recorder that may take this call, or NULL. */
@@ -265,11 +295,22 @@ static void enter(struct recorder *recorder, struct call *call, const struct cal
     if (!begin_ticks && runtime_now() >= recorder->usage_due_ticks)
         put_usage(recorder);
 
+    /* A collective that is counted must come here each time. The last of a window also makes its
+     * exit take the slow path, as when usage is due. */
+    uint32_t kinds = TRAIT_COLLECTIVE | TRAIT_PERSISTENT | TRAIT_NEIGHBOURS;
+    bool is_counted =
+        (key->function->traits & kinds) == TRAIT_COLLECTIVE && control_counts_collectives();
+    if (is_counted && control_enter_collective(key->handle))
+        recorder->ends_window = true;
+    if (recorder->ends_window)
+        recorder->usage_due_ticks = 0;
+
     uint32_t slot = signature_slot(key), epoch = runtime_shared.epoch;
     if (!signature_is_known(recorder, slot, key)) {
         struct spool_poll resolved;
         call->undescribed = !resolve(recorder, key, &resolved);
-        define_signature(recorder, key, &resolved, call->undescribed ? epoch - 1 : epoch);
+        define_signature(recorder, key, &resolved,
+                         call->undescribed || is_counted ? epoch - 1 : epoch);
     }
     call->recorder = recorder;
     recorder->frames[++recorder->depth] = call->frame;

@@ -78,7 +78,11 @@ struct recorder {
     struct call_key poll_keys[SPOOL_MAX_POLLS];
     struct module_range module;
     struct spool_stream stream;
-    bool tried_mapping;
+    bool tried_mapping, ends_window;
+    uint32_t thread;
+    uint8_t *hard_limit; /* inside a call, the buffer is not emptied before this */
+    struct folder *folder;
+    VEC(struct open_region) regions;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */
     struct handle_slot handles[SPOOL_HANDLE_SLOTS];
     struct signature signatures[SPOOL_SIGNATURES];

@@ -25,7 +25,7 @@ static inline void runtime_forget_signatures(void)
     runtime_shared.epoch++;
 }
 
-/* What all ranks must agree on. Plain data, so that rank 0 can broadcast it. */
+/* What all ranks must agree on. Rank 0 broadcasts it as it is, and then the settings' texts. */
 struct job_plan {
     struct spool_job job;
     char directory[PATH_MAX]; /* empty if the job is not traced */
@@ -34,6 +34,11 @@ struct job_plan {
 /* Loads this process's own settings. Only rank 0 reports on them. */
 void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
     EXPORTED(runtime_plan_job);
+
+void runtime_encode_settings(const struct job_plan *plan, byte_vec *out)
+    EXPORTED(runtime_encode_settings);
+void runtime_adopt_settings(struct job_plan *plan, const byte_vec *encoded)
+    EXPORTED(runtime_adopt_settings);
 
 /* Rank 0 picks and reserves the directory for everyone. */
 void runtime_claim_directory(struct job_plan *plan) EXPORTED(runtime_claim_directory);
@@ -45,6 +50,9 @@ void runtime_join_directory(struct job_plan *plan, uint32_t rank) EXPORTED(runti
  * plan has none. */
 void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *library,
                     bool any_thread_may_call) EXPORTED(runtime_attach);
+
+/* Once MPI has started. `spans_job` tells whether a communicator's handle has all the ranks. */
+void runtime_start_control(bool (*spans_job)(uint64_t handle)) EXPORTED(runtime_start_control);
 
 void runtime_note_ending(enum spool_ending ending, int code) EXPORTED(runtime_note_ending);
 void runtime_flush(void) EXPORTED(runtime_flush);

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "runtime/process.h"
+#include "runtime/regions.h"
+#include "runtime/retention.h"
 #include "runtime/signals.h"
 
 #include <limits.h>
@@ -24,6 +26,8 @@ static void release_recorder(void *value)
     struct quiet quiet = quiet_begin();
     this_thread.recorder = NULL;
     recorder_end_polls(recorder);
+    regions_end_all(recorder);
+    retention_free(recorder);
     spool_stream_close(&traced_process.writer, &recorder->stream);
     for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
         VEC_FREE(recorder->scratch[i]);
@@ -65,6 +69,7 @@ struct recorder *threads_adopt(void)
         process_give_up(ENOMEM);
         return NULL;
     }
+    recorder->thread = number;
     recorder->last_ticks = now;
     recorder_start_buffer(recorder);
     if (has_exit_key)

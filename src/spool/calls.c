@@ -35,32 +35,55 @@ void spool_calls_close(struct spool_calls *calls)
     VEC_FREE(calls->awaited);
 }
 
+bool spool_calls_open_fed(struct spool_calls *calls,
+                          const struct spool_function *(*find_function)(uint32_t id))
+{
+    *calls = (struct spool_calls){.find_function = find_function,
+                                  .signatures =
+                                      memory_zeroed(SPOOL_SIGNATURES, sizeof *calls->signatures)};
+    return calls->signatures;
+}
+
+void spool_calls_feed(struct spool_calls *calls, struct cursor piece)
+{
+    calls->after_loss |= calls->piece.bad;
+    calls->piece = piece;
+}
+
 static const struct spool_object *find_object(const struct spool_calls *calls, uint64_t id)
 {
-    long index = spool_definitions_find(calls->definitions, SPOOL_OBJECT, id);
+    long index =
+        calls->definitions ? spool_definitions_find(calls->definitions, SPOOL_OBJECT, id) : -1;
     return index < 0 ? NULL : &calls->definitions->objects.items[index];
 }
 
-static struct spool_signature resolve(struct spool_calls *calls, const struct spool_poll *raw)
+struct spool_signature spool_calls_resolve(struct spool_calls *calls, const struct spool_poll *raw)
 {
     const struct spool_definitions *definitions = calls->definitions;
+    struct spool_signature signature = {
+        .function = definitions ? &spool_unknown_function : calls->find_function(raw->function),
+        .object = find_object(calls, raw->object),
+        .offset = raw->offset,
+        .peer = raw->peer,
+        .tag = raw->tag,
+        .function_id = raw->function,
+        .module_id = raw->module,
+        .object_id = raw->object,
+        .serial = ++calls->serial ? calls->serial : ++calls->serial,
+        .hidden = raw->hidden,
+    };
+    if (!definitions)
+        return signature;
     long function = spool_definitions_find(definitions, SPOOL_FUNCTION, raw->function);
     long module = spool_definitions_find(definitions, SPOOL_MODULE, raw->module);
     if (function < 0) {
         calls->after_loss = true;
         spool_reader_note_damage(calls->pieces.reader, "missing", SPOOL_DEFINITIONS_STREAM);
+    } else {
+        signature.function = &definitions->functions.items[function];
     }
-    return (struct spool_signature){
-        .function =
-            function < 0 ? &spool_unknown_function : &definitions->functions.items[function],
-        .module = module < 0 ? NULL : &definitions->modules.items[module],
-        .object = find_object(calls, raw->object),
-        .offset = raw->offset,
-        .peer = raw->peer,
-        .tag = raw->tag,
-        .serial = ++calls->serial,
-        .hidden = raw->hidden,
-    };
+    signature.module = module < 0 ? NULL : &definitions->modules.items[module];
+    return signature;
 }
 
 static struct spool_poll take_signature(struct cursor *in)
@@ -142,7 +165,7 @@ static void add_polls(struct spool_calls *calls, const struct spool_live *run)
     uint64_t begin = run->poll_begin_ticks;
     for (unsigned i = 0, left = kinds; i < run->poll_count; i++) {
         const struct spool_poll *poll = &run->polls[i];
-        struct spool_signature signature = resolve(calls, poll);
+        struct spool_signature signature = spool_calls_resolve(calls, poll);
         struct spool_call *call = poll->count ? add_call(calls, &signature, begin) : NULL;
         if (!call)
             continue;
@@ -302,7 +325,7 @@ static void read_record(struct spool_calls *calls, struct cursor *in)
         uint32_t slot = cursor_number_up_to(in, SPOOL_SIGNATURES - 1);
         struct spool_poll raw = take_signature(in);
         if (!in->bad)
-            calls->signatures[slot] = resolve(calls, &raw);
+            calls->signatures[slot] = spool_calls_resolve(calls, &raw);
     } else if (type == SPOOL_POLLS) {
         read_polls(calls, in);
     } else if (type == SPOOL_RESTART) {
@@ -339,7 +362,8 @@ static void read_live_state(struct spool_calls *calls)
         return;
     add_polls(calls, &live);
     if (live.open_poll > 0 && live.open_poll <= live.poll_count) {
-        struct spool_signature signature = resolve(calls, &live.polls[live.open_poll - 1]);
+        struct spool_signature signature =
+            spool_calls_resolve(calls, &live.polls[live.open_poll - 1]);
         add_call(calls, &signature, live.open_ticks);
     }
 }
@@ -364,6 +388,34 @@ static void next_piece(struct spool_calls *calls)
     }
 }
 
+struct cursor spool_calls_take_digest(struct spool_calls *calls)
+{
+    if (calls->finished || !calls->pieces.stream->start)
+        return (struct cursor){0};
+    next_piece(calls);
+    struct cursor *in = &calls->piece;
+    if (cursor_number(in) == SPOOL_RESTART)
+        read_restart(calls, in);
+    if (cursor_number(in) != SPOOL_DIGEST)
+        cursor_reject(in);
+    return cursor_take(in, cursor_number(in));
+}
+
+void spool_calls_restore(struct spool_calls *calls, const struct spool_call *made, bool was_started)
+{
+    struct spool_poll none = {.function = made->signature.function_id, .hidden = true};
+    if (!VEC_PUSH(calls->queue, *made) || !was_started)
+        return;
+    struct spool_signature signature = spool_calls_resolve(calls, &none);
+    signature.function = &spool_unknown_function;
+    struct spool_call *start = add_call(calls, &signature, made->begin_ticks);
+    if (!start)
+        return;
+    start->end_ticks = made->end_ticks;
+    start->returned = start->is_restored = true;
+    add_request(calls, start, &(struct spool_request){.handle = made->request}, OUTCOME_STARTED);
+}
+
 static bool head_is_open(struct spool_calls *calls)
 {
     for (unsigned i = 0; i < calls->depth; i++) {
@@ -385,10 +437,10 @@ next_through_queue(struct spool_calls *calls)
         else if (!head_is_open(calls))
             return &calls->queue.items[calls->queue_head++];
 
-        if (calls->finished)
-            return NULL;
         if (cursor_has_more(&calls->piece))
             read_record(calls, &calls->piece);
+        else if (calls->finished || !calls->definitions)
+            return NULL;
         else
             next_piece(calls);
     }

@@ -13,7 +13,8 @@ struct spool_signature {
     const struct spool_object *object; /* NULL if there is none, or it was never described */
     uint64_t offset;
     int32_t peer, tag;
-    uint64_t serial; /* differs between any two that were read, and is never 0 */
+    uint32_t function_id, module_id, object_id;
+    uint32_t serial; /* differs from those of the last billions that were read, and is never 0 */
     bool hidden;     /* made during a pause, and kept only so that messages pair rightly */
 };
 
@@ -42,6 +43,8 @@ struct spool_call {
     uint8_t depth;
     bool returned, failed, folded, interleaved;
     bool abandoned; /* it was left by longjmp or an exception */
+    bool
+        is_restored; /* from a digest, so it has no time, and its place in the order is not known */
     bool has_request, has_message, has_received, has_posted;
 };
 
@@ -56,10 +59,12 @@ struct spool_span {
 
 struct spool_calls {
     struct spool_pieces pieces;
-    const struct spool_definitions *definitions;
+    const struct spool_definitions *definitions; /* NULL in the process that records */
+    const struct spool_function *(*find_function)(uint32_t id);
     struct cursor piece;
     struct spool_signature *signatures;
-    uint64_t ticks, handle, serial;
+    uint64_t ticks, handle;
+    uint32_t serial;
     struct spool_request handles[SPOOL_HANDLE_SLOTS];
     bool lost_track, after_loss, finished;
 
@@ -83,6 +88,21 @@ struct spool_calls {
 
 void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
                       const struct spool_definitions *definitions, uint32_t thread);
+
+/* In the process that records. Each piece that is fed must be read out before the next. */
+bool spool_calls_open_fed(struct spool_calls *calls,
+                          const struct spool_function *(*find_function)(uint32_t id));
+void spool_calls_feed(struct spool_calls *calls, struct cursor piece);
+
+/* First of all, for a stream whose start is gone: the digest of what is gone. It lasts until a call
+ * is asked for. calls->ticks is then the time at which the rest begins. */
+struct cursor spool_calls_take_digest(struct spool_calls *calls);
+
+struct spool_signature spool_calls_resolve(struct spool_calls *calls, const struct spool_poll *raw);
+
+/* Adds a hidden call that made a request, and if asked another that started it, before the rest. */
+void spool_calls_restore(struct spool_calls *calls, const struct spool_call *made,
+                         bool was_started);
 
 /* NULL at the end. The call and its requests last until the next one is asked for. */
 const struct spool_call *spool_calls_next(struct spool_calls *calls);

@@ -170,7 +170,7 @@ static bool read_series(struct spool_definitions *definitions, struct cursor *in
 
 static void read_gap(struct spool_definitions *definitions, struct cursor *in)
 {
-    enum spool_gap_reason reason = cursor_number_up_to(in, GAP_BEFORE_INIT);
+    enum spool_gap_reason reason = cursor_number_up_to(in, GAP_REASONS - 1);
     uint64_t ticks = cursor_number(in);
     bool open = definitions->gaps.count && !VEC_LAST(definitions->gaps).end_ticks;
     if (open && !in->bad)

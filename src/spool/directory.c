@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "base/set_files.h"
 #include "base/text.h"
 #include "spool/header.h"
 
@@ -32,10 +31,10 @@ int trace_directory_lock(const char *directory, int patience_ms)
     return fd;
 }
 
-bool trace_directory_is_occupied(const char *directory)
+bool trace_directory_is_occupied(const char *directory, struct set_names names)
 {
     /* In this order, because a finishing job makes its set before it removes its spool. */
-    return file_exists(directory, SPOOL_DIRECTORY) || set_files_exist(directory);
+    return file_exists(directory, SPOOL_DIRECTORY) || set_files_exist(directory, names);
 }
 
 static bool read_head(DIR *directory, const char *name, void *head, size_t size)

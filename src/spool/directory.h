@@ -2,6 +2,7 @@
 #ifndef SYSPROF_SPOOL_DIRECTORY_H
 #define SYSPROF_SPOOL_DIRECTORY_H
 
+#include "base/set_files.h"
 #include "spool/format.h"
 
 #include <stdbool.h>
@@ -16,7 +17,7 @@
 int trace_directory_lock(const char *directory, int patience_ms);
 
 /* Whether any name that a trace would need is taken. */
-bool trace_directory_is_occupied(const char *directory);
+bool trace_directory_is_occupied(const char *directory, struct set_names names);
 
 /* Calls `visit` with the valid header of each rank's file, until it returns false. */
 void spool_directory_visit(const char *spool_directory,

@@ -27,7 +27,12 @@ enum {
 };
 
 /* Streams from SPOOL_FIRST_THREAD_STREAM on are threads; those between are reserved. */
-enum { SPOOL_DEFINITIONS_STREAM = 1, SPOOL_SAMPLES_STREAM = 2, SPOOL_FIRST_THREAD_STREAM = 16 };
+enum {
+    SPOOL_DEFINITIONS_STREAM = 1,
+    SPOOL_FIRST_SAMPLES_STREAM = 2, /* one for each spool_series_group */
+    SPOOL_REGIONS_STREAM = 8,
+    SPOOL_FIRST_THREAD_STREAM = 16,
+};
 
 enum spool_ending {
     SPOOL_NOT_ENDED,
@@ -44,7 +49,7 @@ struct spool_status {
     uint32_t ending;
     int32_t ending_code; /* the exit status, MPI_Abort's code or the signal */
     uint64_t ending_ticks;
-    uint64_t heartbeat_unix_ns;
+    uint64_t heartbeat_unix_ns, heartbeat_ticks;
     uint64_t heartbeat_period_ns;
     uint64_t loss_ticks; /* when recording had to stop, or 0 */
     uint16_t loss_errno;
@@ -65,7 +70,12 @@ struct spool_header {
     struct spool_status status;
 };
 
-enum spool_chunk_kind { SPOOL_CHUNK_RECORDS, SPOOL_CHUNK_LIVE };
+enum spool_chunk_kind {
+    SPOOL_CHUNK_RECORDS,
+    SPOOL_CHUNK_LIVE,
+    SPOOL_CHUNK_SLOT,    /* room that is used again and again, for one chunk of another kind */
+    SPOOL_CHUNK_OPENING, /* records that can be read without any before them */
+};
 
 struct spool_chunk {
     uint32_t magic;
@@ -115,7 +125,7 @@ struct spool_buffer {
     uint8_t data[SPOOL_BUFFER_CAPACITY];
 };
 
-_Static_assert(sizeof(struct spool_header) == 112, "no padding");
+_Static_assert(sizeof(struct spool_header) == 120, "no padding");
 _Static_assert(sizeof(struct spool_chunk) == 32, "no padding");
 _Static_assert(sizeof(struct spool_buffer) == SPOOL_BUFFER_SIZE, "the header fits");
 
@@ -142,6 +152,7 @@ enum spool_record_type {
     SPOOL_FIRST_SIZED = 0x20,
     SPOOL_USAGE = SPOOL_FIRST_SIZED,
     SPOOL_FLUSH,
+    SPOOL_DIGEST,
 
     SPOOL_PROCESS = 0x40,
     SPOOL_ANCHOR,
@@ -157,6 +168,9 @@ enum spool_record_type {
     SPOOL_NOTE,
 
     SPOOL_SAMPLE = 0x60,
+    SPOOL_AGGREGATE,
+    SPOOL_REGION,
+    SPOOL_BURST,
 
     /* The low bits and the next byte are the signature's slot. */
     SPOOL_ENTER = 0x80,
@@ -212,10 +226,21 @@ enum spool_origin {
     ORIGIN_ALONE,   /* has no members: a file that is only named */
 };
 
-enum spool_gap_reason { GAP_ENDS, GAP_PAUSED, GAP_BEFORE_INIT };
+enum spool_gap_reason {
+    GAP_ENDS,
+    GAP_PAUSED,
+    GAP_BEFORE_INIT,
+    GAP_CONTROL_FILE,
+    GAP_GLOBAL_OPS,
+    GAP_TIME_WINDOW,
+    GAP_REGIONS,
+    GAP_SIZE_LIMIT,
+    GAP_BUFFER_FULL,
+    GAP_REASONS,
+};
 
 enum spool_scope { SCOPE_NODE, SCOPE_PROCESS };
-enum spool_series_group { SERIES_SYSTEM, SERIES_DISK, SERIES_GPU };
+enum spool_series_group { SERIES_SYSTEM, SERIES_DISK, SERIES_GPU, SERIES_GROUPS };
 
 enum spool_usage_field {
     USAGE_USER_US,

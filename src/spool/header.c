@@ -50,6 +50,18 @@ uint32_t spool_chunk_checksum(const struct spool_chunk *chunk)
     return crc32c(0, (const char *)chunk + start, sizeof *chunk - start);
 }
 
+bool spool_filling_is_opening(uint32_t stream, uint64_t position, struct cursor filling,
+                              size_t *digest_size)
+{
+    if (stream < SPOOL_FIRST_THREAD_STREAM || position == 0)
+        return true;
+    bool restarts = cursor_number(&filling) == SPOOL_RESTART;
+    cursor_number(&filling);
+    bool has_digest = restarts && cursor_number(&filling) == SPOOL_DIGEST;
+    *digest_size = has_digest ? cursor_number(&filling) : 0;
+    return has_digest;
+}
+
 bool spool_process_is_alive(const struct spool_header *header)
 {
     if (header->process_birth && header->pid_space == host_pid_space())

@@ -2,6 +2,7 @@
 #ifndef SYSPROF_SPOOL_HEADER_H
 #define SYSPROF_SPOOL_HEADER_H
 
+#include "base/bytes.h"
 #include "spool/format.h"
 
 #include <limits.h>
@@ -12,6 +13,11 @@ bool spool_header_is_valid(const struct spool_header *header);
 void spool_status_seal(struct spool_status *status);
 bool spool_status_is_valid(const struct spool_status *status);
 uint32_t spool_chunk_checksum(const struct spool_chunk *chunk);
+
+/* Whether a filling of a buffer can be read without those before it. A thread's needs a digest of
+ * them, whose size this gives. */
+bool spool_filling_is_opening(uint32_t stream, uint64_t position, struct cursor filling,
+                              size_t *digest_size);
 
 /* By its PID if we can see it; from elsewhere, by its heartbeat. */
 bool spool_process_is_alive(const struct spool_header *header);

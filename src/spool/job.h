@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "config/settings.h"
 
-/* Plain data, so that rank 0 can broadcast it. */
 struct spool_job {
     uint64_t id;
     uint64_t launch_key;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "spool/directory.h"
 #include "spool/header.h"
+#include "spool/ring_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +28,9 @@ void spool_reader_note_damage(struct spool_reader *reader, const char *what, uin
         text_format(where, sizeof where, "thread %u's calls", stream - SPOOL_FIRST_THREAD_STREAM);
     else
         text_format(where, sizeof where, "the %s",
-                    stream == SPOOL_DEFINITIONS_STREAM ? "definitions" : "samples");
+                    stream == SPOOL_DEFINITIONS_STREAM ? "definitions"
+                    : stream == SPOOL_REGIONS_STREAM   ? "regions"
+                                                       : "samples");
     fail(&reader->damage, SPOOL_DIRECTORY "/%s is damaged: part of %s is %s", file_name(reader),
          where, what);
 }
@@ -162,26 +165,54 @@ static uint64_t find_chunk(int fd, uint64_t offset, uint64_t size)
     return size;
 }
 
+static void note_damage_at(struct spool_reader *reader, uint64_t offset)
+{
+    fail(&reader->damage, SPOOL_DIRECTORY "/%s is damaged at byte %" PRIu64, file_name(reader),
+         offset);
+}
+
+static void index_chunk(struct spool_stream_index *stream, const struct spool_chunk *chunk,
+                        uint64_t offset)
+{
+    struct spool_extent extent = {chunk->position, offset + sizeof *chunk, chunk->length,
+                                  chunk->payload_checksum, chunk->kind == SPOOL_CHUNK_OPENING};
+    if (chunk->kind == SPOOL_CHUNK_RECORDS || chunk->kind == SPOOL_CHUNK_OPENING)
+        VEC_PUSH(stream->extents, extent);
+    else if (chunk->kind == SPOOL_CHUNK_LIVE)
+        stream->live_extent = extent;
+    stream->has_slots |= chunk->kind == SPOOL_CHUNK_OPENING;
+}
+
+static void index_slot(struct spool_reader *reader, struct spool_stream_index *stream,
+                       const struct spool_chunk *frame, uint64_t offset)
+{
+    struct spool_chunk chunk = {0};
+    stream->has_slots = true;
+    if (file_read_at(reader->fd, &chunk, sizeof chunk, offset) && chunk_is_valid(&chunk) &&
+        chunk.stream == frame->stream && sizeof chunk + chunk.length <= frame->length)
+        index_chunk(stream, &chunk, offset);
+    else if (reader->header.status.final_length && !reader->header.status.loss_errno)
+        note_damage_at(reader, offset); /* otherwise it was being written */
+}
+
 static void index_chunks(struct spool_reader *reader, uint64_t size)
 {
     struct spool_chunk chunk;
     for (uint64_t offset = sizeof reader->header; offset + sizeof chunk <= size;) {
         if (!file_read_at(reader->fd, &chunk, sizeof chunk, offset) || !chunk_is_valid(&chunk)) {
-            fail(&reader->damage, SPOOL_DIRECTORY "/%s is damaged at byte %" PRIu64,
-                 file_name(reader), offset);
+            note_damage_at(reader, offset);
             offset = find_chunk(reader->fd, offset + 1, size);
             continue;
         }
-        struct spool_extent extent = {chunk.position, offset + sizeof chunk, chunk.length,
-                                      chunk.payload_checksum};
-        offset = extent.file_offset + extent.length;
-        if (offset > size) /* the writer was killed here, or is here now */
+        if (offset + sizeof chunk + chunk.length >
+            size) /* the writer was killed here, or is here now */
             return;
         struct spool_stream_index *stream = add_stream(reader, chunk.stream);
-        if (stream && chunk.kind == SPOOL_CHUNK_RECORDS)
-            VEC_PUSH(stream->extents, extent);
-        else if (stream && chunk.kind == SPOOL_CHUNK_LIVE)
-            stream->live_extent = extent;
+        if (stream && chunk.kind == SPOOL_CHUNK_SLOT)
+            index_slot(reader, stream, &chunk, offset + sizeof chunk);
+        else if (stream)
+            index_chunk(stream, &chunk, offset);
+        offset += sizeof chunk + chunk.length;
     }
 }
 
@@ -263,8 +294,15 @@ bool spool_reader_open(struct spool_reader *reader, const char *spool_directory,
              file_name(reader), (intmax_t)status.st_size, progress->final_length);
     reader->size = (uint64_t)status.st_size;
     index_chunks(reader, reader->size);
-    VEC_EACH (stream, reader->streams)
+    VEC_EACH (stream, reader->streams) {
+        byte_vec copies = {0};
+        if (stream->has_slots)
+            ring_order_extents(reader, stream, &copies);
         trim_tail(stream);
+        if (stream->has_slots)
+            ring_keep_newest(stream, &copies);
+        VEC_FREE(copies);
+    }
     return true;
 }
 
@@ -353,6 +391,8 @@ static void advance_to(struct spool_pieces *pieces, uint64_t position, uint64_t 
 bool spool_pieces_next(struct spool_pieces *pieces, struct cursor *piece)
 {
     const struct spool_stream_index *stream = pieces->stream;
+    if (stream && pieces->next == 0)
+        pieces->position = stream->start;
     while (stream && pieces->next < stream->extents.count) {
         const struct spool_extent *extent = &stream->extents.items[pieces->next++];
         if (extent->position < pieces->position) {
@@ -366,7 +406,8 @@ bool spool_pieces_next(struct spool_pieces *pieces, struct cursor *piece)
         }
         note_skip(pieces, "corrupt");
     }
-    if (!stream || !stream->tail_live || pieces->next++ > stream->extents.count)
+    if (!stream || (!stream->tail_live && !stream->tail.count) ||
+        pieces->next++ > stream->extents.count)
         return false;
     advance_to(pieces, stream->tail_position, stream->tail.count);
     *piece = cursor_over(stream->tail.items, stream->tail.count);

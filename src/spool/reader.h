@@ -12,6 +12,7 @@ struct spool_extent {
     uint64_t position;
     uint64_t file_offset;
     uint32_t length, checksum;
+    bool is_opening;
 };
 
 /* Where a stream's bytes are. */
@@ -22,6 +23,8 @@ struct spool_stream_index {
     byte_vec tail;                   /* what only the buffer had */
     uint64_t tail_position;
     struct spool_live *tail_live;
+    bool has_slots;
+    uint64_t start; /* what lay before this position has been overwritten */
 };
 
 struct spool_reader {

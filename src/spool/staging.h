@@ -5,6 +5,8 @@
 
 #include "spool/job.h"
 
+#include <limits.h>
+
 /* False if the job has no temporal-directory. */
 bool spool_staging_path(char path[PATH_MAX], const struct spool_job *job);
 

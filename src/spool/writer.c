@@ -37,13 +37,81 @@ static bool append_bytes(struct spool_writer *writer, const void *head, size_t h
     return true;
 }
 
-static bool append_chunk(struct spool_writer *writer, struct spool_chunk chunk, const void *payload)
+static struct spool_chunk sealed(struct spool_writer *writer, struct spool_chunk chunk,
+                                 const void *payload)
 {
     chunk.magic = SPOOL_CHUNK_MAGIC;
     chunk.sequence = writer->sequence++;
-    chunk.payload_checksum = crc32c(0, payload, chunk.length);
+    chunk.payload_checksum = payload ? crc32c(0, payload, chunk.length) : 0;
     chunk.checksum = spool_chunk_checksum(&chunk);
+    return chunk;
+}
+
+static bool append_chunk(struct spool_writer *writer, struct spool_chunk chunk, const void *payload)
+{
+    chunk = sealed(writer, chunk, payload);
     return append_bytes(writer, &chunk, sizeof chunk, payload, chunk.length);
+}
+
+static bool allot_slot(struct spool_writer *writer, struct slot *slot, uint32_t stream,
+                       uint32_t room)
+{
+    struct spool_chunk frame = {
+        .kind = SPOOL_CHUNK_SLOT, .stream = stream, .length = (uint16_t)(sizeof frame + room)};
+    frame = sealed(writer, frame, NULL);
+    uint64_t end = writer->length + sizeof frame + frame.length;
+    if (!append_bytes(writer, &frame, sizeof frame, NULL, 0))
+        return false;
+    if (!file_write_at(writer->file.fd, "", 1, end - 1))
+        return break_down(writer);
+    slot->offset = writer->length;
+    slot->room = room;
+    slot->used = 0;
+    writer->length = end;
+    return true;
+}
+
+/* The header goes last, so that a slot is always empty or whole. */
+static bool fill_slot(struct spool_writer *writer, struct slot *slot, struct spool_chunk chunk,
+                      const uint8_t *payload, uint32_t room)
+{
+    static const struct spool_chunk empty;
+    if (writer->state != WRITER_OPEN ||
+        (slot->room < chunk.length && !allot_slot(writer, slot, chunk.stream, room)))
+        return false;
+    int fd = kept_file_fd(&writer->file);
+    chunk = sealed(writer, chunk, payload);
+    if (fd < 0 || (!slot->used && !file_write_at(fd, &empty, sizeof empty, slot->offset)) ||
+        !file_write_at(fd, payload + slot->used, chunk.length - slot->used,
+                       slot->offset + sizeof chunk + slot->used) ||
+        !file_write_at(fd, &chunk, sizeof chunk, slot->offset))
+        return break_down(writer);
+    slot->used = chunk.length;
+    return true;
+}
+
+static uint32_t filling_bytes(const struct spool_writer *writer, const struct spool_stream *stream)
+{
+    return stream->ring.wanted ? writer->retention.filling_bytes : SPOOL_BUFFER_CAPACITY;
+}
+
+static bool flush_to_slot(struct spool_writer *writer, struct spool_stream *stream, uint32_t length)
+{
+    const struct spool_buffer *buffer = stream->buffer;
+    struct slot *slot = slot_ring_choose(&stream->ring, buffer->position);
+    if (!slot)
+        return break_down(writer);
+    size_t digest = 0;
+    slot->is_opening = spool_filling_is_opening(buffer->stream, buffer->position,
+                                                cursor_over(buffer->data, length), &digest);
+    struct spool_chunk chunk = {.kind =
+                                    slot->is_opening ? SPOOL_CHUNK_OPENING : SPOOL_CHUNK_RECORDS,
+                                .stream = buffer->stream,
+                                .position = buffer->position,
+                                .length = (uint16_t)length};
+    size_t room = MAX(length, digest + filling_bytes(writer, stream));
+    return fill_slot(writer, slot, chunk, buffer->data,
+                     (uint32_t)MIN(room + room / 8, SPOOL_BUFFER_CAPACITY));
 }
 
 static bool flush_records(struct spool_writer *writer, struct spool_stream *stream)
@@ -56,7 +124,8 @@ static bool flush_records(struct spool_writer *writer, struct spool_stream *stre
                                 .stream = buffer->stream,
                                 .position = buffer->position + stream->flushed,
                                 .length = (uint16_t)(length - stream->flushed)};
-    if (!append_chunk(writer, chunk, buffer->data + stream->flushed))
+    if (stream->ring.wanted ? !flush_to_slot(writer, stream, length)
+                            : !append_chunk(writer, chunk, buffer->data + stream->flushed))
         return false;
     stream->flushed = length;
     return true;
@@ -95,16 +164,40 @@ static void flush_live(struct spool_writer *writer, struct spool_stream *stream)
                                 .stream = buffer->stream,
                                 .position = position,
                                 .length = (uint16_t)size};
-    if (checksum != stream->live_checksum && append_chunk(writer, chunk, &live))
+    stream->live_slot.used = 0;
+    if (checksum != stream->live_checksum &&
+        (stream->ring.wanted
+             ? fill_slot(writer, &stream->live_slot, chunk, (uint8_t *)&live, sizeof live)
+             : append_chunk(writer, chunk, &live)))
         stream->live_checksum = checksum;
 }
 
-static void flush_all(struct spool_writer *writer)
+static unsigned flush_group_of(uint32_t id)
 {
-    flush_records(writer, &writer->definitions);
+    return id < SPOOL_REGIONS_STREAM ? FLUSH_FIRST_SAMPLES << (id - SPOOL_FIRST_SAMPLES_STREAM)
+                                     : FLUSH_EVENTS;
+}
+
+static void flush_groups(struct spool_writer *writer, unsigned groups)
+{
+    if (groups)
+        flush_records(writer, &writer->definitions);
     for (struct spool_stream *stream = writer->streams; stream; stream = stream->next)
-        if (flush_records(writer, stream))
+        if ((groups & flush_group_of(stream->buffer->stream)) && flush_records(writer, stream))
             flush_live(writer, stream);
+}
+
+/* Its list of slots gets room now, since a signal handler may flush. */
+static void set_retention(const struct spool_writer *writer, struct spool_stream *stream)
+{
+    enum { RESERVED_SLOTS = 8 };
+    const struct spool_retention *retention = &writer->retention;
+    uint32_t id = stream->buffer->stream;
+    stream->ring.wanted = id >= SPOOL_FIRST_THREAD_STREAM ? retention->thread_slots
+                          : id == SPOOL_REGIONS_STREAM    ? retention->region_slots
+                                                          : retention->sample_slots;
+    if (stream->ring.wanted)
+        (void)VEC_RESERVE(stream->ring.slots, RESERVED_SLOTS);
 }
 
 /* A reader trusts a buffer once it has a stream, so that is set last. */
@@ -152,6 +245,8 @@ static bool restart(struct spool_writer *writer, struct spool_stream *stream)
     uint64_t position = buffer->position + stream->flushed;
     struct spool_buffer *mapped = stream->survives_kill ? NULL : take_mapped_buffer(writer);
     stream->flushed = 0;
+    if (stream->ring.wanted)
+        (void)VEC_RESERVE(stream->ring.slots, stream->ring.slots.count + 1);
     if (mapped) {
         assign_buffer(mapped, buffer->stream, position);
         stream->buffer = mapped;
@@ -196,19 +291,24 @@ static bool open_file(struct spool_writer *writer, const char *spool_directory,
 }
 
 bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
-                       struct spool_header header)
+                       struct spool_header header, struct spool_retention retention)
 {
     pthread_mutex_lock(&writer->lock);
+    writer->retention = retention;
+    for (struct spool_stream *stream = writer->streams; stream; stream = stream->next)
+        set_retention(writer, stream);
     bool opened = open_file(writer, spool_directory, &header);
     VEC_FREE(writer->backlog);
     pthread_mutex_unlock(&writer->lock);
     return opened;
 }
 
-void spool_writer_flush(struct spool_writer *writer, uint64_t unix_ns)
+void spool_writer_flush(struct spool_writer *writer, unsigned groups, uint64_t unix_ns,
+                        uint64_t ticks)
 {
     pthread_mutex_lock(&writer->lock);
-    flush_all(writer);
+    flush_groups(writer, groups);
+    writer->status.heartbeat_ticks = ticks;
     writer->status.heartbeat_unix_ns = unix_ns;
     spool_writer_store_status(writer);
     pthread_mutex_unlock(&writer->lock);
@@ -218,7 +318,7 @@ void spool_writer_try_flush(struct spool_writer *writer)
 {
     if (writer->state != WRITER_OPEN || pthread_mutex_trylock(&writer->lock) != 0)
         return;
-    flush_all(writer);
+    flush_groups(writer, FLUSH_ALL);
     pthread_mutex_unlock(&writer->lock);
 }
 
@@ -247,7 +347,7 @@ void spool_writer_close(struct spool_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
     if (writer->state == WRITER_OPEN)
-        flush_all(writer);
+        flush_groups(writer, FLUSH_ALL);
     bool broken = writer->state == WRITER_BROKEN;
     if (broken && !writer->status.loss_errno) {
         writer->status.loss_errno = (uint16_t)writer->error;
@@ -272,10 +372,10 @@ void spool_writer_release(struct spool_writer *writer)
     pthread_mutex_unlock(&writer->lock);
 }
 
-size_t spool_writer_backlog_size(struct spool_writer *writer)
+uint64_t spool_writer_size(struct spool_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    size_t size = writer->backlog.count;
+    uint64_t size = writer->length + writer->backlog.count;
     pthread_mutex_unlock(&writer->lock);
     return size;
 }
@@ -285,6 +385,7 @@ bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream,
     pthread_mutex_lock(&writer->lock);
     bool opened = give_buffer(writer, stream, id);
     if (opened) {
+        set_retention(writer, stream);
         stream->next = writer->streams;
         writer->streams = stream;
     }
@@ -327,7 +428,8 @@ void spool_stream_append(struct spool_writer *writer, struct spool_stream *strea
         size += field_size(&fields[i]);
 
     pthread_mutex_lock(&writer->lock);
-    if (stream->buffer->length + 1 + VARINT_MAX_BYTES + size <= SPOOL_BUFFER_CAPACITY ||
+    if (!stream->buffer->length ||
+        stream->buffer->length + 1 + VARINT_MAX_BYTES + size <= filling_bytes(writer, stream) ||
         restart(writer, stream)) {
         struct spool_buffer *buffer = stream->buffer;
         uint8_t *out = buffer->data + buffer->length;
@@ -352,6 +454,7 @@ void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream
         free(stream->buffer);
     else if (flushed) /* otherwise the buffer is the only copy */
         buffer_pool_give_back(&writer->pool, stream->buffer);
+    VEC_FREE(stream->ring.slots);
     stream->buffer = NULL;
     pthread_mutex_unlock(&writer->lock);
 }

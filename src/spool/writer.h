@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "spool/buffer_pool.h"
+#include "spool/slots.h"
 
 #include <pthread.h>
 
@@ -15,8 +16,19 @@ struct spool_stream {
     bool survives_kill;
     uint32_t flushed;       /* how much of the buffer is in the file */
     uint32_t live_checksum; /* of the live state that is in the file */
+    struct slot_ring ring;
+    struct slot live_slot;
     struct spool_stream *next;
 };
+
+/* How much of the streams is kept. Zeroed, all of it. */
+struct spool_retention {
+    uint32_t filling_bytes; /* after which a buffer counts as full */
+    uint32_t thread_slots, sample_slots, region_slots;
+};
+
+/* The streams that are flushed together. */
+enum spool_flush_group { FLUSH_EVENTS = 1, FLUSH_FIRST_SAMPLES = 2, FLUSH_ALL = 0xff };
 
 enum spool_writer_state {
     WRITER_EARLY, /* the directory is not known yet: chunks wait in memory */
@@ -33,6 +45,7 @@ struct spool_writer {
     uint64_t length;
     uint32_t sequence;
     byte_vec backlog;
+    struct spool_retention retention;
     struct buffer_pool pool;
     struct spool_status status;
     struct spool_stream definitions;
@@ -55,10 +68,11 @@ bool spool_writer_init(struct spool_writer *writer);
 
 /* Makes the file. `header` needs all but its magic, version and checksums. */
 bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
-                       struct spool_header header);
+                       struct spool_header header, struct spool_retention retention);
 
-/* Appends what every stream has published, and notes that the process lived at that time. */
-void spool_writer_flush(struct spool_writer *writer, uint64_t unix_ns);
+/* Appends what those groups have published, and notes that the process lived at that time. */
+void spool_writer_flush(struct spool_writer *writer, unsigned groups, uint64_t unix_ns,
+                        uint64_t ticks);
 
 /* Appends it unless the lock is held. A signal handler may call it. */
 void spool_writer_try_flush(struct spool_writer *writer);
@@ -72,7 +86,8 @@ void spool_writer_close(struct spool_writer *writer);
 /* After that, if the process goes on. */
 void spool_writer_release(struct spool_writer *writer);
 
-size_t spool_writer_backlog_size(struct spool_writer *writer);
+/* What it has written, in memory or to the file. */
+uint64_t spool_writer_size(struct spool_writer *writer);
 
 bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream, uint32_t id);
 

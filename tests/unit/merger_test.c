@@ -48,6 +48,7 @@ static struct endpoint endpoint_number(uint64_t order, uint64_t channels)
     uint64_t chance = hash_add(1, order);
     return (struct endpoint){.channel = {0, 0, chance % channels},
                              .order = order,
+                             .tag = order % 11 ? 5 : (int32_t)order,
                              .post_id = (int64_t)order - 1,
                              .time_ns = (int64_t)(chance >> 6),
                              .bytes = (int64_t)(chance >> 20) % 3 - 2,
@@ -109,13 +110,16 @@ TEST(rows_match_the_schema)
     assert_int_equal(columns_row_size(BLOCK_FLUSHES), sizeof(struct flush_row));
     assert_int_equal(columns_row_size(BLOCK_SAMPLES), sizeof(struct sample_row));
     assert_int_equal(columns_row_size(BLOCK_INDEX), sizeof(struct index_row));
+    assert_int_equal(columns_row_size(BLOCK_TOTALS), sizeof(struct total_row));
+    assert_int_equal(columns_row_size(BLOCK_REGIONS), sizeof(struct region_row));
+    assert_int_equal(columns_row_size(BLOCK_AGGREGATES), sizeof(struct aggregate_row));
 }
 
 TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
 {
     static int64_t cells[BLOCK_MAX_ROWS * sizeof(struct call_row) / sizeof(int64_t)];
     struct column_encoder *encoder = memory_zeroed(1, sizeof *encoder);
-    for (enum block_kind kind = BLOCK_CALLS; kind <= BLOCK_INDEX; kind++) {
+    for (enum block_kind kind = BLOCK_CALLS; kind < BLOCK_KINDS; kind++) {
         for (int variety = 0; variety < 3; variety++) {
             for (size_t i = 0; i < sizeof cells / sizeof *cells; i++)
                 cells[i] =

@@ -1,0 +1,63 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- A configuration to start from. As it stands it gives the defaults; turn on what you need.
+
+       mpirun sysprof-run -c sysprof.xml ./app
+
+     An element is off unless it says enabled="yes", and so is all that it holds. One that is left
+     out keeps its default. $NAME$ is an environment variable. Times take us, ms, s, min and h. -->
+
+<!-- initial-mode: "detail" keeps every call, "bursts" only long computations, and "profile" only
+     totals. -->
+<trace enabled="yes" initial-mode="detail">
+
+  <mpi enabled="yes">
+    <!-- Off, it leaves out MPI_Comm_rank and MPI_Comm_size. -->
+    <comm-calls enabled="yes"/>
+  </mpi>
+
+  <storage enabled="yes">
+    <!-- The trace goes to a new PREFIX-PROGRAM-JOB in the final directory. -->
+    <final-directory enabled="no">$SCRATCH$/traces</final-directory>
+    <trace-prefix enabled="yes">sysprof</trace-prefix>
+    <!-- A disk on each node spares the shared file system while the job runs. -->
+    <temporal-directory enabled="no">$TMPDIR$</temporal-directory>
+    <!-- Each rank stops recording at this many megabytes. -->
+    <size enabled="no">100</size>
+  </storage>
+
+  <buffer enabled="yes">
+    <!-- A circular buffer keeps about this many of each thread's newest calls. -->
+    <size enabled="yes">500000</size>
+    <circular enabled="no"/>
+    <!-- This much is lost with a node. -->
+    <flush-period enabled="yes">1s</flush-period>
+  </buffer>
+
+  <!-- Calls are recorded only while all of these that are on allow it. -->
+  <trace-control enabled="yes">
+    <!-- While this file exists. -->
+    <file enabled="no" frequency="5s">$HOME$/record-now</file>
+    <!-- From the 100th to the 120th collective of all ranks. -->
+    <global-ops enabled="no">100-120</global-ops>
+    <!-- For one minute, ten minutes after MPI_Init. -->
+    <delay enabled="no">10min</delay>
+    <duration enabled="no">1min</duration>
+    <!-- For five seconds in every ten minutes, for ever. -->
+    <periods enabled="no">595s:5s:0</periods>
+    <!-- Inside sysprof_region_begin("solve") and its end. -->
+    <regions enabled="no">solve</regions>
+  </trace-control>
+
+  <!-- For initial-mode="bursts". -->
+  <bursts enabled="no">
+    <threshold enabled="yes">500us</threshold>
+    <mpi-statistics enabled="yes"/>
+  </bursts>
+
+  <system enabled="yes" period="100ms"/>
+  <!-- Without devices, it samples every real disk. -->
+  <disk enabled="yes" period="100ms" devices=""/>
+
+  <!-- With enabled="no", the job ends at once, and sysprof-merge does this later. -->
+  <merge enabled="yes" synchronization="node" time-budget="60s" keep-mpits="no" overwrite="no"/>
+</trace>

@@ -1,0 +1,317 @@
+#include "config/options.h"
+
+#include "base/clock.h"
+#include "config/tidy.h"
+
+#define FIELD_OF(type, field) offsetof(struct type, field)
+#define SWITCH(name, field, value, text, ...)                                                      \
+    {                                                                                              \
+        name, OPTION_SWITCH, FIELD_OF(OWNER, field), value, .help = text, __VA_ARGS__              \
+    }
+#define NUMBER(name, field, value, text, ...)                                                      \
+    {                                                                                              \
+        name, OPTION_NUMBER, FIELD_OF(OWNER, field), value, .help = text, __VA_ARGS__              \
+    }
+#define TIME(name, field, value, text, ...)                                                        \
+    {                                                                                              \
+        name, OPTION_TIME, FIELD_OF(OWNER, field), value, .help = text, __VA_ARGS__                \
+    }
+#define TEXT(name, field, value, text, ...)                                                        \
+    {                                                                                              \
+        name, OPTION_TEXT, FIELD_OF(OWNER, field), value, .help = text, __VA_ARGS__                \
+    }
+#define KEYWORD(name, field, value, words, text, ...)                                              \
+    {                                                                                              \
+        name, OPTION_KEYWORD, FIELD_OF(OWNER, field), value, .help = text, .keywords = words,      \
+                                                             __VA_ARGS__                           \
+    }
+#define LIST(name, field, table, text, ...)                                                        \
+    {                                                                                              \
+        name, OPTION_LIST, FIELD_OF(OWNER, field), "", .help = text, .items = &(table),            \
+                                                       __VA_ARGS__                                 \
+    }
+#define TABLE(entries)                                                                             \
+    {                                                                                              \
+        entries, COUNT_OF(entries), sizeof(struct OWNER)                                           \
+    }
+
+#define PERIOD .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S
+#define FLUSHING PERIOD, .allows_zero = true
+#define NAMES .tidy = tidy_names
+#define DEPTHS .tidy = tidy_ranges
+#define FILE_NAME .tidy = tidy_file_name
+#define NOT_APPLIED .is_not_applied = true
+#define SIGNAL(name, number)                                                                       \
+    SWITCH("others/finalize-on-signal@" name, watch_signal[number], "yes", "Watch " #number)
+
+#define OWNER counter_set
+static const struct option_entry counter_set_entries[] = {
+    TEXT("", names, "", "PAPI's names or hexadecimal codes", NAMES),
+    KEYWORD("@domain", domain, "user", "user kernel all other", "Where they count"),
+    TIME("@changeat-time", change_after_ns, "0", "Go on to the next set after this long"),
+    NUMBER("@changeat-globalops", change_after_collectives, "0", "Or after this many collectives"),
+    TEXT("sampling", overflow_counter, "", "A counter whose overflow takes a stack sample"),
+    NUMBER("sampling@period", overflow_period, "0", "Its period", .takes_multiples = true),
+};
+static const struct option_table counter_sets = TABLE(counter_set_entries);
+#undef OWNER
+
+#define OWNER watched_process
+static const struct option_entry process_entries[] = {
+    NUMBER("@pid", pid, "0", "0 is the rank itself", .maximum = INT32_MAX),
+    TEXT("@alias", alias, "", "Its label"),
+};
+static const struct option_table processes = TABLE(process_entries);
+#undef OWNER
+
+#define OWNER gpu_metric
+static const struct option_entry gpu_metric_entries[] = {
+    TEXT("", name, "", "CUPTI's name"),
+    TEXT("@label", label, "", "Its label"),
+    TEXT("@groups", groups, "", "Metrics of one group share a pass", NAMES),
+    TEXT("@domains", domains, "", "A hint for placing its counter", NAMES),
+    NUMBER("@min-arch", min_arch, "0", "The least compute capability, as in 86; 0 for any"),
+    NUMBER("@max-arch", max_arch, "0", "The greatest; 0 for any"),
+};
+static const struct option_table gpu_metrics = TABLE(gpu_metric_entries);
+#undef OWNER
+
+#define OWNER gpu_chart
+static const struct option_entry gpu_chart_entries[] = {
+    TEXT("", rows, "", "Rows of metrics: commas within a row, and semicolons between rows"),
+    TEXT("@label", label, "", "Its title"),
+    SWITCH("@expanded", is_expanded, "no", "Show it open"),
+};
+static const struct option_table gpu_charts = TABLE(gpu_chart_entries);
+#undef OWNER
+
+#define OWNER settings
+static const struct option_entry entries[] = {
+    SWITCH("@enabled", enabled, "yes", "Record anything at all"),
+    KEYWORD("@initial-mode", mode, "detail", "detail bursts=burst profile",
+            "Keep every call, only long computations, or only totals"),
+    KEYWORD("@type", trace_type, "protobuf", "protobuf paraver", "Also write a Paraver trace",
+            NOT_APPLIED),
+
+    SWITCH("mpi@enabled", mpi_enabled, "yes", "Record MPI calls"),
+    SWITCH("mpi/comm-calls@enabled", records_comm_calls, "yes",
+           "Including MPI_Comm_rank and MPI_Comm_size"),
+    SWITCH("mpi/counters@enabled", counters_in_mpi, "no", "Read the counters at each call",
+           NOT_APPLIED),
+    KEYWORD("clock@source", clock, "auto", "auto tsc monotonic",
+            "The cycle counter where the kernel trusts it (tsc warns where it does not), or not"),
+
+    TEXT("storage/trace-directory", trace_directory, "",
+         "The trace directory; if empty, a new PREFIX-PROGRAM-JOB"),
+    TEXT("storage/final-directory", final_directory, "",
+         "Where that new directory is made; if empty, the working directory"),
+    TEXT("storage/trace-prefix", trace_prefix, "sysprof", "The start of its name",
+         .tidy = tidy_name_part),
+    TEXT("storage/temporal-directory", temporal_directory, "",
+         "Where the ranks write while the job runs, such as a disk on each node"),
+    TEXT("storage/output-file", events_file, "events.pb",
+         "The file of events, in the trace directory", FILE_NAME),
+    NUMBER("storage/size", size_limit_mb, "0",
+           "A rank stops recording when its spool has this many megabytes; 0 for never",
+           .maximum = 1 << 30),
+
+    NUMBER("buffer/size", buffer_events, "500000",
+           "Events of 8 bytes that a thread may hold back, or that a circular or discarding buffer "
+           "keeps",
+           .minimum = 1, .maximum = INT64_C(1) << 48),
+    SWITCH("buffer/circular@enabled", is_circular, "no", "Keep only the newest events",
+           .excludes = "buffer/discard@enabled"),
+    SWITCH("buffer/discard@enabled", discards_when_full, "no", "Keep only the oldest events",
+           .excludes = "buffer/circular@enabled"),
+    TIME("buffer/flush-period", flush_period_ns, "1s",
+         "How often the buffers go to the spool; 0 for only when they are full, and at the end",
+         FLUSHING),
+
+    TEXT("trace-control/file", control_file, "", "Record calls only while this file exists"),
+    TIME("trace-control/file@frequency", control_file_period_ns, "auto",
+         "How often each rank looks; auto is 100 ms, and longer past 64 ranks", PERIOD,
+         .keywords = "auto"),
+    TEXT("trace-control/global-ops", global_ops, "",
+         "As in 10-20,50: from the 10th to the 20th collective of all ranks, and from the 50th on",
+         .tidy = tidy_ranges),
+    TIME("trace-control/delay", delay_ns, "0", "Start recording calls this long after MPI_Init"),
+    TIME("trace-control/duration", duration_ns, "0", "Stop this long after that; 0 for never"),
+    TEXT("trace-control/periods", periods, "",
+         "Further windows, one after another, each DELAY:DURATION or DELAY:DURATION:TIMES; 0 times "
+         "is for ever",
+         .tidy = tidy_periods),
+    KEYWORD("trace-control/clock", window_clock, "real", "real cpu",
+            "Whether those times are on the wall, or the process's CPU time"),
+    TEXT("trace-control/regions", regions, "",
+         "Record calls only inside these regions of sysprof-mpi.h, separated by commas",
+         .tidy = tidy_labels),
+
+    TIME("bursts/threshold", burst_threshold_ns, "10ms",
+         "The shortest computation that the bursts mode keeps"),
+    SWITCH("bursts/mpi-statistics@enabled", burst_statistics, "yes",
+           "Keep MPI's totals between bursts, and for each call site"),
+
+    SWITCH("system@enabled", system_enabled, "yes",
+           "Sample the node's and each rank's CPU and memory"),
+    TIME("system@period", system_period_ns, "100ms", "The time between samples", PERIOD),
+    TIME("system@flush-period", system_flush_period_ns, "auto",
+         "As buffer/flush-period, which auto follows", FLUSHING, .keywords = "auto"),
+    TEXT("system@output-file", system_file, "system_metrics.pb", "Their file", FILE_NAME),
+    TEXT("system@cpus", sampled_cpus, "", "The cores to show singly", NAMES, NOT_APPLIED),
+    TEXT("system@cpu-metrics", cpu_metrics, "", "What to sample of them, such as freq", NAMES,
+         NOT_APPLIED),
+    TEXT("system@network-interface", network_interface, "", "The interface to sample", NOT_APPLIED),
+    SWITCH("system@all-processes", lists_all_processes, "no",
+           "List the node's processes at the start", NOT_APPLIED),
+    LIST("system/process", system_processes, processes, "A process to sample", NOT_APPLIED),
+
+    SWITCH("disk@enabled", disk_enabled, "yes", "Sample the node's disks"),
+    TIME("disk@period", disk_period_ns, "100ms", "The time between samples", PERIOD),
+    TIME("disk@flush-period", disk_flush_period_ns, "auto",
+         "As buffer/flush-period, which auto follows", FLUSHING, .keywords = "auto"),
+    TEXT("disk@output-file", disk_file, "disk_metrics.pb", "Their file", FILE_NAME),
+    TEXT("disk@devices", disk_devices, "", "Names from /proc/diskstats; if empty, every real disk",
+         NAMES),
+    LIST("disk/process", disk_processes, processes, "A process whose I/O to sample", NOT_APPLIED),
+
+    SWITCH("others@enabled", others_enabled, "yes", "Apply the elements inside"),
+    TIME("others/minimum-time", minimum_time_ns, "0",
+         "The size limit does not stop recording before this"),
+    SWITCH("others/finalize-on-signal@enabled", signals_enabled, "yes",
+           "Note the signals below and flush, if one is about to end the process"),
+    SIGNAL("sighup", SIGHUP),
+    SIGNAL("sigint", SIGINT),
+    SIGNAL("sigquit", SIGQUIT),
+    SIGNAL("sigill", SIGILL),
+    SIGNAL("sigabrt", SIGABRT),
+    SIGNAL("sigbus", SIGBUS),
+    SIGNAL("sigfpe", SIGFPE),
+    SIGNAL("sigsegv", SIGSEGV),
+    SIGNAL("sigpipe", SIGPIPE),
+    SIGNAL("sigterm", SIGTERM),
+    SIGNAL("sigxcpu", SIGXCPU),
+    SIGNAL("sigusr1", SIGUSR1),
+    SIGNAL("sigusr2", SIGUSR2),
+
+    TEXT("merge", paraver_name, "", "The name of the Paraver trace", NOT_APPLIED),
+    SWITCH("merge@enabled", merge_enabled, "yes",
+           "Merge inside MPI_Finalize; if not, the other attributes still apply to sysprof-merge"),
+    KEYWORD("merge@synchronization", synchronization, "node", "node=default task no",
+            "Fit one clock for each node, for each rank (task), or none"),
+    NUMBER("merge@tree-fan-out", tree_fan_out, "16", "The width of the merger's reduction trees",
+           .minimum = 2, .maximum = 1 << 20),
+    NUMBER("merge@max-memory", max_memory_mb, "512",
+           "Megabytes for each worker; the rest goes through files", .minimum = 1,
+           .maximum = 1 << 24),
+    TIME("merge@time-budget", time_budget_ns, "60s",
+         "After this long, the merge inside MPI_Finalize is left to sysprof-merge", PERIOD),
+    SWITCH("merge@keep-mpits", keep_spool, "no",
+           "Keep spool/ after a complete merge inside MPI_Finalize"),
+    SWITCH("merge@overwrite", overwrite, "no",
+           "Replace the trace of an ended job, instead of using DIR.1"),
+    SWITCH("merge@joint-states", joint_states, "yes",
+           "Join equal Paraver states that follow one another", NOT_APPLIED),
+    SWITCH("merge@sort-addresses", sort_addresses, "yes", "Number Paraver's source lines in order",
+           NOT_APPLIED),
+    TEXT("merge@binary", merge_binary, "", "The program to read source lines from", NOT_APPLIED),
+
+    SWITCH("counters@enabled", counters_enabled, "no", "Apply the elements inside", NOT_APPLIED),
+    SWITCH("counters/cpu@enabled", cpu_counters, "no", "Read CPU counters through PAPI",
+           NOT_APPLIED),
+    NUMBER("counters/cpu@starting-set-distribution", set_distribution, "1",
+           "The set that each rank starts with", .keywords = "cyclic block thread-cyclic random",
+           NOT_APPLIED),
+    SWITCH("counters/cpu@multiplex", multiplexes_counters, "no",
+           "Share the hardware among more counters", NOT_APPLIED),
+    LIST("counters/cpu/set", counter_sets, counter_sets, "A set of counters", NOT_APPLIED),
+    SWITCH("counters/network@enabled", network_counters, "no", "Read the network's counters",
+           NOT_APPLIED),
+    SWITCH("counters/resource-usage@enabled", resource_usage, "no", "Sample getrusage",
+           NOT_APPLIED),
+    SWITCH("counters/memory-usage@enabled", memory_usage, "no", "Sample malloc's statistics",
+           NOT_APPLIED),
+
+    SWITCH("kernel@enabled", kernel_enabled, "no", "Record the kernel's events", NOT_APPLIED),
+    TEXT("kernel@events", kernel_events, "", "ftrace's names, as in sched/sched_switch", NAMES,
+         NOT_APPLIED),
+
+    SWITCH("gpu@enabled", gpu_enabled, "no", "Sample the GPUs", NOT_APPLIED),
+    TEXT("gpu@devices", gpu_devices, "", "Their indices", NAMES, NOT_APPLIED),
+    TIME("gpu@period", gpu_period_ns, "100us", "The time between samples of their counters",
+         .minimum = 1000, NOT_APPLIED),
+    NUMBER("gpu@hardware-buffer", gpu_hardware_buffer_bytes, "536870912",
+           "Bytes for samples on the device", .minimum = 1, NOT_APPLIED),
+    NUMBER("gpu@max-samples", gpu_max_samples, "50000", "Samples that are decoded at once",
+           .minimum = 1, NOT_APPLIED),
+    TIME("gpu@flush-period", gpu_flush_period_ns, "auto",
+         "As buffer/flush-period, which auto follows", FLUSHING, .keywords = "auto", NOT_APPLIED),
+    TEXT("gpu@output-file", gpu_file, "gpu_metrics.pb", "Their file", FILE_NAME, NOT_APPLIED),
+    TEXT("gpu@nvml", nvml_metrics, "busy,mem_usage,power,temp", "What to read through NVML", NAMES,
+         NOT_APPLIED),
+    TIME("gpu@nvml-period", nvml_period_ns, "100ms", "The time between those readings", PERIOD,
+         NOT_APPLIED),
+    TIME("gpu@nvml-duration", nvml_duration_ns, "0", "When they stop; 0 for never", NOT_APPLIED),
+    SWITCH("gpu@unified-memory", unified_memory, "no", "Record migrations of unified memory",
+           NOT_APPLIED),
+    LIST("gpu/metric", gpu_metrics, gpu_metrics, "A metric to sample", NOT_APPLIED),
+    LIST("gpu/chart", gpu_charts, gpu_charts, "A chart of metrics", NOT_APPLIED),
+    SWITCH("cuda@enabled", cuda_enabled, "no", "Record kernels and copies", NOT_APPLIED),
+
+    SWITCH("callers@enabled", callers_enabled, "no", "Record stacks, at the depths inside",
+           NOT_APPLIED),
+    TEXT("callers/mpi", mpi_callers, "", "At MPI calls, as in 1-3 or 1,3,5", DEPTHS, NOT_APPLIED),
+    TEXT("callers/sampling", sampling_callers, "", "At samples", DEPTHS, NOT_APPLIED),
+    TEXT("callers/dynamic-memory", memory_callers, "", "At allocations", DEPTHS, NOT_APPLIED),
+    TEXT("callers/input-output", io_callers, "", "At I/O", DEPTHS, NOT_APPLIED),
+    TEXT("callers/syscall", syscall_callers, "", "At system calls", DEPTHS, NOT_APPLIED),
+
+    SWITCH("sampling@enabled", sampling_enabled, "no", "Sample the threads' stacks", NOT_APPLIED),
+    KEYWORD("sampling@type", sampling_timer, "real", "real=default virtual prof",
+            "By wall, user or CPU time", NOT_APPLIED),
+    TIME("sampling@period", sampling_period_ns, "50ms", "The time between samples", .minimum = 1000,
+         NOT_APPLIED),
+    TIME("sampling@variability", sampling_jitter_ns, "0", "The whole width of its jitter",
+         NOT_APPLIED),
+    TIME("sampling@delay", sampling_delay_ns, "0", "When they start", NOT_APPLIED),
+    TIME("sampling@duration", sampling_duration_ns, "0", "How long they go on; 0 for ever",
+         NOT_APPLIED),
+    TEXT("sampling@overflow-event", sampling_counter, "", "A counter whose overflow takes a sample",
+         NOT_APPLIED),
+
+    SWITCH("openmp@enabled", openmp_enabled, "no", "Record OpenMP's regions", NOT_APPLIED),
+    SWITCH("openmp@ompt", prefers_ompt, "no", "Prefer the tools interface", NOT_APPLIED),
+    SWITCH("openmp/locks@enabled", openmp_locks, "no", "And its locks", NOT_APPLIED),
+    SWITCH("openmp/task@enabled", openmp_tasks, "yes", "And its tasks", NOT_APPLIED),
+    SWITCH("openmp/taskloop@enabled", openmp_taskloops, "no", "And its task loops", NOT_APPLIED),
+    SWITCH("openmp/counters@enabled", counters_in_openmp, "no", "Read the counters at each",
+           NOT_APPLIED),
+    SWITCH("pthread@enabled", pthread_enabled, "no", "Record the making and joining of threads",
+           NOT_APPLIED),
+    SWITCH("pthread/locks@enabled", pthread_locks, "no", "And their locks and conditions",
+           NOT_APPLIED),
+    SWITCH("pthread/counters@enabled", counters_in_pthread, "no", "Read the counters at each",
+           NOT_APPLIED),
+    SWITCH("user-functions@enabled", user_functions_enabled, "no",
+           "Record functions built with -finstrument-functions", NOT_APPLIED),
+    TEXT("user-functions@list", user_function_list, "", "A file of their names", NOT_APPLIED),
+    SWITCH("user-functions/counters@enabled", counters_in_user_functions, "no",
+           "Read the counters at each", NOT_APPLIED),
+    SWITCH("dynamic-memory@enabled", memory_enabled, "no", "Apply the elements inside",
+           NOT_APPLIED),
+    SWITCH("dynamic-memory/alloc@enabled", records_allocations, "yes", "Record allocations",
+           NOT_APPLIED),
+    NUMBER("dynamic-memory/alloc@threshold", allocation_threshold, "0",
+           "Of at least this many bytes", NOT_APPLIED),
+    SWITCH("dynamic-memory/free@enabled", records_frees, "no", "Record their frees", NOT_APPLIED),
+    SWITCH("input-output@enabled", io_enabled, "no", "Record opens, reads, writes and syncs",
+           NOT_APPLIED),
+    SWITCH("input-output@internals", io_internals, "no", "Including MPI's own", NOT_APPLIED),
+    SWITCH("syscall@enabled", syscalls_enabled, "no", "Record system calls that block or yield",
+           NOT_APPLIED),
+    SWITCH("kokkos@enabled", kokkos_enabled, "no", "Record Kokkos's kernels and regions",
+           NOT_APPLIED),
+    SWITCH("shmem@enabled", shmem_enabled, "no", "Record OpenSHMEM calls", NOT_APPLIED),
+};
+const struct option_table option_table = TABLE(entries);
+
+_Static_assert(COUNT_OF(entries) <= MAX_OPTIONS, "each has an origin");

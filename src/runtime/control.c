@@ -1,0 +1,210 @@
+#include "runtime/control.h"
+
+#include "config/tidy.h"
+#include "runtime/process.h"
+#include "runtime/regions.h"
+#include "runtime/schedule.h"
+#include "samplers/thread.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FILE_PERIOD_MS = 100, RANKS_AT_THAT_PERIOD = 64, LONGEST_FILE_PERIOD_MS = 10000 };
+
+static struct {
+    pthread_mutex_t lock;
+    atomic_bool has_started, counts_collectives;
+    uint32_t reasons; /* a bit for each reason to be paused */
+    enum spool_gap_reason open_gap;
+    uint64_t start_ns, file_due_ns;
+    struct schedule schedule;
+    bool (*spans_job)(uint64_t handle);
+    int64_t collectives, open_regions;
+} control = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static const struct settings *const settings = &traced_process.settings;
+
+static void change_gap(enum spool_gap_reason reason)
+{
+    if (reason == control.open_gap || traced_process.is_over)
+        return;
+    control.open_gap = reason;
+    traced_process.paused = reason != GAP_ENDS;
+    runtime_define(SPOOL_GAP, SPOOL_FIELDS(FIELD_NUMBER(reason), FIELD_NUMBER(runtime_now())));
+    runtime_forget_signatures();
+}
+
+static void set_reason(enum spool_gap_reason reason, bool applies)
+{
+    control.reasons = (control.reasons & ~(1U << reason)) | (uint32_t)applies << reason;
+    change_gap(control.reasons ? (enum spool_gap_reason)__builtin_ctz(control.reasons) : GAP_ENDS);
+}
+
+/* Nothing later needs pairing, so unlike a pause, this costs no more space. */
+static void stop_for_good(enum spool_gap_reason reason)
+{
+    change_gap(reason);
+    traced_process.is_over = true;
+    control.counts_collectives = false;
+    runtime_forget_signatures();
+}
+
+void runtime_set_paused(bool paused)
+{
+    if (!process_is_traced())
+        return;
+    pthread_mutex_lock(&control.lock);
+    set_reason(GAP_PAUSED, paused);
+    pthread_mutex_unlock(&control.lock);
+}
+
+static uint64_t file_period_ns(void)
+{
+    int64_t ms = (int64_t)FILE_PERIOD_MS * MAX(traced_process.ranks / RANKS_AT_THAT_PERIOD, 1);
+    return (uint64_t)(settings->control_file_period_ns == SETTING_AUTO
+                          ? MIN(ms, LONGEST_FILE_PERIOD_MS) * NS_PER_MS
+                          : settings->control_file_period_ns);
+}
+
+static uint64_t follow_file(uint64_t now_ns)
+{
+    if (!*settings->control_file)
+        return UINT64_MAX;
+    if (now_ns < control.file_due_ns)
+        return control.file_due_ns;
+    bool is_absent =
+        access(settings->control_file, F_OK) != 0; /* which may be slow, so not locked */
+    pthread_mutex_lock(&control.lock);
+    set_reason(GAP_CONTROL_FILE, is_absent);
+    pthread_mutex_unlock(&control.lock);
+    return control.file_due_ns = now_ns + file_period_ns();
+}
+
+static uint64_t window_time_ns(uint64_t now_ns)
+{
+    return settings->window_clock == WINDOW_CLOCK_CPU ? clock_ns(CLOCK_PROCESS_CPUTIME_ID) : now_ns;
+}
+
+static uint64_t follow_schedule(uint64_t now_ns)
+{
+    enum { CPU_LOOK_NS = 10 * NS_PER_MS };
+    struct schedule *schedule = &control.schedule;
+    uint64_t time_ns = window_time_ns(now_ns);
+    schedule_advance(schedule, time_ns);
+    pthread_mutex_lock(&control.lock);
+    if (schedule->has_ended)
+        stop_for_good(GAP_TIME_WINDOW);
+    else
+        set_reason(GAP_TIME_WINDOW, !schedule->is_open);
+    pthread_mutex_unlock(&control.lock);
+    if (schedule->change_ns == UINT64_MAX)
+        return UINT64_MAX;
+    return settings->window_clock == WINDOW_CLOCK_CPU ? now_ns + CPU_LOOK_NS : schedule->change_ns;
+}
+
+static uint64_t follow_settings(uint64_t now_ns)
+{
+    uint64_t file_ns = follow_file(now_ns), schedule_ns = follow_schedule(now_ns);
+    return MIN(file_ns, schedule_ns);
+}
+
+uint64_t control_tick(uint64_t now_ns)
+{
+    return control.has_started && !traced_process.is_over ? follow_settings(now_ns) : UINT64_MAX;
+}
+
+/* Whether a window holds the collective of that number, or any after it. */
+static bool is_in_window(int64_t number, bool or_later)
+{
+    const char *rest = settings->global_ops;
+    for (struct number_range range; range_take(&rest, &range, NULL);)
+        if ((or_later || number >= range.first) && (!range.last || number <= range.last))
+            return true;
+    return false;
+}
+
+void runtime_start_control(bool (*spans_job)(uint64_t handle))
+{
+    if (traced_process.phase != PHASE_RECORDING || control.has_started)
+        return;
+    control.spans_job = spans_job;
+    control.start_ns = clock_ns(CLOCK_MONOTONIC);
+    control.schedule = schedule_start(settings, window_time_ns(control.start_ns));
+    follow_settings(control.start_ns);
+    pthread_mutex_lock(&control.lock);
+    control.counts_collectives = *settings->global_ops;
+    set_reason(GAP_GLOBAL_OPS, *settings->global_ops && !is_in_window(0, false));
+    set_reason(GAP_REGIONS, *settings->regions && !control.open_regions);
+    pthread_mutex_unlock(&control.lock);
+    control.has_started = true;
+    regions_apply_selection();
+    runtime_forget_signatures();
+    sampler_thread_wake();
+}
+
+bool control_counts_collectives(void)
+{
+    return control.counts_collectives;
+}
+
+bool control_enter_collective(uint64_t handle)
+{
+    if (!control.spans_job(handle))
+        return false;
+    pthread_mutex_lock(&control.lock);
+    int64_t number = ++control.collectives;
+    bool is_inside = is_in_window(number, false);
+    set_reason(GAP_GLOBAL_OPS, !is_inside);
+    pthread_mutex_unlock(&control.lock);
+    return is_inside && !is_in_window(number + 1, false);
+}
+
+void control_leave_collective(void)
+{
+    pthread_mutex_lock(&control.lock);
+    if (is_in_window(control.collectives + 1, true))
+        set_reason(GAP_GLOBAL_OPS, true);
+    else
+        stop_for_good(GAP_GLOBAL_OPS);
+    pthread_mutex_unlock(&control.lock);
+}
+
+bool control_selects_region(const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = control.has_started ? settings->regions : ""; *at; at += *at == ',') {
+        if (strcspn(at, ",") == length && strncmp(at, name, length) == 0)
+            return true;
+        at += strcspn(at, ",");
+    }
+    return false;
+}
+
+void control_count_region(int change)
+{
+    pthread_mutex_lock(&control.lock);
+    control.open_regions += change;
+    set_reason(GAP_REGIONS, !control.open_regions);
+    pthread_mutex_unlock(&control.lock);
+}
+
+void control_check_size(uint64_t thread_bytes)
+{
+    if (!control.has_started || traced_process.is_over)
+        return;
+    /* What is still in the buffers has to fit too. */
+    bool is_too_large =
+        settings->size_limit_mb &&
+        spool_writer_size(&traced_process.writer) + 2 * SPOOL_BUFFER_CAPACITY >=
+            (uint64_t)settings->size_limit_mb << 20 &&
+        clock_ns(CLOCK_MONOTONIC) - control.start_ns >= (uint64_t)settings->minimum_time_ns;
+    bool is_full = settings->discards_when_full && settings->mode == MODE_DETAIL &&
+                   thread_bytes + traced_process.buffer_capacity / 2 >=
+                       (uint64_t)settings->buffer_events * BYTES_PER_EVENT;
+    if (!is_too_large && !is_full)
+        return;
+    pthread_mutex_lock(&control.lock);
+    stop_for_good(is_full ? GAP_BUFFER_FULL : GAP_SIZE_LIMIT);
+    pthread_mutex_unlock(&control.lock);
+}

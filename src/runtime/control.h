@@ -1,0 +1,26 @@
+/* When calls are recorded: the pauses that the settings and the application ask for, and the
+ * limits. */
+#ifndef SYSPROF_RUNTIME_CONTROL_H
+#define SYSPROF_RUNTIME_CONTROL_H
+
+#include "runtime/recorder.h"
+
+/* On the sampler thread. Returns when it wants to be called again, on the monotonic clock. */
+uint64_t control_tick(uint64_t now_ns);
+
+/* Whether collectives have to come to control_enter_collective. */
+bool control_counts_collectives(void);
+
+/* Before the call is recorded. True if control_leave_collective must follow it. */
+bool control_enter_collective(uint64_t handle);
+void control_leave_collective(void);
+
+bool control_selects_region(const char *name);
+
+/* A selected region has opened (1) or closed (-1). */
+void control_count_region(int change);
+
+/* After a buffer has been written out. `thread_bytes` is all that its thread has recorded. */
+void control_check_size(uint64_t thread_bytes);
+
+#endif

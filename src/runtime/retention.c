@@ -1,0 +1,124 @@
+#include "runtime/retention.h"
+
+#include "base/memory.h"
+#include "runtime/process.h"
+#include "runtime/regions.h"
+#include "spool/digest.h"
+
+enum {
+    MIN_FILLING_BYTES = 4 << 10,
+    RING_FILLING_BYTES = 32 << 10,
+    TOTALS_FILLING_BYTES = 16 << 10,
+    MAX_DIGEST_BYTES = SPOOL_BUFFER_CAPACITY - 8 * 1024,
+    FILLINGS_A_RING = 8,
+    MIN_SLOTS = 2,
+    MAX_FUNCTIONS = 2048,
+};
+
+struct folder {
+    struct spool_calls calls;
+    struct digest digest;
+    byte_vec record;
+};
+
+static struct spool_function functions[MAX_FUNCTIONS];
+
+struct spool_retention retention_for(const struct settings *settings)
+{
+    int64_t bytes = settings->buffer_events * BYTES_PER_EVENT;
+    int64_t most = settings->is_circular ? RING_FILLING_BYTES : SPOOL_BUFFER_CAPACITY;
+    /* A limit is met at the end of a filling, so there must be several. */
+    int64_t share =
+        settings->is_circular || settings->discards_when_full ? bytes / FILLINGS_A_RING : bytes;
+    struct spool_retention retention = {.filling_bytes =
+                                            (uint32_t)MAX(MIN_FILLING_BYTES, MIN(share, most))};
+    uint32_t slots = (uint32_t)MAX(MIN_SLOTS, MIN(bytes / retention.filling_bytes + 1, INT32_MAX));
+    if (settings->is_circular)
+        retention.thread_slots = retention.sample_slots = retention.region_slots = slots;
+    if (settings->mode != MODE_DETAIL) {
+        retention.filling_bytes = MIN(retention.filling_bytes, TOTALS_FILLING_BYTES);
+        retention.thread_slots = MIN_SLOTS;
+    }
+    if (settings->mode == MODE_PROFILE)
+        retention.sample_slots = MIN_SLOTS;
+    return retention;
+}
+
+void retention_note_function(uint32_t id, const struct traced_function *function)
+{
+    if (id < MAX_FUNCTIONS)
+        functions[id] = (struct spool_function){(char *)function->name, function->traits};
+}
+
+static const struct spool_function *find_function(uint32_t id)
+{
+    return id < MAX_FUNCTIONS && functions[id].name ? &functions[id] : &spool_unknown_function;
+}
+
+static struct folder *make_folder(const struct recorder *recorder)
+{
+    const struct settings *settings = &traced_process.settings;
+    struct folder *folder = memory_zeroed(1, sizeof *folder);
+    if (!folder || !spool_calls_open_fed(&folder->calls, find_function)) {
+        free(folder);
+        return NULL;
+    }
+    /* A little short, since the merger knows the clock's rate better and has the last word. */
+    double threshold_ticks = 0.99 * (double)settings->burst_threshold_ns *
+                             (double)traced_process.ticks_per_ms / NS_PER_MS;
+    folder->digest.keeps_totals = settings->mode != MODE_DETAIL;
+    folder->digest.burst_ticks =
+        settings->mode == MODE_BURSTS ? (uint64_t)threshold_ticks : UINT64_MAX;
+    if (recorder->buffer->position) /* it filled a buffer before MPI started */
+        folder->digest.state.flaws = DIGEST_TOTALS_FALL_SHORT;
+    return folder;
+}
+
+void retention_fold(struct recorder *recorder)
+{
+    if (!recorder->buffer || traced_process.phase != PHASE_RECORDING ||
+        !traced_process.drops_records)
+        return;
+    struct folder *folder = recorder->folder =
+        recorder->folder ? recorder->folder : make_folder(recorder);
+    if (!folder) {
+        process_give_up(ENOMEM);
+        return;
+    }
+    struct digest *digest = &folder->digest;
+    spool_calls_feed(&folder->calls, cursor_over(recorder->buffer->data, recorder->buffer->length));
+    for (const struct spool_call *call; (call = spool_calls_next(&folder->calls));)
+        digest_add(digest, &folder->calls, call);
+    folder->calls.usages.count = 0;
+    if (folder->calls.after_loss)
+        digest->state.flaws |= DIGEST_ORDER_IS_LOST | DIGEST_TOTALS_FALL_SHORT;
+    VEC_EACH (burst, digest->bursts)
+        regions_append(SPOOL_BURST,
+                       SPOOL_FIELDS(FIELD_NUMBER(recorder->thread),
+                                    FIELD_NUMBER(burst->begin_ticks),
+                                    FIELD_NUMBER(burst->end_ticks - burst->begin_ticks),
+                                    FIELD_NUMBER(burst->calls), FIELD_NUMBER(burst->mpi_ticks),
+                                    FIELD_NUMBER(burst->bytes)));
+    digest->bursts.count = 0;
+}
+
+struct cursor retention_digest(struct recorder *recorder)
+{
+    struct folder *folder = recorder->folder;
+    /* A call that is still open is in no digest, so nothing could be read from here. */
+    if (!folder || folder->calls.depth)
+        return (struct cursor){0};
+    digest_encode(&folder->digest, MAX_DIGEST_BYTES, &folder->record);
+    return cursor_over(folder->record.items, folder->record.count);
+}
+
+void retention_free(struct recorder *recorder)
+{
+    struct folder *folder = recorder->folder;
+    if (!folder)
+        return;
+    spool_calls_close(&folder->calls);
+    digest_free(&folder->digest);
+    VEC_FREE(folder->record);
+    free(folder);
+}

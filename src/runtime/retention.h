@@ -1,0 +1,21 @@
+/* The modes that drop a thread's old records: a circular buffer, bursts and a profile. Calls are
+ * recorded as always, and each full buffer is folded into a digest. */
+#ifndef SYSPROF_RUNTIME_RETENTION_H
+#define SYSPROF_RUNTIME_RETENTION_H
+
+#include "runtime/recorder.h"
+
+struct spool_retention retention_for(const struct settings *settings);
+
+/* So that a digest knows what the function does. */
+void retention_note_function(uint32_t id, const struct traced_function *function);
+
+/* Before the recorder's buffer is emptied. */
+void retention_fold(struct recorder *recorder);
+
+/* After that: the digest to start it with, or nothing. */
+struct cursor retention_digest(struct recorder *recorder);
+
+void retention_free(struct recorder *recorder);
+
+#endif

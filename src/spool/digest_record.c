@@ -1,0 +1,98 @@
+/* A digest as a record: four lists, each a count, a width and that many numbers for each item. */
+#include "spool/digest.h"
+
+#include <string.h>
+
+static void put_numbers(byte_vec *out, const void *items, size_t count, size_t size)
+{
+    bytes_put_number(out, count);
+    bytes_put_number(out, size / sizeof(uint64_t));
+    for (const int64_t *number = items;
+         count && number < (const int64_t *)items + count * size / sizeof *number; number++)
+        bytes_put_signed(out, *number);
+}
+
+#define PUT_LIST(out, list) put_numbers(out, (list).items, (list).count, sizeof *(list).items)
+
+void digest_encode(struct digest *digest, size_t limit, byte_vec *out)
+{
+    for (int attempt = 0; attempt < 3; attempt++) {
+        out->count = 0;
+        put_numbers(out, &digest->state, 1, sizeof digest->state);
+        PUT_LIST(out, digest->tallies);
+        PUT_LIST(out, digest->totals);
+        PUT_LIST(out, digest->requests);
+        if (out->count <= limit)
+            return;
+        digest->state.flaws |= DIGEST_ORDER_IS_LOST | DIGEST_TOTALS_FALL_SHORT;
+        digest->tallies.count = digest->requests.count = 0;
+        digest->totals.count = attempt ? 0 : digest->totals.count;
+        digest_index(digest);
+    }
+}
+
+/* A later release may add numbers at the end. */
+static void take_numbers(struct cursor *in, void *item, size_t size, uint64_t width)
+{
+    memset(item, 0, size);
+    for (uint64_t i = 0; i < width && !in->bad; i++) {
+        int64_t number = cursor_signed(in);
+        if (i < size / sizeof number)
+            memcpy((char *)item + i * sizeof number, &number, sizeof number);
+    }
+}
+
+#define TAKE_LIST(in, list)                                                                        \
+    for (uint64_t left = cursor_number(in), width = cursor_number(in);                             \
+         left && width && !(in)->bad && VEC_RESERVE(list, (list).count + 1); left--)               \
+    take_numbers(in, &(list).items[(list).count++], sizeof *(list).items, width)
+
+bool digest_decode(struct digest *digest, struct cursor in)
+{
+    if (cursor_number(&in) != 1)
+        return false;
+    take_numbers(&in, &digest->state, sizeof digest->state, cursor_number(&in));
+    TAKE_LIST(&in, digest->tallies);
+    TAKE_LIST(&in, digest->totals);
+    TAKE_LIST(&in, digest->requests);
+    digest_index(digest);
+    return !in.bad && digest->request_places.count == digest->requests.count;
+}
+
+void digest_restore_requests(const struct digest *digest, struct spool_calls *calls)
+{
+    VEC_EACH (request, digest->requests) {
+        struct spool_poll raw = {.function = (uint32_t)request->function,
+                                 .object = (uint32_t)request->object,
+                                 .peer = (int32_t)request->peer,
+                                 .tag = (int32_t)request->tag,
+                                 .hidden = true};
+        struct spool_call made = {.signature = spool_calls_resolve(calls, &raw),
+                                  .begin_ticks = calls->ticks,
+                                  .end_ticks = calls->ticks,
+                                  .count = 1,
+                                  .bytes = (int64_t)request->bytes,
+                                  .request = request->handle,
+                                  .posted_source = (int32_t)request->source,
+                                  .posted_tag = (int32_t)request->source_tag,
+                                  .returned = true,
+                                  .is_restored = true,
+                                  .has_request = true,
+                                  .has_posted = request->flags & REQUEST_HAS_POSTED};
+        /* A persistent collective was counted when it was made. */
+        if (request->traits & (TRAIT_SENDS | TRAIT_RECEIVES))
+            spool_calls_restore(calls, &made,
+                                (request->traits & TRAIT_PERSISTENT) &&
+                                    (request->flags & REQUEST_ACTIVE));
+    }
+}
+
+void digest_free(struct digest *digest)
+{
+    VEC_FREE(digest->tallies);
+    VEC_FREE(digest->totals);
+    VEC_FREE(digest->requests);
+    VEC_FREE(digest->bursts);
+    map_free(&digest->places);
+    map_free(&digest->request_places);
+}

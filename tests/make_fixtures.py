@@ -1,0 +1,47 @@
+"""Usage: python3 tests/make_fixtures.py tests/fixtures/version-N
+
+Records the fixtures of a new format version, with the build of scripts/test. It needs root, for a
+host name of its own. A released version's fixtures are never recorded again."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from harness import PREFIX, PROGRAMS, run
+
+WORK = Path("/tmp/example")
+RING = '<buffer enabled="yes"><size enabled="yes">1</size><circular enabled="yes"/></buffer>'
+JOBS = {
+    "finished": ("detail", "", "finished", 3),
+    "killed": ("detail", "", "killed", 3),
+    "ring": ("detail", RING, "finished", 500),
+    "bursts": ("bursts", "", "finished", 1000),
+    "profile": ("profile", "", "finished", 1000),
+}
+
+
+def record(destination, mode, elements, *arguments):
+    (WORK / "sysprof.xml").write_text(
+        f'<trace enabled="yes" initial-mode="{mode}">{elements}'
+        '<merge enabled="yes" keep-mpits="yes"/></trace>'
+    )
+    job = ["mpirun.mpich", "-n", 2, "sysprof-run", "-o", "trace", "-c", "sysprof.xml", "./example"]
+    as_node = ["unshare", "--uts", "sh", "-c", 'hostname node1; exec "$@"', "sh"]
+    run(*as_node, *job, *arguments, cwd=WORK, status=None)
+    run("sysprof-merge", WORK / "trace")
+    shutil.rmtree(destination, ignore_errors=True)
+    shutil.move(WORK / "trace", destination)
+    run("sysprof-export", "--format", "jsonl", "-o", destination / "expected.jsonl", destination)
+
+
+if __name__ == "__main__":
+    WORK.mkdir()
+    try:
+        for source in ("example.c", "scenario.h"):
+            shutil.copy(PROGRAMS / source, WORK)
+        shutil.copy(PREFIX / "include/sysprof-mpi.h", WORK)
+        run("mpicc.mpich", "-g", "-I.", "example.c", "-o", "example", cwd=WORK)
+        for name, job in JOBS.items():
+            record(Path(sys.argv[1], name).resolve(), *job)
+    finally:
+        shutil.rmtree(WORK)

@@ -1,0 +1,321 @@
+/* A rocprofiler-systems preset. The key "sysprof" holds the options that it has no key for. */
+#include "xml/dialects.h"
+
+#include "base/memory.h"
+#include "base/suggestion.h"
+#include "base/text.h"
+#include "config/values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What rocprofiler-systems takes when only the fill policy is given. */
+enum { DEFAULT_BUFFER_KB = 1024000 };
+
+/* A setting that matters only together with another. */
+struct given {
+    const struct node *node; /* NULL if it is not given */
+    bool is_on;
+    struct node copy;
+};
+
+struct state {
+    struct given tracing, profiling, time_output;
+    const struct node *path, *size, *policy, *events;
+    byte_vec counters;
+};
+
+static void note_switch(struct walk *walk, const struct node *node, struct given *given)
+{
+    given->copy = *node; /* it may stand for a section that was a bare value */
+    given->node = node->kind == NODE_NOTHING ? NULL : &given->copy;
+    given->is_on = walk_switch(walk, node);
+}
+
+static void note_tracing(struct walk *walk, const struct node *node)
+{
+    note_switch(walk, node, &((struct state *)walk->state)->tracing);
+}
+
+static void note_profiling(struct walk *walk, const struct node *node)
+{
+    note_switch(walk, node, &((struct state *)walk->state)->profiling);
+}
+
+static void note_time_output(struct walk *walk, const struct node *node)
+{
+    note_switch(walk, node, &((struct state *)walk->state)->time_output);
+}
+
+static void note_file_output(struct walk *walk, const struct node *node)
+{
+    if (node->kind != NODE_NOTHING && !walk_switch(walk, node))
+        source_skip(walk->source, walk_spot(walk, node));
+}
+
+static void note_path(struct walk *walk, const struct node *node)
+{
+    ((struct state *)walk->state)->path = walk_value(walk, node) ? node : NULL;
+}
+
+static void set_size(struct walk *walk, const struct node *node)
+{
+    int64_t size_kb;
+    if (!walk_number(walk, node, &size_kb) || !size_kb)
+        return;
+    ((struct state *)walk->state)->size = node;
+    walk_set_number(walk, node, "buffer/size",
+                    MIN(size_kb, INT64_C(1) << 40) * 1024 / BYTES_PER_EVENT, "");
+}
+
+/* Returns the keyword's place, or -1. */
+static int64_t choose(struct walk *walk, const struct node *node, const char *keywords)
+{
+    struct failure failure = {""};
+    const char *value = walk_value(walk, node);
+    int64_t choice = -1;
+    if (value && !value_parse_keyword(value, keywords, &choice, &failure))
+        source_error(walk->source, node->line, "%s: %s", walk->path, failure.text);
+    return choice;
+}
+
+static void set_policy(struct walk *walk, const struct node *node)
+{
+    int64_t choice = choose(walk, node, "discard ring_buffer=ring");
+    if (choice < 0)
+        return;
+    ((struct state *)walk->state)->policy = node;
+    walk_set(walk, node, choice ? "buffer/circular@enabled" : "buffer/discard@enabled", "yes");
+}
+
+static void set_timer(struct walk *walk, const struct node *node)
+{
+    int64_t choice = choose(walk, node, "realtime=real cputime=cpu");
+    if (choice >= 0)
+        walk_set(walk, node, "sampling@type", choice ? "prof" : "real");
+}
+
+static void set_window_clock(struct walk *walk, const struct node *node)
+{
+    int64_t choice = choose(
+        walk, node,
+        "realtime=CLOCK_REALTIME=CLOCK_MONOTONIC=CLOCK_MONOTONIC_RAW=CLOCK_BOOTTIME=monotonic=0=1 "
+        "cputime=CLOCK_PROCESS_CPUTIME_ID=process_cputime_id=2");
+    if (choice >= 0)
+        walk_set(walk, node, "trace-control/clock", choice ? "cpu" : "real");
+}
+
+static void add_counters(struct walk *walk, const struct node *node)
+{
+    struct state *state = walk->state;
+    const char *names = walk_value(walk, node);
+    state->events = state->events ? state->events : node;
+    bytes_printf(&state->counters, "%s,", names ? names : "");
+}
+
+static void switch_counters(struct walk *walk, const struct node *node)
+{
+    const char *value = walk_switch(walk, node) ? "yes" : "no";
+    walk_set(walk, node, "counters@enabled", value);
+    walk_set(walk, node, "counters/cpu@enabled", value);
+}
+
+static void switch_all_runtimes(struct walk *walk, const struct node *node)
+{
+    static const char *const options[] = {"mpi@enabled", "openmp@enabled", "kokkos@enabled",
+                                          "shmem@enabled"};
+    const char *value = walk_switch(walk, node) ? "yes" : "no";
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        walk_set(walk, node, options[i], value);
+}
+
+static void set_depth(struct walk *walk, const struct node *node)
+{
+    char depths[32];
+    int64_t depth;
+    if (!walk_number(walk, node, &depth) || !depth)
+        return;
+    text_format(depths, sizeof depths, "1-%" PRId64, depth);
+    walk_set(walk, node, "callers@enabled", "yes");
+    walk_set(walk, node, "callers/sampling", depths);
+}
+
+static void warn_unknown_option(struct walk *walk, const struct node *node,
+                                const struct option_table *table)
+{
+    struct suggestion suggestion = {.misspelt = node->name};
+    OPTION_EACH (option, *table)
+        if (!source_is_flooded(walk->source))
+            suggestion_offer(&suggestion, option->name, strlen(option->name));
+    source_warn(walk->source, node->line, "unknown key \"%.80s\" in %s%s", node->name, walk->path,
+                suggestion_phrase(&suggestion, "\"", "\""));
+}
+
+static const struct option_entry *find_own(const struct option_table *table, const char *key)
+{
+    OPTION_EACH (option, *table)
+        if (text_same_word(*option->name ? option->name : "text", key))
+            return option;
+    return NULL;
+}
+
+static void add_own_item(struct walk *walk, const struct node *node,
+                         const struct option_entry *list)
+{
+    void *item = walk_is_group(walk, node) ? memory_zeroed(1, list->items->struct_size) : NULL;
+    if (item)
+        options_set_defaults(list->items, item);
+    for (const struct node *child = node->children; item && child; child = child->next) {
+        const struct option_entry *field = find_own(list->items, child->name);
+        if (field)
+            walk_set_field(walk, child, list->name, field->name, item);
+        else
+            warn_unknown_option(walk, child, list->items);
+    }
+    source_add_item(walk->source, (struct spot){node->line, list->name}, list->name, item);
+    free(item);
+}
+
+/* They win over the other keys, wherever they stand. */
+static void apply_own_options(struct walk *walk, const struct node *node)
+{
+    text_format(walk->path, sizeof walk->path, "%s", node->name);
+    if (!walk_is_group(walk, node))
+        return;
+    NODE_EACH (child, node) {
+        const struct option_entry *option = find_own(&option_table, child->name);
+        if (!option)
+            warn_unknown_option(walk, child, &option_table);
+        else if (option->type == OPTION_LIST)
+            add_own_item(walk, child, option);
+        else if (walk_value(walk, child))
+            source_set(walk->source, (struct spot){child->line, option->name}, option->name,
+                       child->value);
+    }
+}
+
+static void set_at(struct walk *walk, const struct node *node, const char *spelling,
+                   const char *option, const char *value)
+{
+    source_set(walk->source, (struct spot){node->line, spelling}, option, value);
+}
+
+/* Either one on its own implies that the other is its opposite. */
+static void choose_mode(struct walk *walk, const struct given *tracing,
+                        const struct given *profiling)
+{
+    const struct node *node = tracing->node ? tracing->node : profiling->node;
+    bool traces = tracing->node ? tracing->is_on : !profiling->is_on;
+    bool profiles = profiling->node ? profiling->is_on : !traces;
+    const char *spelling = tracing->node ? "tracing.enabled" : "profiling.enabled";
+    if (node && (traces || profiles))
+        set_at(walk, node, spelling, "@initial-mode", traces ? "detail" : "profile");
+    else if (node)
+        set_at(walk, node, spelling, "mpi@enabled", "no");
+}
+
+static void finish(struct walk *walk)
+{
+    struct state *state = walk->state;
+    char events[32];
+    choose_mode(walk, &state->tracing, &state->profiling);
+    if (state->path) {
+        set_at(walk, state->path, "output.path", "storage/trace-directory",
+               state->time_output.is_on ? "" : state->path->value);
+        if (state->time_output.is_on)
+            set_at(walk, state->path, "output.path", "storage/final-directory", state->path->value);
+    }
+    text_format(events, sizeof events, "%d", DEFAULT_BUFFER_KB / BYTES_PER_EVENT * 1024);
+    if (state->size && !state->policy)
+        set_at(walk, state->size, "tracing.buffer_size_kb", "buffer/discard@enabled", "yes");
+    if (state->policy && !state->size)
+        set_at(walk, state->policy, "tracing.fill_policy", "buffer/size", events);
+    if (state->events) {
+        struct counter_set set;
+        struct spot spot = {state->events->line, "hardware_counters.papi_events"};
+        const struct option_table *fields = option_find(&option_table, "counters/cpu/set")->items;
+        options_set_defaults(fields, &set);
+        source_set_field(walk->source, spot, option_find(fields, ""), &set,
+                         bytes_as_text(&state->counters));
+        source_add_item(walk->source, spot, "counters/cpu/set", *set.names ? &set : NULL);
+    }
+    VEC_FREE(state->counters);
+    NODE_EACH (child, walk->root)
+        if (text_same_word(child->name, "sysprof"))
+            apply_own_options(walk, child);
+}
+
+static const struct rule rules[] = {
+    RULE("metadata|$schema|sysprof|sysprof_origins", HARMLESS),
+
+    OWN("tracing.enabled", note_tracing),
+    RULE("tracing.legacy", SKIPPED),
+    RULE("tracing.backend", SKIPPED, .detail = "inprocess"),
+    OWN("tracing.buffer_size_kb", set_size),
+    OWN("tracing.fill_policy", set_policy),
+    RULE("tracing.flush_period_ms", UNLESS_ZERO, "buffer/flush-period", "ms"),
+    RULE("tracing.region", NAMES, "trace-control/regions"),
+
+    OWN("profiling.enabled", note_profiling),
+    RULE("profiling.flat_profile", HARMLESS), /* totals are always by call site */
+
+    RULE("sampling.enabled", VALUE, "sampling@enabled"),
+    OWN("sampling.timer", set_timer),
+    RULE("sampling.frequency_hz", HERTZ, "sampling@period"),
+    RULE("sampling.delay_sec", VALUE, "sampling@delay"),
+    RULE("sampling.duration_sec", VALUE, "sampling@duration"),
+    RULE("sampling.cpus", NAMES, "system@cpus"),
+    RULE("sampling.gpus", NAMES, "gpu@devices"),
+    RULE("sampling.overflow_event", VALUE, "sampling@overflow-event"),
+    RULE("sampling.ainics", SKIPPED, .detail = "none"),
+
+    RULE("domains.gpu.enabled", VALUE, "gpu@enabled"),
+    RULE("domains.gpu.metrics", SET, "gpu@nvml"),
+    RULE("domains.gpu.metrics.busy|usage|utilization", MEMBER, "gpu@nvml", "busy"),
+    RULE("domains.gpu.metrics.mem_usage|memory", MEMBER, "gpu@nvml", "mem_usage"),
+    RULE("domains.gpu.metrics.power", MEMBER, "gpu@nvml", "power"),
+    RULE("domains.gpu.metrics.temp|temperature", MEMBER, "gpu@nvml", "temp"),
+    RULE("domains.gpu.metrics.all", MEMBER, "gpu@nvml", "busy,mem_usage,power,temp"),
+    RULE("domains.gpu.metrics.vcn_activity|jpeg_activity|xgmi|pcie|sdma_usage", SKIPPED),
+    RULE("domains.gpu.sampling_rate_hz", HERTZ, "gpu@nvml-period"),
+    RULE("domains.gpu.process_sampling_freq", HERTZ, "system@period"),
+    RULE("domains.gpu.process_sampling_duration", VALUE, "gpu@nvml-duration"),
+    RULE("domains.gpu.unified_memory_profiling", VALUE, "gpu@unified-memory"),
+    RULE("domains.gpu.ainic", SKIPPED),
+    RULE("domains.rocm", SKIPPED),
+    RULE("domains.cpu.enabled", VALUE, "system@enabled"),
+    RULE("domains.cpu.cpu_freq_enabled", MEMBER, "system@cpu-metrics", "freq"),
+    RULE("domains.cpu.metrics", SET, "system@cpu-metrics"),
+    RULE("domains.cpu.metrics.freq|frequency|all", MEMBER, "system@cpu-metrics", "freq"),
+    RULE("domains.cpu.metrics.load|memory", HARMLESS),
+    RULE("domains.parallel.runtimes", SET),
+    RULE("domains.parallel.runtimes.mpi|mpip", VALUE, "mpi@enabled"),
+    RULE("domains.parallel.runtimes.openmp|omp|ompt", VALUE, "openmp@enabled"),
+    RULE("domains.parallel.runtimes.kokkos|kokkosp", VALUE, "kokkos@enabled"),
+    RULE("domains.parallel.runtimes.shmem", VALUE, "shmem@enabled"),
+    OWN("domains.parallel.runtimes.all", switch_all_runtimes),
+    RULE("domains.parallel.runtimes.rccl|rcclp|ucx", SKIPPED),
+
+    OWN("hardware_counters.enabled", switch_counters),
+    OWN("hardware_counters.papi_events", add_counters, .repeats = true),
+    RULE("hardware_counters.papi_multiplexing", VALUE, "counters/cpu@multiplex"),
+    RULE("hardware_counters.rocm_events|gpu_perf_counters", SKIPPED),
+
+    OWN("output.path", note_path),
+    OWN("output.time_output", note_time_output),
+    RULE("output.use_pid|rocpd_output|unified_memory_output_path", SKIPPED),
+    OWN("output.file_output", note_file_output),
+    RULE("causal", SKIPPED),
+
+    RULE("advanced.trace_delay_sec", VALUE, "trace-control/delay"),
+    RULE("advanced.trace_duration_sec", VALUE, "trace-control/duration"),
+    RULE("advanced.trace_periods", NAMES, "trace-control/periods"),
+    OWN("advanced.trace_period_clock_id", set_window_clock),
+    OWN("advanced.max_depth", set_depth),
+    RULE("advanced.network_interface", VALUE, "system@network-interface"),
+    RULE("advanced.collapse_threads|cpu_affinity|verbose|debug|timemory_components", SKIPPED),
+    {0},
+};
+
+const struct dialect rocprof_dialect = {
+    .rules = rules, .is_json = true, .state_size = sizeof(struct state), .finish = finish};
