@@ -14,9 +14,13 @@ struct clock_bounds clock_bounds_start(uint32_t clocks, int64_t end_ns)
     uint32_t cells = MAX_CELLS;
     while (cells > MIN_CELLS && (uint64_t)cells * clocks * SENDERS_A_CELL > MAX_SLOTS)
         cells /= 2;
-    uint32_t *places = memory_zeroed((size_t)cells * clocks * SENDERS_A_CELL, sizeof *places);
-    return (struct clock_bounds){
-        clocks, places ? cells : 0, cells / ((double)end_ns + 1), places, {0}};
+    size_t slots = (size_t)cells * clocks * SENDERS_A_CELL;
+    uint32_t *places = memory_zeroed(slots + cells, sizeof *places);
+    return (struct clock_bounds){.clocks = clocks,
+                                 .cells = places ? cells : 0,
+                                 .cells_per_ns = cells / ((double)end_ns + 1),
+                                 .places = places,
+                                 .held_places = places ? places + slots : NULL};
 }
 
 static int compare_flights(const struct clock_bound *ours, const struct clock_bound *theirs)
@@ -26,19 +30,45 @@ static int compare_flights(const struct clock_bound *ours, const struct clock_bo
     return order ? order : COMPARE(ours->from, theirs->from);
 }
 
+static uint32_t cell_at(const struct clock_bounds *bounds, int64_t ns)
+{
+    return (uint32_t)MIN((double)ns * bounds->cells_per_ns, bounds->cells - 1);
+}
+
+static void keep_if_quicker(clock_bound_vec *list, uint32_t *place, const struct clock_bound *bound)
+{
+    struct clock_bound *kept = VEC_AT(*list, *place);
+    if (!kept && VEC_PUSH(*list, *bound))
+        *place = (uint32_t)list->count;
+    else if (kept && compare_flights(bound, kept) < 0)
+        *kept = *bound;
+}
+
 void clock_bounds_offer(struct clock_bounds *bounds, uint32_t from, int64_t sent_ns, uint32_t to,
                         int64_t received_ns)
 {
-    uint32_t cell = MIN((uint32_t)((double)received_ns * bounds->cells_per_ns), bounds->cells - 1);
+    uint32_t cell = cell_at(bounds, received_ns);
     uint32_t slot = (cell * bounds->clocks + to) * SENDERS_A_CELL + from % SENDERS_A_CELL;
-    struct clock_bound bound = {from, to, sent_ns, received_ns, slot, false};
-    uint32_t *place =
-        &bounds->places[(to * bounds->cells + cell) * SENDERS_A_CELL + from % SENDERS_A_CELL];
-    struct clock_bound *kept = VEC_AT(bounds->list, *place);
-    if (!kept && VEC_PUSH(bounds->list, bound))
-        *place = (uint32_t)bounds->list.count;
-    else if (kept && compare_flights(&bound, kept) < 0)
-        *kept = bound;
+    keep_if_quicker(
+        &bounds->list,
+        &bounds->places[(to * bounds->cells + cell) * SENDERS_A_CELL + from % SENDERS_A_CELL],
+        &(struct clock_bound){from, to, sent_ns, received_ns, slot, false});
+}
+
+void clock_bounds_hold(struct clock_bounds *bounds, struct clock_bound bound)
+{
+    keep_if_quicker(&bounds->held, &bounds->held_places[cell_at(bounds, bound.received_ns)],
+                    &bound);
+}
+
+void clock_bounds_release(struct clock_bounds *bounds, bool are_true)
+{
+    VEC_EACH (bound, bounds->held) {
+        bounds->held_places[cell_at(bounds, bound->received_ns)] = 0;
+        if (are_true)
+            clock_bounds_offer(bounds, bound->from, bound->sent_ns, bound->to, bound->received_ns);
+    }
+    bounds->held.count = 0;
 }
 
 static int compare_slots(const void *left, const void *right)
@@ -75,4 +105,5 @@ void clock_bounds_free(struct clock_bounds *bounds)
     free(bounds->places);
     bounds->places = NULL;
     VEC_FREE(bounds->list);
+    VEC_FREE(bounds->held);
 }

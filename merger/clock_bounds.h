@@ -19,6 +19,8 @@ struct clock_bounds {
     double cells_per_ns;
     uint32_t *places; /* 1 + the position in `list`, by receiving clock, cell and sender */
     clock_bound_vec list;
+    clock_bound_vec held;  /* of one pair of clocks: the quickest of each cell so far */
+    uint32_t *held_places; /* 1 + the position there, by cell */
 };
 
 struct clock_bounds clock_bounds_start(uint32_t clocks, int64_t end_ns);
@@ -31,6 +33,11 @@ static inline void clock_bounds_add(struct clock_bounds *bounds, uint32_t from, 
     if (from != to && bounds->cells)
         clock_bounds_offer(bounds, from, sent_ns, to, received_ns);
 }
+
+/* The same, for a flight that may yet turn out to be mistaken. All that are held at one time must
+ * be between the same two clocks. */
+void clock_bounds_hold(struct clock_bounds *bounds, struct clock_bound bound);
+void clock_bounds_release(struct clock_bounds *bounds, bool are_true);
 
 /* Worker 0 ends with everyone's, the earliest first. */
 void clock_bounds_gather(struct clock_bounds *bounds, struct team *team);

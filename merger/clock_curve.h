@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,6 +18,14 @@ struct clock_curve {
 static inline size_t clock_curve_size(size_t intervals)
 {
     return sizeof(struct clock_curve) + (intervals + 1) * sizeof(double);
+}
+
+static inline bool clock_curve_is_level(const struct clock_curve *curve)
+{
+    for (size_t i = 1; i <= curve->intervals; i++)
+        if (curve->knots[i] != curve->knots[0])
+            return false;
+    return true;
 }
 
 /* What to add at that time. The curve may be NULL. */

@@ -196,9 +196,9 @@ static void add_to_model(const struct fit *fit, size_t rank, struct clock_model 
     const struct rank_clock *clock = &fit->clocks[rank], *reference = reference_of(fit, rank);
     int64_t start_ns = rank_clock_apply(clock, own->first_ticks);
     if (clock->number == model->clocks.count)
-        VEC_PUSH(model->clocks,
-                 (struct job_clock){start_ns, clock->method == CLOCK_PROBED, clock->error_ns,
-                                    clock->measured_until_ns, NULL});
+        VEC_PUSH(model->clocks, (struct job_clock){start_ns, clock->method == CLOCK_PROBED,
+                                                   clock->has_closing_probe, clock->error_ns,
+                                                   clock->measured_until_ns, false, NULL});
     if (memory_ran_out())
         return;
     struct job_clock *shared = &model->clocks.items[clock->number];

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "proto/validate.h"
 
-enum { WINDOWS = 8, MAX_PASSES = 64 };
+enum { MAX_WINDOWS = 8, MAX_PASSES = 64 };
 #define NO_PATH SET_MAX_TIME_NS
 
 static int64_t without_curve(const struct job_clock *clock, int64_t ns)
@@ -73,6 +73,7 @@ static void measure_window(struct clock_model *model, const edge_vec *edges, str
         struct job_clock *clock = &model->clocks.items[i];
         /* The sum, since the two chains are from different moments. */
         int64_t error_ns = chains[i].out_ns + chains[i].back_ns;
+        clock->is_loose |= error_ns >= NO_PATH && chains[i].latest_ns;
         if (error_ns >= NO_PATH)
             continue;
         clock->error_ns = MAX(clock->error_ns, error_ns + contradiction_ns);
@@ -80,20 +81,23 @@ static void measure_window(struct clock_model *model, const edge_vec *edges, str
     }
 }
 
-void clock_model_measure(struct clock_model *model)
+void clock_model_measure(struct clock_model *model, size_t cells)
 {
+    int64_t windows = (int64_t)MAX(1, MIN(cells / 2, MAX_WINDOWS));
     struct chains *chains = memory_zeroed(model->clocks.count, sizeof *chains);
     edge_vec edges = {0};
     int64_t end_ns = 0;
     VEC_EACH (bound, model->bounds)
         end_ns = MAX(end_ns, with_curve(model, bound->to, bound->received_ns));
-    for (size_t i = 1; i < model->clocks.count; i++)
+    for (size_t i = 1; i < model->clocks.count; i++) {
         model->clocks.items[i].error_ns = model->clocks.items[i].measured_until_ns = UNKNOWN;
-    for (int window = 0; chains && window < WINDOWS; window++) {
+        model->clocks.items[i].is_loose = false;
+    }
+    for (int64_t window = 0; chains && window < windows; window++) {
         edges.count = 0;
         VEC_EACH (bound, model->bounds) {
             int64_t time_ns = MAX(0, with_curve(model, bound->to, bound->received_ns));
-            if (time_ns / (end_ns / WINDOWS + 1) == window)
+            if (time_ns / (end_ns / windows + 1) == window)
                 VEC_PUSH(edges, (struct edge){bound->from, bound->to,
                                               clock_model_flight(model, bound), time_ns});
         }

@@ -7,9 +7,10 @@
 
 struct job_clock {
     int64_t start_ns; /* its first record */
-    bool is_probed;
+    bool is_probed, has_closing_probe;
     int64_t error_ns, measured_until_ns; /* UNKNOWN if nothing ties it to the reference */
-    struct clock_curve *curve;           /* NULL while it needs none */
+    bool is_loose; /* in some stretch, its traffic does not tie it to the reference both ways */
+    struct clock_curve *curve; /* NULL while it needs none */
 };
 
 struct clock_model {
@@ -28,8 +29,9 @@ int64_t clock_model_flight(const struct clock_model *model, const struct clock_b
  * they were, if there is no need or it would help little. */
 bool clock_model_refine(struct clock_model *model, size_t most_intervals);
 
-/* Sets each clock's error_ns and measured_until_ns from the bounds. */
-void clock_model_measure(struct clock_model *model);
+/* Sets each clock's error_ns, measured_until_ns and is_loose from the bounds, which were picked
+ * from that many cells of time. */
+void clock_model_measure(struct clock_model *model, size_t cells);
 
 void clock_model_free(struct clock_model *model);
 

@@ -1,6 +1,8 @@
 /* Finds curves that meet the bounds. Each bound is a linear inequality over four knots, and is met
  * in turn by the least move of those, again and again. That starts with straight lines, and doubles
- * the knots only while some bound is still broken, so a clock that merely drifts stays straight. */
+ * the knots only while some bound is still broken, so a clock that merely drifts stays straight.
+ * With traffic in one direction, nothing stops a few long pieces from overshooting, so such a clock
+ * is also tried with the shortest pieces. */
 #include "merger/clock_model.h"
 
 #include "base/memory.h"
@@ -29,7 +31,8 @@ struct search {
     int64_t span_ns;
     size_t intervals, stride;
     double *knots;
-    bool moves_offsets; /* of the clocks that have no probe, and nothing else */
+    const struct job_clock *clocks;
+    enum { MOVE_ALL, MOVE_UNPROBED_OFFSETS, MOVE_LOOSE } freedom;
 };
 
 struct lever {
@@ -43,10 +46,11 @@ ALWAYS_INLINE struct lever lever_of(const struct search *search, struct end end)
     size_t knot = MIN((size_t)(int64_t)place, search->intervals - 1);
     double *knots = search->knots + end.clock * search->stride + knot;
     double share = place - (double)knot, shift_ns = knots[0] + (knots[1] - knots[0]) * share;
-    if (end.clock == 0 ||
-        (search->moves_offsets && search->model->clocks.items[end.clock].is_probed))
+    const struct job_clock *clock = &search->clocks[end.clock];
+    if (end.clock == 0 || (search->freedom == MOVE_UNPROBED_OFFSETS && clock->is_probed) ||
+        (search->freedom == MOVE_LOOSE && !clock->is_loose))
         return (struct lever){knots, {0, 0}, shift_ns};
-    share = search->moves_offsets ? 0.5 : share;
+    share = search->freedom == MOVE_UNPROBED_OFFSETS ? 0.5 : share;
     return (struct lever){knots, {1 - share, share}, shift_ns};
 }
 
@@ -173,20 +177,65 @@ static double total_violation_ns(const struct clock_model *model)
     return total_ns;
 }
 
-static void search_knots(struct search *search, size_t most_intervals)
+static double least_flight_of(const struct clock_model *model)
 {
-    int64_t probe_ns = search->model->quickest_probe_ns;
-    double least_flight_ns = probe_ns ? (double)MIN(probe_ns, MOST_FLIGHT_NS) : UNPROBED_FLIGHT_NS;
-    list_inequalities(search);
-    if (!search->inequalities.count)
-        return;
+    int64_t probe_ns = model->quickest_probe_ns;
+    return probe_ns ? (double)MIN(probe_ns, MOST_FLIGHT_NS) : UNPROBED_FLIGHT_NS;
+}
+
+static void search_knots(struct search *search)
+{
+    double least_flight_ns = least_flight_of(search->model);
     VEC_EACH (clock, search->model->clocks)
-        search->moves_offsets |= !clock->is_probed && clock > search->model->clocks.items;
-    if (search->moves_offsets && fit_level(search, least_flight_ns))
+        if (!clock->is_probed && clock > search->model->clocks.items)
+            search->freedom = MOVE_UNPROBED_OFFSETS;
+    if (search->freedom == MOVE_UNPROBED_OFFSETS && fit_level(search, least_flight_ns))
         return;
-    search->moves_offsets = false;
-    while (!fit_level(search, least_flight_ns) && 2 * search->intervals <= most_intervals)
+    search->freedom = MOVE_ALL;
+    while (!fit_level(search, least_flight_ns) && 2 * search->intervals < search->stride)
         double_knots(search);
+}
+
+static void make_curves(const struct search *search, struct clock_model *trial)
+{
+    double lift_ns = find_lift(search);
+    for (size_t i = 0; i < trial->clocks.count; i++) {
+        free(trial->clocks.items[i].curve);
+        trial->clocks.items[i].curve = make_curve(search, i, lift_ns);
+    }
+}
+
+/* How far the loose clocks are moved where they have traffic, in all. */
+static double total_loose_shift_ns(const struct search *search)
+{
+    double total_ns = 0;
+    VEC_EACH (inequality, search->inequalities) {
+        double shift_ns =
+            lever_of(search, inequality->to).shift_ns - lever_of(search, inequality->from).shift_ns;
+        if (search->clocks[inequality->from.clock].is_loose ||
+            search->clocks[inequality->to.clock].is_loose)
+            total_ns += MAX(shift_ns, -shift_ns);
+    }
+    return total_ns;
+}
+
+/* True if the loose clocks make do with much less than they were given. */
+static bool refit_loose_clocks(struct search *search, struct clock_model *trial)
+{
+    clock_model_measure(trial, search->stride - 1);
+    VEC_EACH (clock, trial->clocks)
+        clock->is_loose &= clock->is_probed; /* the others have no line to go back to */
+    double before_ns = total_loose_shift_ns(search);
+    if (before_ns == 0)
+        return false;
+    while (2 * search->intervals < search->stride)
+        double_knots(search);
+    for (size_t i = 0; i < trial->clocks.count; i++)
+        if (trial->clocks.items[i].is_loose)
+            memset(search->knots + i * search->stride, 0, search->stride * sizeof *search->knots);
+    search->freedom = MOVE_LOOSE;
+    fit_level(search, least_flight_of(trial));
+    return total_loose_shift_ns(search) < 0.9 * before_ns;
 }
 
 bool clock_model_refine(struct clock_model *model, size_t most_intervals)
@@ -198,14 +247,19 @@ bool clock_model_refine(struct clock_model *model, size_t most_intervals)
     struct clock_model trial = {.bounds = model->bounds,
                                 .quickest_probe_ns = model->quickest_probe_ns};
     search.knots = memory_zeroed(model->clocks.count * search.stride, sizeof *search.knots);
-    bool helps = search.knots && VEC_RESERVE(trial.clocks, model->clocks.count);
+    list_inequalities(&search);
+    bool helps =
+        search.knots && search.inequalities.count && VEC_RESERVE(trial.clocks, model->clocks.count);
     if (helps) {
-        search_knots(&search, most_intervals);
-        double lift_ns = find_lift(&search);
-        for (size_t i = 0; i < model->clocks.count; i++) {
-            trial.clocks.items[trial.clocks.count++] = model->clocks.items[i];
-            trial.clocks.items[i].curve = make_curve(&search, i, lift_ns);
+        VEC_EACH (clock, model->clocks) {
+            trial.clocks.items[trial.clocks.count] = *clock;
+            trial.clocks.items[trial.clocks.count++].curve = NULL;
         }
+        search.clocks = trial.clocks.items;
+        search_knots(&search);
+        make_curves(&search, &trial);
+        if (refit_loose_clocks(&search, &trial))
+            make_curves(&search, &trial);
         helps = total_violation_ns(&trial) < 0.7 * before_ns;
     }
     if (helps) {

@@ -76,6 +76,27 @@ static void take_clocks(struct merge *merge, struct cursor in)
     map_free(&places);
 }
 
+/* A loose clock that had to be bent is known to stray, by nobody knows how much. */
+static void state_errors(struct merge *merge)
+{
+    struct clock_model *model = &merge->job_clocks->model;
+    size_t loose = 0;
+    clock_model_measure(model, merge->draft.bounds.cells);
+    VEC_EACH (clock, model->clocks) {
+        bool is_bent = clock->curve && !clock_curve_is_level(clock->curve);
+        if (clock->is_loose && (is_bent || !clock->has_closing_probe)) {
+            clock->error_ns = UNKNOWN;
+            loose++;
+        }
+    }
+    if (loose)
+        merge_warn(
+            merge, WARN_NOTE,
+            "for part of the run, the traffic of %zu of the %zu clocks went only one way, which "
+            "does not show their drift; times compare between those nodes only roughly",
+            loose, model->clocks.count);
+}
+
 static bool judge_bounds(struct merge *merge, bool may_change)
 {
     struct clock_model *model = &merge->job_clocks->model;
@@ -85,7 +106,7 @@ static bool judge_bounds(struct merge *merge, bool may_change)
     bool has_changed = may_change && clock_model_refine(model, merge->draft.bounds.cells);
     merge->start_unix_ns -= (uint64_t)clock_curve_at(model->clocks.items->curve, 0);
     if (!has_changed)
-        clock_model_measure(model);
+        state_errors(merge);
     return has_changed;
 }
 

@@ -5,6 +5,8 @@
 
 #include "merger/merge.h"
 
+#define NO_CLOCK UINT32_MAX
+
 struct rank_place {
     uint32_t node, clock; /* the clock is NO_CLOCK for a missing rank */
 };

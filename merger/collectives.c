@@ -77,11 +77,11 @@ static bool left_sooner(const struct arrival *ours, const struct arrival *theirs
 }
 
 /* Nobody left before the last had come, and everybody came before the first had left. */
-static void bound_clocks(struct clock_bounds *bounds, const struct meeting *meeting)
+static void bound_by_all(struct clock_bounds *bounds, const struct meeting *meeting)
 {
     const struct arrival *last = meeting->last, *first_out = NULL;
     VEC_EACH (arrival, meeting->arrivals) {
-        if (arrival->clock == NO_CLOCK)
+        if (arrival->role != ROLE_HOLDS_ALL)
             return;
         if (arrival->end_ns != UNKNOWN && left_sooner(arrival, first_out))
             first_out = arrival;
@@ -93,6 +93,31 @@ static void bound_clocks(struct clock_bounds *bounds, const struct meeting *meet
             clock_bounds_add(bounds, arrival->clock, arrival->begin_ns, first_out->clock,
                              first_out->end_ns);
     }
+}
+
+static void bound_by_root(struct clock_bounds *bounds, const struct meeting *meeting,
+                          const struct arrival *root)
+{
+    VEC_EACH (arrival, meeting->arrivals) {
+        if (arrival->role == ROLE_AWAITS_ROOT && arrival->end_ns != UNKNOWN)
+            clock_bounds_add(bounds, root->clock, root->begin_ns, arrival->clock, arrival->end_ns);
+        if (arrival->role == ROLE_FEEDS_ROOT && root->end_ns != UNKNOWN)
+            clock_bounds_add(bounds, arrival->clock, arrival->begin_ns, root->clock, root->end_ns);
+    }
+}
+
+static void bound_clocks(struct clock_bounds *bounds, const struct meeting *meeting)
+{
+    const struct arrival *root = NULL;
+    size_t roots = 0;
+    VEC_EACH (arrival, meeting->arrivals) {
+        roots += arrival->role == ROLE_ROOT;
+        root = arrival->role == ROLE_ROOT ? arrival : root;
+    }
+    if (roots == 1)
+        bound_by_root(bounds, meeting, root);
+    else
+        bound_by_all(bounds, meeting);
 }
 
 static void compare_meeting(struct merge *merge, struct meeting *meeting)

@@ -19,8 +19,9 @@
 enum {
     LEAST_MB = 8,
     MOST_MB = 64,
-    SYMBOLS_MB = 64,       /* for one rank's reading of debug information */
-    FILE_BYTES_A_BYTE = 4, /* of scratch files and the set, for each of the spool */
+    SYMBOLS_MB = 64,                  /* for one rank's reading of debug information */
+    FILE_BYTES_A_BYTE = 4,            /* of scratch files and the set, for each of the spool */
+    MEMORY_BYTES_A_DEFINED_BYTE = 12, /* a rank's communicators are all in memory at once */
     SLURM_MARGIN_S = 30,
     /* Up to these, a merge is over before it could matter. */
     QUICK_BYTES = 256 << 10,
@@ -52,9 +53,12 @@ static bool is_in_memory(const char *directory)
 }
 
 /* The node's ranks all merge at once. */
-static bool memory_suffices(const struct merge_request *request, int64_t spool_bytes)
+static bool memory_suffices(const struct merge_request *request, int64_t spool_bytes,
+                            uint64_t definition_bytes)
 {
-    int64_t ranks = MIN(host_local_ranks(), request->job->ranks), mb = request->memory_mb;
+    int64_t ranks = MIN(host_local_ranks(), request->job->ranks);
+    int64_t mb =
+        request->memory_mb + (int64_t)(MEMORY_BYTES_A_DEFINED_BYTE * definition_bytes >> 20);
     if (is_in_memory(request->scratch_directory) || is_in_memory(request->output_directory))
         mb += FILE_BYTES_A_BYTE * spool_bytes >> 20;
     return free_memory_bytes() >> 20 >= ranks * mb + SYMBOLS_MB;
@@ -78,7 +82,7 @@ static void set_deadline(struct merge_request *request, struct transport *transp
 }
 
 bool merge_in_job(struct transport *transport, const struct spool_job *job, const char *directory,
-                  struct failure *failure)
+                  uint64_t definition_bytes, struct failure *failure)
 {
     char spool[PATH_MAX], staging[PATH_MAX];
     file_join(spool, directory, SPOOL_DIRECTORY);
@@ -90,7 +94,7 @@ bool merge_in_job(struct transport *transport, const struct spool_job *job, cons
                                     .scratch_directory = is_staged ? staging : directory,
                                     .removes_spool = !job->settings.keep_spool,
                                     .memory_mb = memory_needed_mb(job, spool_bytes)};
-    if (!transport->all(transport, memory_suffices(&request, spool_bytes)))
+    if (!transport->all(transport, memory_suffices(&request, spool_bytes, definition_bytes)))
         return fail(failure, "too little memory is free");
     set_deadline(&request, transport, spool_bytes);
     struct merge_result result = {0};

@@ -1,5 +1,7 @@
 #include "merger/matching.h"
 
+#include "base/hash.h"
+
 /* UNKNOWN for any. */
 static int32_t sender_of(const struct endpoint *endpoint)
 {
@@ -9,13 +11,6 @@ static int32_t sender_of(const struct endpoint *endpoint)
 static int32_t tag_of(const struct endpoint *endpoint)
 {
     return (int32_t)endpoint->tag;
-}
-
-static bool covers(const struct endpoint *wildcard, const struct endpoint *other)
-{
-    return wildcard->channel.comm == other->channel.comm &&
-           (sender_of(wildcard) == UNKNOWN || sender_of(wildcard) == sender_of(other)) &&
-           (tag_of(wildcard) == UNKNOWN || tag_of(wildcard) == tag_of(other));
 }
 
 static void put_wait(struct matcher *matcher, const struct endpoint *endpoint, bool is_send,
@@ -98,20 +93,50 @@ static void note_lateness(struct matcher *matcher, const struct endpoint *send,
     }
 }
 
+static uint64_t pattern_of(const struct endpoint *endpoint, int32_t sender, int32_t tag)
+{
+    return hash_add(hash_add(0, endpoint->channel.comm), key_pair((uint32_t)sender, (uint32_t)tag));
+}
+
+/* Chains those of one pattern through their site_key, which a receive does not use. */
+static void chain_wildcards(struct matcher *matcher)
+{
+    for (size_t place = (size_t)(matcher->wildcards_end - matcher->wildcards); place; place--) {
+        struct endpoint *wildcard = &matcher->wildcards[place - 1];
+        uint64_t pattern = pattern_of(wildcard, sender_of(wildcard), tag_of(wildcard));
+        if (wildcard->bytes != BYTES_AS_SENT)
+            continue;
+        wildcard->site_key = map_get(&matcher->next_wildcards, pattern);
+        map_put(&matcher->next_wildcards, pattern, place);
+    }
+}
+
 /* A send that no known receive took may have gone to a wildcard that we never saw complete. Such
  * a wildcard is marked by a size of its own. */
 static bool offer_to_wildcards(struct matcher *matcher, const struct endpoint *send,
                                uint64_t latest_order)
 {
-    for (struct endpoint *wildcard = matcher->wildcards; wildcard < matcher->wildcards_end;
-         wildcard++) {
-        if (wildcard->bytes != BYTES_AS_SENT || !covers(wildcard, send))
-            continue;
-        wildcard->bytes = UNKNOWN;
-        matcher->is_in_doubt |= wildcard->order < latest_order;
-        return true;
+    const uint64_t patterns[] = {pattern_of(send, UNKNOWN, tag_of(send)),
+                                 pattern_of(send, sender_of(send), UNKNOWN),
+                                 pattern_of(send, UNKNOWN, UNKNOWN)};
+    uint64_t first = UINT64_MAX, pattern = 0;
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        uint64_t place = map_get(&matcher->next_wildcards, patterns[i]);
+        if (place && place < first) {
+            first = place;
+            pattern = patterns[i];
+        }
     }
-    return false;
+    if (first == UINT64_MAX)
+        return false;
+    struct endpoint *wildcard = &matcher->wildcards[first - 1];
+    if (wildcard->site_key)
+        map_put(&matcher->next_wildcards, pattern, wildcard->site_key);
+    else
+        map_remove(&matcher->next_wildcards, pattern);
+    wildcard->bytes = UNKNOWN;
+    matcher->is_in_doubt |= wildcard->order < latest_order;
+    return true;
 }
 
 static int compare_channels(const struct channel *left, const struct channel *right)
@@ -131,7 +156,10 @@ static const struct bundle_reader *first_for(const struct endpoint_stream *strea
 static void note_flight(struct matcher *matcher, const struct endpoint *send, uint32_t clock,
                         const struct endpoint *receive)
 {
+    struct clock_bounds *bounds = &matcher->merge->draft.bounds;
+    uint32_t own_clock = matcher->entry->clock.number;
     if (!channels_match(&matcher->channel, &send->channel)) {
+        clock_bounds_release(bounds, true);
         matcher->channel = send->channel;
         matcher->send_thread = send->post_thread;
         matcher->receive_thread = receive->post_thread;
@@ -140,9 +168,9 @@ static void note_flight(struct matcher *matcher, const struct endpoint *send, ui
     matcher->receive_order = receive->order;
     matcher->has_many_threads |= matcher->send_thread != send->post_thread ||
                                  matcher->receive_thread != receive->post_thread;
-    if (!matcher->has_many_threads)
-        clock_bounds_add(&matcher->merge->draft.bounds, clock, send->time_ns,
-                         matcher->entry->clock.number, receive->time_ns);
+    if (!matcher->has_many_threads && bounds->cells && clock != own_clock)
+        clock_bounds_hold(bounds, (struct clock_bound){clock, own_clock, send->time_ns,
+                                                       receive->time_ns, 0, false});
 }
 
 void settle_pair(struct matcher *matcher, const struct endpoint *send, uint32_t clock,
@@ -175,6 +203,12 @@ void settle_unknown(struct matcher *matcher, const struct endpoint *endpoint, bo
 
 void settle_receive(struct matcher *matcher, const struct endpoint *receive, bool has_partner)
 {
+    /* Its send went past the tracer, and so may have any before it: that would shift the pairs. */
+    if (receive->state == ENDPOINT_DONE && matcher->merge->has_every_call &&
+        channels_match(&matcher->channel, &receive->channel)) {
+        matcher->lacks_sends = true;
+        clock_bounds_release(&matcher->merge->draft.bounds, false);
+    }
     note_wait(matcher, receive, false, has_partner);
     if (receive->state == ENDPOINT_DONE || (!has_partner && receive->state != ENDPOINT_PROBE))
         add_message(matcher, NULL, receive);
@@ -222,10 +256,19 @@ void match_rank(struct matching *matching, struct rank_entry *entry)
         matcher.wildcards_end = wildcard + 1;
     }
     entry->moved_receives = entry->longest_move_ns = 0;
+    if (matcher.wildcards)
+        chain_wildcards(&matcher);
     pair_endpoints(matching, &matcher);
+    clock_bounds_release(&merge->draft.bounds, true);
+    map_free(&matcher.next_wildcards);
     for (struct endpoint *wildcard = matcher.wildcards; wildcard < matcher.wildcards_end;
          wildcard++)
         settle_receive(&matcher, wildcard, wildcard->bytes != BYTES_AS_SENT);
+    if (matcher.lacks_sends)
+        merge_warn(merge, WARN_LOSS,
+                   "rank %u received more messages than were seen being sent, as when a library "
+                   "calls PMPI_Send, so those like them may be paired with a later send",
+                   entry->rank);
     if (matcher.is_in_doubt)
         merge_warn(merge, WARN_LOSS,
                    "rank %u never learnt the sender of a wildcard receive, so later messages "

@@ -16,7 +16,8 @@ struct matcher {
     struct rank_entry *entry;
     uint32_t rank;
     struct endpoint *wildcards, *wildcards_end; /* this rank's */
-    bool is_in_doubt;
+    struct map next_wildcards; /* by pattern: 1 + the place of the first that is free */
+    bool is_in_doubt, lacks_sends;
 
     /* Of the last pair. */
     struct channel channel;

@@ -55,9 +55,11 @@ struct merge {
     struct block_store blocks;
     uint64_t saved_bytes; /* the start of the scratch file holds the readers */
     bool pairs_by_class;  /* some ring has wrapped, so channels are classes of tags; see digest.h */
+    bool has_every_call;  /* no rank's record is missing, damaged, cut short or still growing */
     struct draft draft;
 
-    byte_vec clock_evidence, object_claims, site_claims;
+    struct shuffle object_claims;
+    byte_vec clock_evidence, site_claims;
     struct job_clocks *job_clocks; /* on worker 0 */
     VEC(struct clock_curve *) curves;
     struct map site_places; /* key to 1 + its place in site_keys */
@@ -98,6 +100,8 @@ static inline struct rank_entry *merge_entry_of(const struct merge *merge, uint3
 {
     return &merge->ranks.items[rank - merge->ranks.items[0].rank];
 }
+
+struct sorter_setup merge_sorter_setup(struct merge *merge, size_t record_size, size_t key_words);
 
 /* For the progress line. The activity counts up merge->work_done. */
 void merge_begin_activity(struct merge *merge, const char *activity, uint64_t total);

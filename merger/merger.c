@@ -1,6 +1,7 @@
 #include "merger/merge.h"
 
 #include "merger/clocks.h"
+#include "merger/objects.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,7 +16,7 @@ _Static_assert(sizeof(struct arrival) <= SHUFFLE_MAX_RECORD_SIZE, "it is shuffle
 _Static_assert(sizeof(struct sorted_message) <= SORTER_MAX_WORDS * sizeof(record_word),
                "it is sorted");
 
-static struct sorter_setup setup_for(struct merge *merge, size_t record_size, size_t key_words)
+struct sorter_setup merge_sorter_setup(struct merge *merge, size_t record_size, size_t key_words)
 {
     return (struct sorter_setup){.record_size = record_size,
                                  .key_words = key_words,
@@ -35,19 +36,20 @@ static void start_draft(struct merge *merge)
 {
     struct team *team = &merge->team;
     struct draft *draft = &merge->draft;
-    struct sorter_setup bundles = setup_for(merge, sizeof(struct bundle), BUNDLE_KEY_WORDS);
-    struct sorter_setup patches = setup_for(merge, sizeof(struct patch), PATCH_KEY_WORDS);
+    struct sorter_setup bundles =
+        merge_sorter_setup(merge, sizeof(struct bundle), BUNDLE_KEY_WORDS);
+    struct sorter_setup patches = merge_sorter_setup(merge, sizeof(struct patch), PATCH_KEY_WORDS);
     bundles.has_payload = true;
     *draft = (struct draft){
         .sends = shuffle_start(team, bundles),
         .receives = shuffle_start(team, bundles),
-        .arrivals =
-            shuffle_start(team, setup_for(merge, sizeof(struct arrival), ARRIVAL_KEY_WORDS)),
+        .arrivals = shuffle_start(
+            team, merge_sorter_setup(merge, sizeof(struct arrival), ARRIVAL_KEY_WORDS)),
         .patches = shuffle_start(team, patches),
         .send_bundler = {.shuffle = &draft->sends, .ranks = merge->job->ranks},
         .receive_bundler = {.shuffle = &draft->receives, .ranks = merge->job->ranks},
-        .messages =
-            sorter_start(setup_for(merge, sizeof(struct sorted_message), MESSAGE_KEY_WORDS)),
+        .messages = sorter_start(
+            merge_sorter_setup(merge, sizeof(struct sorted_message), MESSAGE_KEY_WORDS)),
         .late_senders = sorter_start(patches),
     };
     merge->blocks.index.count = 0;
@@ -88,7 +90,7 @@ static void free_merge(struct merge *merge)
     free_draft(&merge->draft);
     block_store_free(&merge->blocks);
     clocks_free(merge);
-    VEC_FREE(merge->object_claims);
+    shuffle_free(&merge->object_claims);
     VEC_FREE(merge->site_claims);
     map_free(&merge->site_places);
     VEC_FREE(merge->site_keys);
@@ -152,6 +154,7 @@ bool merge_run(struct transport *transport, const struct merge_request *request,
         .job = request->job,
         .progress = transport->worker == 0 ? progress_start() : (struct progress){0},
     };
+    objects_start_claims(&merge);
     bool done = run_phase(&merge, open_scratch) && run_phase(&merge, survey_ranks) &&
                 run_phase(&merge, fit_clocks) && run_phase(&merge, name_objects) &&
                 make_drafts(&merge) && publish_set(&merge, result);

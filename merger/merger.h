@@ -33,7 +33,8 @@ bool merge_run(struct transport *transport, const struct merge_request *request,
 
 /* Inside MPI_Finalize, with one worker for each rank. */
 typedef bool merge_in_job_function(struct transport *transport, const struct spool_job *job,
-                                   const char *directory, struct failure *failure);
+                                   const char *directory, uint64_t definition_bytes,
+                                   struct failure *failure);
 merge_in_job_function merge_in_job EXPORTED(merge_in_job);
 
 #endif

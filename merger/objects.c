@@ -1,5 +1,6 @@
 /* Members make the objects of one parent and membership in the same order, so each can compute the
- * same key alone. The worker of the lowest member turns keys into small numbers. */
+ * same key alone. The claims of one key meet on a worker that the key picks. Only the first of them
+ * goes on to the worker of the lowest member, which turns keys into small numbers. */
 #include "merger/objects.h"
 
 #include "base/hash.h"
@@ -9,14 +10,21 @@
 
 enum { NUMBERED_KINDS = OBJECT_WINDOW + 1 };
 
+enum { CLAIM_KEY_WORDS = 2, NAME_SIZE = 256 };
+
+/* What it is sorted by changes with each step. Its name follows, with a NUL. */
 struct claim {
-    uint32_t leader, rank, place, kind;
+    uint64_t order[CLAIM_KEY_WORDS];
     uint64_t key;
-    const char *name;
-    uint64_t number;
-    const struct claim *first; /* of the same key */
+    uint32_t leader, rank, place, kind;
+    uint32_t number, is_first;
+    uint64_t name_size;
 };
-typedef VEC(struct claim) claim_vec;
+
+struct named_claim {
+    struct claim claim;
+    char name[NAME_SIZE];
+};
 
 static uint64_t group_hash(const struct spool_group *group)
 {
@@ -54,25 +62,50 @@ static uint64_t object_key(const struct spool_definitions *definitions,
     return hash_add(key, map_count(seen, key));
 }
 
-static void put_claim(byte_vec *out, const struct claim *claim)
+static struct shuffle start_shuffle(struct merge *merge)
 {
-    bytes_put(out, claim, offsetof(struct claim, name));
-    bytes_put_number(out, claim->number);
-    bytes_put_text(out, claim->name);
+    struct sorter_setup setup = merge_sorter_setup(merge, sizeof(struct claim), CLAIM_KEY_WORDS);
+    setup.has_payload = true;
+    return shuffle_start(&merge->team, setup);
 }
 
-/* The names stay in `bytes`. */
-static void take_claims(const byte_vec *bytes, claim_vec *claims)
+static const char *name_of(const struct claim *claim)
 {
-    claims->count = 0;
-    for (struct cursor in = cursor_over(bytes->items, bytes->count); cursor_has_more(&in);) {
-        struct claim claim = {0};
-        cursor_copy(&in, &claim, offsetof(struct claim, name));
-        claim.number = cursor_number(&in);
-        claim.name = cursor_text(&in);
-        if (!in.bad)
-            VEC_PUSH(*claims, claim);
-    }
+    return (const char *)(claim + 1);
+}
+
+static void send_claim(struct shuffle *shuffle, uint32_t worker, struct claim claim,
+                       const char *name)
+{
+    size_t length = strnlen(name, NAME_SIZE - 1);
+    claim.name_size = (length + sizeof(record_word)) / sizeof(record_word) * sizeof(record_word);
+    struct claim *record = shuffle_place(shuffle, worker, sizeof claim + claim.name_size);
+    if (!record)
+        return;
+    *record = claim;
+    memset(record + 1, 0, claim.name_size);
+    memcpy(record + 1, name, length);
+}
+
+/* The one that carries the key's number comes before all others. */
+static void send_by_key(struct shuffle *shuffle, struct claim claim, const char *name)
+{
+    claim.order[0] = claim.key;
+    claim.order[1] = claim.is_first ? 0 : 1 + key_pair(claim.rank, claim.place);
+    send_claim(shuffle, (uint32_t)((claim.key >> 1) % shuffle->team->workers), claim, name);
+}
+
+static void send_to_rank(struct merge *merge, struct shuffle *shuffle, uint32_t rank,
+                         struct claim claim, const char *name)
+{
+    claim.order[0] = rank;
+    claim.order[1] = key_pair(claim.rank, claim.place);
+    send_claim(shuffle, merge_worker_of(merge, rank), claim, name);
+}
+
+void objects_start_claims(struct merge *merge)
+{
+    merge->object_claims = start_shuffle(merge);
 }
 
 void objects_claim(struct merge *merge, struct rank_entry *entry,
@@ -92,69 +125,46 @@ void objects_claim(struct merge *merge, struct rank_entry *entry,
         entry->objects[place].number = UNKNOWN;
         /* With a definition lost, the order of making is in doubt. */
         if (is_valid && leader < merge->job->ranks && (!definitions->incomplete || is_world))
-            put_claim(&merge->object_claims,
-                      &(struct claim){.leader = leader,
-                                      .rank = entry->rank,
-                                      .place = place,
-                                      .kind = object->kind,
-                                      .key = is_world ? 0 : keys[place],
-                                      .name = object->name ? object->name : ""});
+            send_by_key(&merge->object_claims,
+                        (struct claim){.leader = leader,
+                                       .rank = entry->rank,
+                                       .place = place,
+                                       .kind = object->kind,
+                                       .key = is_world ? 0 : keys[place]},
+                        object->name ? object->name : "");
     }
     map_free(&seen);
     free(keys);
 }
 
-static int compare_by_rank(const void *left, const void *right)
+/* The first claim of each key takes the first name given. The others wait in `rest`. */
+static void pick_first_claims(struct merge *merge, struct shuffle *firsts, struct shuffle *rest)
 {
-    const struct claim *ours = left, *theirs = right;
-    return COMPARE(key_pair(ours->rank, ours->place), key_pair(theirs->rank, theirs->place));
-}
-
-static int compare_by_leader(const void *left, const void *right)
-{
-    int order =
-        COMPARE(((const struct claim *)left)->leader, ((const struct claim *)right)->leader);
-    return order ? order : compare_by_rank(left, right);
-}
-
-/* Sends each claim to the worker of its leader or of its rank. `bytes` keeps the names. */
-static void move_claims(struct merge *merge, claim_vec *claims, bool to_leader, byte_vec *bytes)
-{
-    parcel_vec outgoing = {0};
-    VEC_SORT(*claims, to_leader ? compare_by_leader : compare_by_rank);
-    VEC_EACH (claim, *claims)
-        put_claim(
-            parcel_for(&outgoing, merge_worker_of(merge, to_leader ? claim->leader : claim->rank)),
-            claim);
-    bytes->count = 0;
-    team_exchange(&merge->team, &outgoing, bytes);
-    take_claims(bytes, claims);
-}
-
-/* Numbers from 0 within this worker. The first claim of each key takes the first name given. */
-static void number_claims(claim_vec *claims, uint64_t counts[NUMBERED_KINDS])
-{
-    struct map first_by_key = {0};
-    VEC_SORT(*claims, compare_by_leader);
-    VEC_EACH (claim, *claims) {
-        uint64_t found = map_get(&first_by_key, claim->key);
-        struct claim *first = found ? &claims->items[found - 1] : claim;
-        if (!found) {
-            map_put(&first_by_key, claim->key, (uint64_t)(claim - claims->items) + 1);
-            claim->number = claim->key ? counts[claim->kind]++ : 0;
+    struct sorter *claims = &merge->object_claims.arrived;
+    shuffle_deliver(&merge->object_claims);
+    while (sorter_first(claims) && merge_goes_on(merge)) {
+        struct named_claim first = {*(const struct claim *)sorter_first(claims), ""};
+        for (const struct claim *claim;
+             (claim = sorter_first(claims)) && claim->key == first.claim.key; sorter_drop(claims)) {
+            if (!*first.name)
+                memcpy(first.name, name_of(claim), claim->name_size);
+            if (claim->order[1] != first.claim.order[1])
+                send_by_key(rest, *claim, "");
         }
-        claim->first = first;
-        claim->number = first->number;
-        if (!*first->name)
-            first->name = claim->name;
+        first.claim.is_first = true;
+        if (first.claim.key)
+            send_to_rank(merge, &firsts[first.claim.kind], first.claim.leader, first.claim,
+                         first.name);
+        else
+            send_by_key(rest, first.claim, first.name);
     }
-    map_free(&first_by_key);
+    shuffle_free(&merge->object_claims);
 }
 
 /* Turns this worker's counts into the numbers that it starts from. */
 static void find_starts(struct team *team, uint64_t counts[NUMBERED_KINDS])
 {
-    uint64_t next[NUMBERED_KINDS] = {[OBJECT_COMMUNICATOR] = 1};
+    uint64_t next[NUMBERED_KINDS] = {[OBJECT_COMMUNICATOR] = 1}; /* 0 is the world */
     byte_vec bytes = {0};
     parcel_vec answers = {0};
     bytes_put(&bytes, counts, sizeof next);
@@ -172,29 +182,56 @@ static void find_starts(struct team *team, uint64_t counts[NUMBERED_KINDS])
     VEC_FREE(bytes);
 }
 
+static void number_first_claims(struct merge *merge, struct shuffle *firsts, struct shuffle *rest)
+{
+    uint64_t next[NUMBERED_KINDS];
+    for (int kind = 0; kind < NUMBERED_KINDS; kind++) {
+        shuffle_deliver(&firsts[kind]);
+        next[kind] = firsts[kind].arrived.total;
+    }
+    find_starts(&merge->team, next);
+    for (int kind = 0; kind < NUMBERED_KINDS; kind++) {
+        struct sorter *claims = &firsts[kind].arrived;
+        for (const struct claim *first; (first = sorter_first(claims)) && merge_goes_on(merge);
+             sorter_drop(claims)) {
+            struct claim numbered = *first;
+            numbered.number = (uint32_t)next[kind]++;
+            send_by_key(rest, numbered, name_of(first));
+        }
+        shuffle_free(&firsts[kind]);
+    }
+}
+
+static void answer_claims(struct merge *merge, struct shuffle *claims, struct shuffle *answers)
+{
+    uint32_t number = 0;
+    shuffle_deliver(claims);
+    for (const struct claim *claim;
+         (claim = sorter_first(&claims->arrived)) && merge_goes_on(merge);
+         sorter_drop(&claims->arrived)) {
+        struct claim answer = *claim;
+        answer.number = number = claim->is_first ? claim->number : number;
+        send_to_rank(merge, answers, answer.rank, answer, name_of(claim));
+    }
+    shuffle_free(claims);
+    shuffle_deliver(answers);
+}
+
 void name_objects(struct merge *merge)
 {
-    claim_vec claims = {0};
-    byte_vec bytes = {0};
-    uint64_t counts[NUMBERED_KINDS] = {0};
-    take_claims(&merge->object_claims, &claims);
-    move_claims(merge, &claims, true, &bytes);
-    VEC_FREE(merge->object_claims);
-    number_claims(&claims, counts);
-    find_starts(&merge->team, counts);
-    VEC_EACH (claim, claims) {
-        claim->number += claim->key ? counts[claim->kind] : 0;
-        claim->leader = claim->first->rank; /* on the way back: the rank that describes it */
+    struct shuffle firsts[NUMBERED_KINDS] = {start_shuffle(merge), start_shuffle(merge)};
+    struct shuffle claims = start_shuffle(merge), answers = start_shuffle(merge);
+    pick_first_claims(merge, firsts, &claims);
+    number_first_claims(merge, firsts, &claims);
+    answer_claims(merge, &claims, &answers);
+    for (const struct claim *answer;
+         (answer = sorter_first(&answers.arrived)) && merge_goes_on(merge);
+         sorter_drop(&answers.arrived)) {
+        struct named_object *named = &merge_entry_of(merge, answer->rank)->objects[answer->place];
+        named->number = (int32_t)answer->number;
+        named->is_described_here = answer->is_first;
+        if (*name_of(answer))
+            named->name = memory_copy_text(name_of(answer));
     }
-    move_claims(merge, &claims, false, &bytes);
-
-    VEC_EACH (claim, claims) {
-        struct named_object *named = &merge_entry_of(merge, claim->rank)->objects[claim->place];
-        named->number = (int32_t)claim->number;
-        named->is_described_here = claim->leader == claim->rank;
-        if (named->is_described_here && *claim->name)
-            named->name = memory_copy_text(claim->name);
-    }
-    VEC_FREE(claims);
-    VEC_FREE(bytes);
+    shuffle_free(&answers);
 }

@@ -5,6 +5,8 @@
 #include "merger/merge.h"
 #include "spool/definitions.h"
 
+void objects_start_claims(struct merge *merge);
+
 /* Before name_objects, for each rank in turn. */
 void objects_claim(struct merge *merge, struct rank_entry *entry,
                    const struct spool_definitions *definitions);

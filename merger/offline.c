@@ -103,6 +103,8 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
         spool_staging_collect(spool, &job);
     if (processes)
         processes->all(processes, true); /* others may be collecting our ranks' files */
+    else if (request->has_collectors)
+        spool_staging_await(spool, &job);
 
     struct work work = {
         .request = {.job = &job,
@@ -124,4 +126,13 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
     else
         run_on_threads(MIN(threads, workers_allowed()), run_worker, &work);
     return work.done;
+}
+
+void merge_collect_only(const char *directory)
+{
+    char spool[PATH_MAX];
+    struct spool_job job;
+    if (file_join(spool, directory, SPOOL_DIRECTORY) &&
+        spool_job_read(&job, spool, &(struct failure){""}) == JOB_READ)
+        spool_staging_collect(spool, &job);
 }

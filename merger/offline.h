@@ -12,8 +12,12 @@ struct offline_request {
     int64_t memory_mb;
     const char *synchronization;
     bool keeps_intact_set, removes_spool;
+    bool has_collectors; /* other processes are running merge_collect_only */
 };
 
 bool merge_offline(const struct offline_request *request, struct merge_result *result);
+
+/* For a process that a launcher started, and that takes no part: brings its node's files home. */
+void merge_collect_only(const char *directory);
 
 #endif

@@ -100,6 +100,21 @@ static uint32_t worker_of_meeting(const struct team *team, const struct operatio
     return (uint32_t)(((operation->sequence >> 1) + batch) % team->workers);
 }
 
+static enum arrival_role role_in(const struct operation *operation, uint32_t rank)
+{
+    bool has_root =
+        operation->style == COLLECTIVE_FANS_OUT || operation->style == COLLECTIVE_FANS_IN;
+    if (has_root && (uint32_t)operation->world_peer == rank)
+        return ROLE_ROOT;
+    if (operation->style == COLLECTIVE_BARRIER)
+        return ROLE_HOLDS_ALL;
+    if (operation->bytes <= 0 || operation->style == COLLECTIVE_OTHER)
+        return ROLE_FREE;
+    if (!has_root)
+        return ROLE_HOLDS_ALL;
+    return operation->style == COLLECTIVE_FANS_OUT ? ROLE_AWAITS_ROOT : ROLE_FEEDS_ROOT;
+}
+
 static void end_collective(struct rank_input *input, const struct operation *operation,
                            const struct timeline *call)
 {
@@ -109,9 +124,6 @@ static void end_collective(struct rank_input *input, const struct operation *ope
     /* Not all members meet in a neighbourhood's, and a persistent one's starts have no numbers. */
     if ((operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT)) || size < 2)
         return;
-    bool holds_all = !members->remote.size &&
-                     (operation->style == COLLECTIVE_BARRIER ||
-                      (operation->style == COLLECTIVE_ALL_TO_ALL && operation->bytes > 0));
     struct arrival *arrival = shuffle_place(
         &draft->arrivals, worker_of_meeting(&input->merge->team, operation, size), sizeof *arrival);
     if (!arrival)
@@ -127,7 +139,8 @@ static void end_collective(struct rank_input *input, const struct operation *ope
         .rank = input->rank,
         .thread = call ? call->ref.thread : 0,
         .source = operation->style == COLLECTIVE_FANS_OUT ? operation->world_peer : UNKNOWN,
-        .clock = holds_all ? input->entry->clock.number : NO_CLOCK,
+        .clock = input->entry->clock.number,
+        .role = members->remote.size ? ROLE_FREE : role_in(operation, input->rank),
     };
     draft->last_traffic_ns = MAX(draft->last_traffic_ns, arrival->end_ns);
 }

@@ -47,9 +47,6 @@ enum endpoint_state {
     ENDPOINT_PROBE,   /* it looks at the next message, and leaves it */
 };
 
-/* In place of a clock's number, for a time that says nothing about the clocks. */
-#define NO_CLOCK UINT32_MAX
-
 /* One side of a message. */
 struct endpoint {
     struct channel channel;
@@ -73,6 +70,15 @@ struct bundle {
 };
 enum { BUNDLE_KEY_WORDS = 4 };
 
+/* What MPI promises of a member's place in time. */
+enum arrival_role {
+    ROLE_FREE,
+    ROLE_HOLDS_ALL, /* nobody leaves before everybody has come */
+    ROLE_ROOT,
+    ROLE_AWAITS_ROOT,
+    ROLE_FEEDS_ROOT,
+};
+
 /* One rank's entry into a collective, and the call in which it waited for its end. */
 struct arrival {
     uint64_t sequence, number;
@@ -81,7 +87,7 @@ struct arrival {
     uint32_t rank;
     int32_t thread;
     int32_t source; /* the root, if the data come from there; else UNKNOWN */
-    uint32_t clock; /* NO_CLOCK if a rank may leave before another has come */
+    uint32_t clock : 29, role : 3;
 };
 enum { ARRIVAL_KEY_WORDS = 2 };
 

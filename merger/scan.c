@@ -166,6 +166,15 @@ static void write_threads(struct rank_input *input, span_vec *losses)
         qsort(index->items + first, index->count - first, sizeof *index->items, compare_threads);
 }
 
+static bool ends_with_its_rank(const struct rank_input *input)
+{
+    const struct spool_reader *reader = &input->reader;
+    const struct spool_status *status = &reader->header.status;
+    bool was_stopped =
+        input->definitions.gaps.count && !VEC_LAST(input->definitions.gaps).end_ticks;
+    return !was_stopped && !status->loss_errno && (status->final_length || reader->found_buffers);
+}
+
 static void scan_rank(struct rank_input *input)
 {
     struct merge *merge = input->merge;
@@ -176,6 +185,7 @@ static void scan_rank(struct rank_input *input)
     write_threads(input, &losses);
     write_gaps(merge, input, &losses, entry->end_ns);
     scan_samples(input);
+    merge->has_every_call &= !losses.count && !entry->is_running && ends_with_its_rank(input);
     VEC_FREE(losses);
 
     int64_t anchor_ns = rank_time(input, input->definitions.last_anchor.monotonic_ns);
@@ -195,6 +205,7 @@ void scan_ranks(struct merge *merge)
 {
     byte_vec damage = {0};
     bool none_is_present = true, none_has_started = true;
+    merge->has_every_call = true;
     merge_begin_activity(
         merge, merge->curves.count ? "reading again, with better clocks" : "reading the calls",
         merge->spool_bytes);
@@ -209,10 +220,12 @@ void scan_ranks(struct merge *merge)
         bool is_damaged = failed(&input.reader.damage);
         if (is_damaged)
             bytes_put_text(&damage, input.reader.damage.text);
+        merge->has_every_call &= entry->present && !is_damaged;
         none_is_present &= !entry->present;
         none_has_started &= !entry->present || (entry->init_end_ns == UNKNOWN && !is_damaged);
         rank_input_close(&input);
     }
+    merge->has_every_call = team_all(&merge->team, merge->has_every_call);
     /* Inside MPI_Init, the ranks are still making their files. */
     bool is_starting =
         !team_all(&merge->team, none_is_present) && team_all(&merge->team, none_has_started);

@@ -20,7 +20,7 @@ static int compare_peers(const void *left, const void *right)
     return COMPARE(((const struct parcel *)left)->peer, ((const struct parcel *)right)->peer);
 }
 
-static void free_parcels(parcel_vec *parcels)
+void parcels_free(parcel_vec *parcels)
 {
     VEC_EACH (parcel, *parcels)
         VEC_FREE(parcel->bytes);
@@ -32,11 +32,11 @@ void team_exchange(struct team *team, parcel_vec *outgoing, byte_vec *received)
     parcel_vec incoming = {0};
     if (!team->transport->exchange(team->transport, outgoing, &incoming))
         fail(&team->failure, "the workers could not exchange their data");
-    free_parcels(outgoing);
+    parcels_free(outgoing);
     VEC_SORT(incoming, compare_peers);
     VEC_EACH (parcel, incoming)
         bytes_put(received, parcel->bytes.items, parcel->bytes.count);
-    free_parcels(&incoming);
+    parcels_free(&incoming);
 }
 
 static void send_copy(parcel_vec *outgoing, uint64_t worker, const byte_vec *bytes)

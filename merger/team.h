@@ -39,6 +39,7 @@ uint64_t team_greatest(struct team *team, uint64_t value);
 
 /* The parcel for `worker`, made if the last one in the list is for another. */
 byte_vec *parcel_for(parcel_vec *parcels, uint32_t worker);
+void parcels_free(parcel_vec *parcels);
 
 /* Empties `outgoing`, and appends what was sent here to `received`, in the senders' order. */
 void team_exchange(struct team *team, parcel_vec *outgoing, byte_vec *received);

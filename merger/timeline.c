@@ -51,7 +51,9 @@ static enum collective_style style_of(const struct spool_function *function)
         has_plain_word(name, "alltoall"))
         return COLLECTIVE_ALL_TO_ALL;
     bool spreads = strcasestr(name, "bcast") || strcasestr(name, "scatter");
-    return spreads && (function->traits & TRAIT_ROOTED) ? COLLECTIVE_FANS_OUT : COLLECTIVE_OTHER;
+    if (!(function->traits & TRAIT_ROOTED))
+        return COLLECTIVE_OTHER;
+    return spreads ? COLLECTIVE_FANS_OUT : COLLECTIVE_FANS_IN;
 }
 
 static void work_out_kind(struct call_kind *kind, const struct rank_input *input,

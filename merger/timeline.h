@@ -9,6 +9,7 @@
 enum collective_style {
     COLLECTIVE_OTHER,
     COLLECTIVE_FANS_OUT,
+    COLLECTIVE_FANS_IN,
     COLLECTIVE_BARRIER,
     COLLECTIVE_ALL_TO_ALL, /* a barrier too, if it moves any data */
 };

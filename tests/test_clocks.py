@@ -20,17 +20,14 @@ def ahead():
     return prefix
 
 
+def clock_that(mpi, way):
+    library = mpi.build("wandering_clock.c", "-shared", "-fPIC", "-lm", "-ldl")
+    return f"LD_PRELOAD={library} WANDER={way}"
+
+
 @pytest.fixture
-def drifting():
-    """The variables that make a clock gain 100 ppm."""
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
-    if not library:
-        pytest.skip("libfaketime is not installed")
-    return f"LD_PRELOAD={library} FAKETIME='+0 x1.0001'"
-
-
-def wandering(mpi):
-    return f"LD_PRELOAD={mpi.build('wandering_clock.c', '-shared', '-fPIC', '-lm', '-ldl')}"
+def drifting(mpich):
+    return clock_that(mpich, "drifts")
 
 
 def trace_apart(mpich, ahead, variables, *arguments, host="other", merge=KEEP):
@@ -85,6 +82,8 @@ def test_probes_recover_a_planted_offset_and_drift(mpich, ahead, drifting):
     (clock,) = trace.records("clock", node="other")
     assert skew_left_ns(trace) < 2000
     assert clock["drift_ppm"] == pytest.approx(-100, abs=4) and 0 < clock["error_ns"] < 10**6
+    offset_ns = trace.records("clock", rank=0)[0]["offset_ns"] - clock["offset_ns"]
+    assert offset_ns == pytest.approx(1000 * 10**9, abs=10**5)
     assert len({s["node"] for s in trace.records("sample", metric="node.memory.used_bytes")}) == 2
 
     run("sysprof-merge", "--sync", "task", "trace")
@@ -93,7 +92,7 @@ def test_probes_recover_a_planted_offset_and_drift(mpich, ahead, drifting):
     assert Trace("trace").report["messages"]["received_before_sent"] == 1600
 
 
-@pytest.mark.parametrize("traffic", ["messages", "collectives"])
+@pytest.mark.parametrize("traffic", ["messages", "collectives", "rooted"])
 def test_a_killed_jobs_drift_is_found_from_its_traffic(mpich, ahead, drifting, traffic):
     trace = trace_apart(mpich, ahead, drifting, traffic, "killed")
     assert "finalize" not in trace.endings
@@ -105,15 +104,38 @@ def test_a_killed_jobs_drift_is_found_from_its_traffic(mpich, ahead, drifting, t
 
 @pytest.mark.parametrize("ending", ["finalize", "killed"])
 def test_a_clock_that_wanders_is_followed(mpich, ahead, ending):
-    trace = trace_apart(mpich, ahead, wandering(mpich), "messages", ending)
+    trace = trace_apart(mpich, ahead, clock_that(mpich, "swings"), "messages", ending)
     assert_causal(trace)
     (clock,) = trace.records("clock", rank=1)
     assert clock["method"] == "refined" and clock["bend_ns"] > 50_000
     assert skew_left_ns(trace) < 5000
 
 
+def test_one_way_traffic_moves_a_clock_no_further_than_it_must(mpich, ahead):
+    trace = trace_apart(mpich, ahead, clock_that(mpich, "swings"), "one_way")
+    assert trace.report["messages"]["received_before_sent"] == 0
+    flights = sorted(m["recv_ns"] - m["send_ns"] for m in trace.records("message"))
+    (clock,) = trace.records("clock", rank=1)
+    if clock["method"] == "refined":  # unless both probes fell in a trough
+        assert flights[len(flights) // 20] < 20_000 and flights[len(flights) // 2] < 150_000
+        assert clock["error_ns"] is None and "only one way" in trace.text
+    else:
+        assert flights[len(flights) // 2] < 150_000
+
+
+def test_a_killed_job_with_one_way_traffic_states_no_error_bound(mpich, ahead, drifting):
+    trace = trace_apart(mpich, ahead, drifting, "one_way", "killed")
+    assert trace.records("clock", rank=1)[0]["error_ns"] is None and "only one way" in trace.text
+
+
+def test_a_send_that_went_past_the_tracer_bends_no_clock(mpich, ahead):
+    trace = trace_apart(mpich, ahead, "", "one_way", "hidden")
+    assert trace.records("clock", rank=1)[0]["method"] == "probed" and skew_left_ns(trace) < 2000
+    assert "more messages than were seen being sent" in trace.text and not trace.report["complete"]
+
+
 def test_what_no_fit_can_mend_is_repaired_and_stated(mpich, ahead):
-    trace = trace_apart(mpich, ahead, wandering(mpich) + " JUMPS=1", "messages")
+    trace = trace_apart(mpich, ahead, clock_that(mpich, "jumps"), "messages")
     assert trace.report["messages"]["received_before_sent"] == 0
     assert_threads_run_forward(trace)
     ends = {pick(call, "rank", "id"): call["end_ns"] for call in trace.calls()}
@@ -126,7 +148,7 @@ def test_what_no_fit_can_mend_is_repaired_and_stated(mpich, ahead):
 
 def test_a_job_without_probes_is_aligned_by_its_messages(mpich, ahead, drifting):
     silent = '<merge enabled="no" synchronization="no"/>'
-    trace = trace_apart(mpich, ahead, drifting.replace("+0", "+500"), "messages", merge=silent)
+    trace = trace_apart(mpich, ahead, drifting + " WALL_AHEAD=500", "messages", merge=silent)
     run("sysprof-merge", "--sync", "node", "trace")
     assert_causal(trace)
     assert skew_left_ns(trace) < 5000 and min(call["begin_ns"] for call in trace.calls()) < 10**7

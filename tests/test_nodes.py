@@ -30,22 +30,29 @@ def test_a_kept_spool_comes_home_and_merges_under_srun(slurm, mpi):
     assert the_set("trace") == in_job
 
 
-def test_a_killed_jobs_files_are_collected_from_its_nodes(slurm, mpich):
+@pytest.mark.parametrize("interface", ["pmi2", "none"])
+def test_a_killed_jobs_files_are_collected_from_its_nodes(slurm, mpich, interface):
     command = ["sysprof-run", "-o", "trace", mpich.build("clocks.c"), "messages", "killed"]
     slurm.srun(mpich, 2, *command, env=staged(slurm.local), status=None)
     assert not list(Path("trace/spool").glob("rank-*"))
     assert str(slurm.local) in Trace("trace", status=3).report["warnings"][0]
 
-    slurm.srun(mpich, 2, "sysprof-merge", "trace", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    slurm.run("srun", f"--mpi={interface}", "-N2", "--ntasks-per-node=1", "sysprof-merge", "trace")
     assert Trace("trace").report["messages"]["matched"] == 3200 and not slurm.local_files()
 
 
 @pytest.mark.skipif(not EXTRAS, reason="it waits out half a minute: run scripts/test --all")
-def test_the_merge_stops_near_slurms_real_limit(slurm, mpich):
-    program = mpich.build("basic.c")
-    script = f"sleep 31; exec sysprof-run -o trace {program} ring 40000"
-    done = slurm.srun(mpich, 1, "--time=1", "sh", "-c", script)
+@pytest.mark.parametrize("allocation", [[], ["salloc", "--time=10"]], ids=["job", "step"])
+def test_the_merge_stops_near_slurms_real_limit(slurm, mpich, allocation):
+    script = f"sleep 31; exec sysprof-run -o trace {mpich.build('basic.c')} ring 40000"
+    done = slurm.run(*allocation, "srun", "--mpi=pmi2", "--time=1", "sh", "-c", script)
     assert "SLURM's time limit" in done.err and os.listdir("trace") == ["spool"]
+
+
+def test_ranks_that_are_told_to_stop_bring_their_files_home(slurm, mpich):
+    command = ["sysprof-run", "-o", "trace", mpich.build("endings.c"), "end", "reraised_term"]
+    slurm.srun(mpich, 1, *command, env=staged(slurm.local), status=None)
+    assert Trace("trace").endings == ["signal"] and not slurm.local_files()
 
 
 @pytest.mark.parametrize("ending", ["finalize", "exit", "killed"])

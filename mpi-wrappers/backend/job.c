@@ -43,7 +43,8 @@ static bool merge_together(bool *keeps_spool, struct failure *failure)
     if (!mpi.transport.all(&mpi.transport, merge && (job.rank > 0 || runtime_has_spool())) ||
         !merge)
         return fail(failure, "a rank cannot load the merger");
-    bool merged = merge(&mpi.transport, &job.plan.job, job.plan.directory, failure);
+    bool merged = merge(&mpi.transport, &job.plan.job, job.plan.directory,
+                        runtime_definition_bytes(), failure);
     if (merged && *settings->temporal_directory)
         *keeps_spool = mpi.transport.all(&mpi.transport, job.rank > 0 || runtime_has_spool());
     return merged;

@@ -67,6 +67,12 @@ long host_launcher_rank(void)
     return first_number_of(names, COUNT_OF(names), 0);
 }
 
+long host_launcher_size(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    return first_number_of(names, COUNT_OF(names), 1);
+}
+
 long host_local_ranks(void)
 {
     static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",

@@ -25,6 +25,9 @@ long host_variable_number(const char *variable, long otherwise);
 /* The rank that mpirun or srun gave this process; 0 if there was no launcher. */
 long host_launcher_rank(void);
 
+/* How many processes it started; 1 if there was none. */
+long host_launcher_size(void);
+
 /* How many ranks the launcher put on this node; if it does not say, the number of cores. */
 long host_local_ranks(void);
 

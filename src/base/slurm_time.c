@@ -10,11 +10,12 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 2000 };
+enum { PATIENCE_MS = 2000, ANSWER_SIZE = 64 };
 
 /* As in 1-02:03:04, 02:03:04 or 3:04. */
 static int64_t parse_duration(const char *text)
@@ -33,13 +34,11 @@ static int64_t parse_duration(const char *text)
     }
 }
 
-static pid_t start_squeue(long job, int out)
+static pid_t start_squeue(char *selection, char *format, int out)
 {
-    char id[32];
     pid_t child = -1;
     posix_spawn_file_actions_t actions;
-    text_format(id, sizeof id, "%ld", job);
-    char *words[] = {"squeue", "--noheader", "--format=%L", "--jobs", id, NULL};
+    char *words[] = {"squeue", "--noheader", selection, format, NULL};
     if (posix_spawn_file_actions_init(&actions) != 0)
         return -1;
     if (posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO) != 0 ||
@@ -50,34 +49,55 @@ static pid_t start_squeue(long job, int out)
     return child;
 }
 
-static int64_t ask_squeue(long job)
+/* Leaves `answer` as it is if there is none. */
+static void ask_squeue(char *selection, char *format, char answer[ANSWER_SIZE])
 {
-    char answer[64] = "";
     int ends[2];
     struct sigaction on_child;
     /* The application must not hear of a child that is not its own. */
     if (sigaction(SIGCHLD, NULL, &on_child) != 0 || on_child.sa_handler != SIG_DFL ||
         pipe2(ends, O_CLOEXEC) != 0)
-        return INT32_MAX;
-    pid_t child = start_squeue(job, ends[1]);
+        return;
+    pid_t child = start_squeue(selection, format, ends[1]);
     close(ends[1]);
     if (child > 0) {
         if (poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PATIENCE_MS) != 1 ||
-            read(ends[0], answer, sizeof answer - 1) < 0)
+            read(ends[0], answer, ANSWER_SIZE - 1) < 0)
             *answer = '\0';
         kill(child, SIGKILL);
         while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
             ;
     }
     close(ends[0]);
+}
+
+static int64_t job_seconds_left(long job)
+{
+    char selection[64], answer[ANSWER_SIZE] = "";
+    text_format(selection, sizeof selection, "--jobs=%ld", job);
+    ask_squeue(selection, "--format=%L", answer);
     return parse_duration(answer);
+}
+
+/* srun --time gives a step a limit of its own. */
+static int64_t step_seconds_left(long job, long step)
+{
+    char selection[64], answer[ANSWER_SIZE] = "";
+    text_format(selection, sizeof selection, "--steps=%ld.%ld", job, step);
+    ask_squeue(selection, "--format=%l %M", answer);
+    int64_t limit = parse_duration(answer), used = parse_duration(answer + strcspn(answer, " "));
+    return limit == INT32_MAX || used == INT32_MAX ? INT32_MAX : limit - used;
 }
 
 int64_t slurm_seconds_left(bool may_run_squeue)
 {
     long end = host_variable_number("SLURM_JOB_END_TIME", 0);
-    long job = host_variable_number("SLURM_JOB_ID", 0);
-    if (end > 0)
-        return MIN(end - time(NULL), INT32_MAX);
-    return job > 0 && may_run_squeue ? ask_squeue(job) : INT32_MAX;
+    long job = host_variable_number("SLURM_JOB_ID", 0),
+         step = host_variable_number("SLURM_STEP_ID", -1);
+    int64_t left = end > 0 ? MIN(end - time(NULL), INT32_MAX) : INT32_MAX;
+    if (job <= 0 || !may_run_squeue)
+        return left;
+    int64_t step_left = step < 0 ? INT32_MAX : step_seconds_left(job, step);
+    left = end > 0 ? left : job_seconds_left(job);
+    return MIN(left, step_left);
 }

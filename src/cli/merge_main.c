@@ -109,6 +109,8 @@ static int merge(struct offline_request *request)
     if (processes ? processes->worker != 0 : host_launcher_rank() != 0) {
         if (request->processes)
             merge_offline(request, &result);
+        else
+            merge_collect_only(request->directory);
         return EXIT_DONE;
     }
     if (!is_trace) {
@@ -117,6 +119,7 @@ static int merge(struct offline_request *request)
     }
     if (!has_spool)
         return report_merged_already(request->directory);
+    request->has_collectors = host_launcher_size() > 1;
     request->keeps_intact_set = has_intact_set(request->directory);
     if (!merge_offline(request, &result)) {
         log_message("%s", result.failure.text);

@@ -31,7 +31,7 @@ __attribute__((constructor)) static void register_exit_handler(void)
 
 INTERPOSED void _exit(int status)
 {
-    process_note_sudden_end(SPOOL_ENDED_EXIT, status & 0xff);
+    process_note_death(SPOOL_ENDED_EXIT, status & 0xff);
     /* Not through dlsym, which is unsafe in a signal handler and in a vfork child. */
     for (;;)
         syscall(SYS_exit_group, status);

@@ -272,6 +272,21 @@ void process_note_sudden_end(enum spool_ending ending, int code)
     spool_writer_try_flush(&traced_process.writer);
 }
 
+void process_note_death(enum spool_ending ending, int code)
+{
+    process_note_sudden_end(ending, code);
+    /* The scheduler may clean the node before anyone comes for the files. */
+    if (process_is_traced() && *traced_process.staging &&
+        spool_writer_try_freeze(&traced_process.writer))
+        spool_staging_empty(traced_process.staging, traced_process.spool_directory,
+                            traced_process.job_id, traced_process.rank);
+}
+
+uint64_t runtime_definition_bytes(void)
+{
+    return traced_process.definition_bytes;
+}
+
 void runtime_finish(void)
 {
     if (!process_is_traced() || traced_process.writer.state == WRITER_CLOSED)
@@ -280,6 +295,8 @@ void runtime_finish(void)
     define_anchor(clock_anchor_now());
     runtime_flush();
     stop_recording();
+    if (traced_process.writer.definitions.buffer)
+        traced_process.definition_bytes = traced_process.writer.definitions.buffer->position;
     spool_writer_close(&traced_process.writer);
     spool_writer_release(&traced_process.writer);
 }

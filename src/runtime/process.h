@@ -11,6 +11,7 @@ struct traced_process {
     pid_t pid; /* 0 until the first traced call; a forked child has another */
     uint32_t rank, ranks;
     struct settings settings; /* from PHASE_RECORDING on */
+    uint64_t definition_bytes;
     uint64_t job_id;
     char directory[PATH_MAX], spool_directory[PATH_MAX];
     char staging[PATH_MAX]; /* where its files are meanwhile; empty for the spool directory */
@@ -38,6 +39,9 @@ uint64_t process_heartbeat_period_ns(void);
 
 /* For a process that has no time to close its spool. A signal handler may call it. */
 void process_note_sudden_end(enum spool_ending ending, int code);
+
+/* The same, where the process is sure to end next. */
+void process_note_death(enum spool_ending ending, int code);
 
 /* Like runtime_finish, but it frees nothing and waits for no thread: exit may have been called by a
  * signal handler that interrupted malloc. */

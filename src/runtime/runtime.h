@@ -61,6 +61,9 @@ void runtime_set_paused(bool paused) EXPORTED(runtime_set_paused);
 /* Stops recording, and leaves the spool complete. */
 void runtime_finish(void) EXPORTED(runtime_finish);
 
+/* After that: about how much it has defined, such as communicators and pauses. */
+uint64_t runtime_definition_bytes(void) EXPORTED(runtime_definition_bytes);
+
 /* After that: moves the rank's files from the temporal-directory to the trace's, or drops them. */
 void runtime_unstage(bool is_needed) EXPORTED(runtime_unstage);
 

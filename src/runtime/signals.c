@@ -87,7 +87,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
             run_handler(number, info, context, &action);
     } else if (action.sa_handler == SIG_DFL ||
                (number == SIGSEGV && !(action.sa_flags & SA_ONSTACK) && !stack_has_room(context))) {
-        process_note_sudden_end(SPOOL_ENDED_SIGNAL, number);
+        process_note_death(SPOOL_ENDED_SIGNAL, number);
         step_aside(number, info, &by_default);
     } else if (number == SIGSEGV) {
         if (action.sa_flags & SA_RESETHAND) /* a crash reporter: we will not be asked again */

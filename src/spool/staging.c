@@ -117,19 +117,23 @@ static bool collect_rank(const struct spool_header *header, void *context)
     return true;
 }
 
-static bool rank_is_dead(const char *spool_directory, uint32_t rank)
+static bool read_header(const char *spool_directory, uint32_t rank, struct spool_header *header)
 {
     char path[PATH_MAX];
-    struct spool_header header;
     int fd = spool_rank_path(path, spool_directory, rank)
                  ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                  : -1;
     if (fd < 0)
         return false;
-    bool is_dead = file_read_at(fd, &header, sizeof header, 0) && spool_header_is_valid(&header) &&
-                   !spool_process_is_alive(&header);
+    bool is_valid = file_read_at(fd, header, sizeof *header, 0) && spool_header_is_valid(header);
     close(fd);
-    return is_dead;
+    return is_valid;
+}
+
+static bool rank_is_dead(const char *spool_directory, uint32_t rank)
+{
+    struct spool_header header;
+    return read_header(spool_directory, rank, &header) && !spool_process_is_alive(&header);
 }
 
 static void collect_buffers(const char *spool_directory, uint64_t job_id, int place)
@@ -159,4 +163,46 @@ void spool_staging_collect(const char *spool_directory, const struct spool_job *
                               &(struct collection){staging, spool_directory, job->id});
     for (int place = 1; place < SPOOL_BUFFER_PLACES; place++)
         collect_buffers(spool_directory, job->id, place);
+}
+
+static bool is_awaited(const char *spool_directory, const struct spool_job *job, uint32_t rank)
+{
+    char path[PATH_MAX];
+    struct spool_header header;
+    if (!read_header(spool_directory, rank, &header))
+        return *job->settings.temporal_directory;
+    return !header.status.final_length && header.status.buffers_place &&
+           spool_buffers_path(path, 0, spool_directory, job->id, rank) && access(path, F_OK) != 0;
+}
+
+static uint64_t directory_size(const char *path)
+{
+    uint64_t size = 0;
+    struct stat status;
+    DIR *directory = opendir(path);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (fstatat(dirfd(directory), entry->d_name, &status, 0) == 0)
+            size += (uint64_t)status.st_size;
+    if (directory)
+        closedir(directory);
+    return size;
+}
+
+void spool_staging_await(const char *spool_directory, const struct spool_job *job)
+{
+    enum { LOOK_US = 50000, LOOKS_OF_PATIENCE = 60 };
+    uint64_t size = directory_size(spool_directory);
+    for (uint32_t rank = 0, looks = 0; rank < job->ranks;) {
+        if (!is_awaited(spool_directory, job, rank)) {
+            rank++;
+            continue;
+        }
+        usleep(LOOK_US);
+        if (++looks % LOOKS_OF_PATIENCE)
+            continue;
+        uint64_t earlier_size = size;
+        size = directory_size(spool_directory);
+        if (size == earlier_size)
+            return;
+    }
 }

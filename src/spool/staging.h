@@ -25,4 +25,7 @@ bool spool_staging_empty(const char *staging, const char *spool_directory, uint6
 /* Moves whatever the job's dead ranks left on this node into the spool directory, if it can. */
 void spool_staging_collect(const char *spool_directory, const struct spool_job *job);
 
+/* Gives other nodes a moment to do the same. It returns once they are done, or make no progress. */
+void spool_staging_await(const char *spool_directory, const struct spool_job *job);
+
 #endif

@@ -314,12 +314,18 @@ void spool_writer_flush(struct spool_writer *writer, unsigned groups, uint64_t u
     pthread_mutex_unlock(&writer->lock);
 }
 
-void spool_writer_try_flush(struct spool_writer *writer)
+bool spool_writer_try_freeze(struct spool_writer *writer)
 {
     if (writer->state != WRITER_OPEN || pthread_mutex_trylock(&writer->lock) != 0)
-        return;
+        return false;
     flush_groups(writer, FLUSH_ALL);
-    pthread_mutex_unlock(&writer->lock);
+    return true;
+}
+
+void spool_writer_try_flush(struct spool_writer *writer)
+{
+    if (spool_writer_try_freeze(writer))
+        pthread_mutex_unlock(&writer->lock);
 }
 
 void spool_writer_store_status(struct spool_writer *writer)

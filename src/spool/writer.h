@@ -77,6 +77,10 @@ void spool_writer_flush(struct spool_writer *writer, unsigned groups, uint64_t u
 /* Appends it unless the lock is held. A signal handler may call it. */
 void spool_writer_try_flush(struct spool_writer *writer);
 
+/* The same for a process that is about to die. If it succeeds, the files stay as they are, since
+ * other threads then wait for ever. */
+bool spool_writer_try_freeze(struct spool_writer *writer);
+
 /* Stores writer->status. Takes no lock, so a signal handler may call it. */
 void spool_writer_store_status(struct spool_writer *writer);
 

@@ -2,12 +2,14 @@
 #include "scenario.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 enum { ROUNDS = 400, MARKS_A_ROUND = 4 };
+static long pause_ns = 2500000;
 
-/* Neither libfaketime nor a time namespace changes this. */
+/* Neither wandering_clock.c nor a time namespace changes this. */
 static long true_ns(void)
 {
     struct timespec now;
@@ -22,7 +24,7 @@ static void talk(void (*exchange)(void))
     FILE *truth = fopen(name, "w");
     CHECK(truth != NULL);
     for (int round = 0; round < ROUNDS; round++) {
-        for (long end_ns = true_ns() + 2500000; true_ns() < end_ns;)
+        for (long end_ns = true_ns() + pause_ns; true_ns() < end_ns;)
             ;
         for (int i = 0; i < MARKS_A_ROUND; i++) {
             exchange();
@@ -53,6 +55,33 @@ static void add_up(void)
     MPI_Allreduce(MPI_IN_PLACE, &(int){0}, 1, MPI_INT, MPI_SUM, WORLD);
 }
 
+static void send_one_way(void)
+{
+    static int count;
+    bool is_hidden = strcmp(argument, "hidden") == 0 && ++count == 20;
+    if (rank == 0)
+        (is_hidden ? PMPI_Send : MPI_Send)(&count, 1, MPI_INT, 1, 0, WORLD);
+    else
+        MPI_Recv(&(int){0}, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void spread_and_gather(void)
+{
+    MPI_Bcast(&(int){0}, 1, MPI_INT, 0, WORLD);
+    MPI_Reduce(&rank, &(int){0}, 1, MPI_INT, MPI_SUM, 0, WORLD);
+}
+
+static void one_way(void)
+{
+    pause_ns = rank ? 0 : pause_ns;
+    talk(send_one_way);
+}
+
+static void rooted(void)
+{
+    talk(spread_and_gather);
+}
+
 static void messages(void)
 {
     talk(pass_token);
@@ -65,6 +94,7 @@ static void collectives(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(messages), SCENARIO(collectives), {0}};
+    static const struct scenario list[] = {
+        SCENARIO(messages), SCENARIO(collectives), SCENARIO(one_way), SCENARIO(rooted), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
 }

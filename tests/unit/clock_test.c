@@ -81,7 +81,7 @@ static double refine_ring(error_function *error, bool both_ways, size_t *interva
         assert_true(bound->is_probe || clock_model_flight(&model, bound) >= 0);
     assert_false(clock_model_refine(&model, CELLS));
 
-    clock_model_measure(&model);
+    clock_model_measure(&model, CELLS);
     double worst_ns = 0;
     for (uint32_t node = 1; node < NODES; node++) {
         const struct job_clock *clock = &model.clocks.items[node];
