@@ -21,7 +21,11 @@ TESTS = $(check_PROGRAMS)
 endif
 
 # These need clang. tests/test_sanitizers.py builds and runs them.
-EXTRA_PROGRAMS = tests/fuzz/set_fuzzer tests/fuzz/spool_fuzzer
+EXTRA_PROGRAMS = tests/fuzz/set_fuzzer tests/fuzz/spool_fuzzer tests/fuzz/config_fuzzer
+
+tests_fuzz_config_fuzzer_SOURCES = tests/fuzz/config_fuzzer.c
+tests_fuzz_config_fuzzer_LDADD = libxml.la libcore.la
+tests_fuzz_config_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 tests_fuzz_set_fuzzer_SOURCES = tests/fuzz/set_fuzzer.c tests/fuzz/fuzz.h
 tests_fuzz_set_fuzzer_LDADD = $(READING_PARTS)

@@ -90,11 +90,17 @@ def line_of(source, marker):
     return number
 
 
-def configure(elements):
+def configure(elements="", mode="detail"):
     """Returns the environment that applies these children of <trace>."""
     path = Path("sysprof.xml").resolve()
-    path.write_text(f'<trace enabled="yes">{elements}</trace>')
+    path.write_text(f'<trace enabled="yes" initial-mode="{mode}">{elements}</trace>')
     return {"SYSPROF_CONFIG": path}
+
+
+def on(name, *contents, **attributes):
+    """An element that is enabled. Underscores in its attributes' names stand for hyphens."""
+    words = "".join(f' {key.replace("_", "-")}="{value}"' for key, value in attributes.items())
+    return f'<{name} enabled="yes"{words}>{"".join(map(str, contents))}</{name}>'
 
 
 class Mpi:
@@ -111,7 +117,14 @@ class Mpi:
         if not output.exists() or PROGRAMS not in source.parents:
             output.parent.mkdir(exist_ok=True)
             compiler = self.tools(self.COMPILERS[source.suffix])
-            options = ["-g", "-O1", "-pthread", f"-I{PROGRAMS}", f"-I{PREFIX}/include", *EXTRA_FLAGS]
+            options = [
+                "-g",
+                "-O1",
+                "-pthread",
+                f"-I{PROGRAMS}",
+                f"-I{PREFIX}/include",
+                *EXTRA_FLAGS,
+            ]
             run(compiler, *options, source, "-o", output, *flags, env=self.env, cwd=output.parent)
         return output
 
@@ -173,6 +186,15 @@ class Trace:
     @property
     def endings(self):
         return [rank["ended"] for rank in self.report["ranks"]]
+
+    def assert_true_pairs(self):
+        """For programs whose messages differ in size. Returns how many there are."""
+        calls = {pick(call, "rank", "thread", "id"): call for call in self.calls()}
+        messages = self.records("message")
+        for message in messages:
+            assert calls[(message["from"], *message["send_call"])]["bytes"] == message["bytes"]
+            assert message["recv_ns"] is None or message["send_ns"] <= message["recv_ns"]
+        return len(messages)
 
     def assert_whole(self, messages=None):
         report, totals = self.report, self.report["messages"]

@@ -145,6 +145,14 @@ def test_a_worker_stays_within_its_memory(ranks, steps):
     assert Trace("trace").report["messages"]["matched"] == 6 * ranks * steps
 
 
+@pytest.mark.skipif(bool(EXTRA_FLAGS), reason="a sanitizer has memory of its own")
+def test_many_communicators_and_freed_wildcards_fit_too(openmpi):
+    trace = openmpi.trace(2, "basic.c", "churn", 30000, env=configure(UNMERGED))
+    done = run("time", "-f", "%M", "sysprof-merge", "-j", 1, "--max-memory", 48, "trace")
+    assert int(done.err.split()[-1]) < 48 * 1024
+    assert trace.counts["MPI_Comm_dup"] == 60000
+
+
 def test_many_threads_keep_within_the_limit_of_open_files():
     run(BUILD / "bench/generate_spool", "trace", 100, 1000)
     run("sh", "-c", "ulimit -n 256 && sysprof-merge -j 100 --max-memory 1 trace")

@@ -14,6 +14,9 @@ CORE = {
     "test_merge.py": "whoever or own_line",
     "test_commands.py": "no_trace or selects",
     "test_config.py": "later_files or mistake or editors",
+    "test_dialects.py": "meaning or understood or malformed or oversized",
+    "test_control.py": "selected or many_pauses",
+    "test_modes.py": "survives or killed or statistics",
     "test_random_programs.py": "arrived",
     "test_point_to_point.py": "polls or pause or more_than_a_buffer or persistent",
     "test_whole_api.py": "collectives or one_sided or files",
@@ -55,6 +58,9 @@ def test_the_buffer_hand_off_runs_clean_under_thread_sanitizer(mpich):
 
 
 def write_seeds(target, corpus):
+    if target == "config":
+        shutil.copytree(ROOT / "tests/configs", corpus, dirs_exist_ok=True)
+        return
     for trace in (ROOT / "tests/fixtures").glob("*/*/spool"):
         copy = Path(shutil.copytree(trace.parent, f"seed-{len(list(corpus.iterdir()))}"))
         run("sysprof-merge", copy)
@@ -66,7 +72,7 @@ def write_seeds(target, corpus):
         (corpus / copy.name).write_bytes(seed)
 
 
-@pytest.mark.parametrize("target, runs", [("spool", 2000), ("set", 20000)])
+@pytest.mark.parametrize("target, runs", [("spool", 2000), ("set", 20000), ("config", 20000)])
 def test_a_reader_withstands_fuzzing(mpich, target, runs):
     need("clang", "clang")
     flags = f"CFLAGS={CHECKED} -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"

@@ -9,7 +9,7 @@ enum { MAX_SITES = 1000 };
 
 static uint64_t key_of(uint64_t first, uint64_t second, uint64_t third, uint64_t fourth)
 {
-    return hash_add(first << 32 ^ second, third * 0x9e3779b97f4a7c15U + fourth);
+    return hash_add(hash_add(first << 32 ^ second, third), fourth);
 }
 
 static uint64_t tally_key(const struct digest_tally *tally)

@@ -1,6 +1,7 @@
 /* The input is the files below, with SEPARATOR between them. */
 #include "fuzz.h"
 
+#include "base/intern.h"
 #include "merger/offline.h"
 
 #include <string.h>
@@ -25,5 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (merge_offline(&(struct offline_request){.directory = ".", .workers = 1}, &result) &&
         !read_set())
         abort();
+    intern_forget_all();
     return 0;
 }

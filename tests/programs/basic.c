@@ -86,9 +86,24 @@ static void use_memory_and_disk(void)
     usleep(350000);
 }
 
+static void churn(void)
+{
+    for (long i = 0; i < strtol(argument, NULL, 10); i++) {
+        MPI_Comm comm;
+        MPI_Request request;
+        static int in;
+        MPI_Comm_dup(WORLD, &comm);
+        MPI_Irecv(&in, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
+        MPI_Request_free(&request);
+        MPI_Ssend(&rank, 1, MPI_INT, (rank + 1) % ranks, 0, WORLD);
+        MPI_Comm_free(&comm);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario list[] = {SCENARIO(ring),
+                                           SCENARIO(churn),
                                            SCENARIO(late_at_barrier),
                                            SCENARIO(late_sender),
                                            SCENARIO(late_for_a_probe),

@@ -1,0 +1,141 @@
+/* Programs whose tags and sizes say which step a call belongs to. */
+#include "progress.h"
+
+#include <sysprof-mpi.h>
+#include <time.h>
+
+enum { LAG = 7, SIZES = 251 };
+
+static long count(void)
+{
+    return strtol(argument, NULL, 10);
+}
+
+static void exchange(int tag)
+{
+    MPI_Sendrecv(&tag, 1, MPI_INT, (rank + 1) % ranks, tag, &(int){0}, 1, MPI_INT,
+                 (rank + ranks - 1) % ranks, tag, WORLD, MPI_STATUS_IGNORE); /* @exchange */
+}
+
+/* Messages are always in flight, on one channel, and only their sizes tell them apart. */
+static void pipeline(void)
+{
+    static char out[SIZES], in[LAG][SIZES];
+    MPI_Request requests[LAG];
+    start_progress();
+    for (long step = 0; step < count() + LAG; step++) {
+        if (step >= LAG)
+            MPI_Wait(&requests[step % LAG], MPI_STATUS_IGNORE);
+        if (step >= count())
+            continue;
+        MPI_Irecv(in[step % LAG], SIZES, MPI_CHAR, step % 2 ? MPI_ANY_SOURCE : 1 - rank, 0, WORLD,
+                  &requests[step % LAG]);
+        MPI_Send(out, (int)(1 + step % SIZES), MPI_CHAR, 1 - rank, 0, WORLD); /* @piped */
+        for (int i = 0; i < 3 * rank; i++) /* so that the ranks keep different stretches */
+            MPI_Comm_rank(WORLD, &rank);
+        if (step % 100 == 99)
+            MPI_Allreduce(MPI_IN_PLACE, out, (int)(1 + step / 100 % SIZES), MPI_BYTE, MPI_BOR,
+                          WORLD);
+        progress->steps = step + 1;
+    }
+}
+
+static void pipeline_then_wait(void)
+{
+    pipeline();
+    progress->is_ready = 1;
+    MPI_Recv(&(int){0}, 1, MPI_INT, 1 - rank, 9, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void pipeline_twice(void)
+{
+    pipeline();
+    usleep(1200000);
+    exchange(1);
+    pipeline();
+    exchange(2);
+}
+
+static void toggle_file(void)
+{
+    for (int phase = 0; phase < 4; phase++) {
+        if (rank == 0 && phase)
+            CHECK(phase % 2 ? close(creat("on", 0600)) == 0 : unlink("on") == 0);
+        PMPI_Barrier(WORLD);
+        usleep(250000);
+        exchange(phase);
+        PMPI_Barrier(WORLD);
+    }
+}
+
+static void ticks(void)
+{
+    for (int tick = 0; tick < count(); tick++) {
+        exchange(tick);
+        usleep(10000);
+    }
+}
+
+static void compute(double seconds)
+{
+    clock_t end = clock() + (clock_t)(seconds * CLOCKS_PER_SEC);
+    while (clock() < end)
+        ;
+}
+
+static void sleep_then_compute(void)
+{
+    usleep(700000);
+    exchange(0);
+    compute(0.7);
+    exchange(1);
+}
+
+/* The exchange with tag N follows the Nth collective of all ranks. */
+static void collectives(void)
+{
+    MPI_Comm alone;
+    MPI_Comm_split(WORLD, rank, 0, &alone);
+    for (int number = 1; number <= 12; number++) {
+        MPI_Bcast((char[12]){0}, number, MPI_CHAR, 0, WORLD);
+        MPI_Barrier(alone);
+        exchange(number);
+    }
+}
+
+static void regions(void)
+{
+    exchange(0);
+    sysprof_region_begin("set up");
+    exchange(1);
+    sysprof_region_end("set up");
+    sysprof_region_begin("solve");
+    exchange(2);
+    sysprof_region_begin("<inner> \"\xff");
+    exchange(3);
+    sysprof_region_end("<inner> \"\xff");
+    sysprof_region_end("solve");
+    exchange(4);
+    sysprof_region_begin("write");
+    exchange(5);
+    sysprof_region_end("write");
+}
+
+static void bursts(void)
+{
+    for (int burst = 1; burst <= 3; burst++) {
+        for (int i = 0; i < burst * count(); i++)
+            exchange(0);
+        usleep(rank ? 150000 : 300000);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario list[] = {SCENARIO(pipeline),       SCENARIO(pipeline_then_wait),
+                                           SCENARIO(pipeline_twice), SCENARIO(toggle_file),
+                                           SCENARIO(ticks),          SCENARIO(sleep_then_compute),
+                                           SCENARIO(collectives),    SCENARIO(regions),
+                                           SCENARIO(bursts),         {0}};
+    return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
+}
