@@ -127,7 +127,7 @@ static bool offer_to_wildcards(struct matcher *matcher, const struct endpoint *s
             pattern = patterns[i];
         }
     }
-    if (first == UINT64_MAX)
+    if (first == UINT64_MAX || !matcher->wildcards)
         return false;
     struct endpoint *wildcard = &matcher->wildcards[first - 1];
     if (wildcard->site_key)

@@ -156,7 +156,7 @@ void scan_calls(struct rank_input *input, span_vec *losses)
         if (first &&
             (next == starts.count || starts.items[next].time_ns > moment_of(&first->timeline)))
             scan_call(&scan, first);
-        else
+        else if (starts.items)
             open_thread(&scan, starts.items[next++].thread);
         merge->work_done = done_before + input->reader.bytes_read;
     }

@@ -6,7 +6,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, ROOT, Trace, configure, run
+from harness import LIBRARY, Trace, configure, run
 
 
 def effective(*texts, **options):

@@ -165,7 +165,7 @@ def test_what_is_not_understood_is_a_warning(text, complaint):
     "text, complaint",
     [
         (
-            '<trace enabled="yes"><buffer enabled="yes">\n<size enabled="yes">5OOOOO</size></buffer></trace>',
+            '<trace enabled="yes">\n<merge enabled="yes" max-memory="5OOOOO"/></trace>',
             "5OOOOO",
         ),
         ('<trace enabled="yes"\ninitial-mode="brusts"/>', "brusts.*did you mean.*bursts"),

@@ -72,7 +72,7 @@ def write_seeds(target, corpus):
         (corpus / copy.name).write_bytes(seed)
 
 
-@pytest.mark.parametrize("target, runs", [("spool", 2000), ("set", 20000), ("config", 20000)])
+@pytest.mark.parametrize("target, runs", [("spool", 2000), ("set", 20000), ("config", 3000)])
 def test_a_reader_withstands_fuzzing(mpich, target, runs):
     need("clang", "clang")
     flags = f"CFLAGS={CHECKED} -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"

@@ -107,7 +107,7 @@ bool period_take(const char **text, struct period *period, struct failure *failu
 
 bool tidy_periods(const char *text, byte_vec *out, struct failure *failure)
 {
-    for (struct period period; period_take(&text, &period, failure);) {
+    for (struct period period = {0}; period_take(&text, &period, failure);) {
         bytes_append(out, out->count ? " " : "");
         value_format_time(period.delay_ns, out);
         bytes_append(out, ":");

@@ -5,10 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static struct cursor input;
+
+static void read_input(const char *path, struct configuration *config)
+{
+    config_text_read(path, input, config);
+}
+
 static bool reads(struct configuration *config, const void *text, size_t size)
 {
-    configuration_load(config, (struct config_flags){0}, config_file_read);
-    config_text_read("input", cursor_over(text, size), config);
+    input = cursor_over(text, size);
+    configuration_load(config, (struct config_flags){.files = (char *[]){"input"}, .file_count = 1},
+                       read_input);
     VEC_FREE(config->messages);
     return !config->has_error;
 }

@@ -1,7 +1,9 @@
 /* Preloaded, it spoils the monotonic clock in the way that WANDER names: "swings" by 100 us either
  * way, twice a second; "jumps" by 1 ms every 300 ms; or "drifts" by 100 ppm. WALL_AHEAD is seconds
  * to add to the wall clock. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
