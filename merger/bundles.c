@@ -179,6 +179,7 @@ static void open_bundle(struct endpoint_stream *stream, const struct bundle *bun
     reader->endpoint.channel = bundle->channel;
     reader->endpoint.order = bundle->first_order;
     reader->clock = (uint32_t)bundle->clock;
+    reader->repeats_taken = 0;
     reader->at = reader->payload;
     reader->end = mempcpy(reader->payload, bundle + 1, bundle->payload_size);
     unpack(reader);
@@ -209,9 +210,14 @@ struct endpoint_stream endpoint_stream_start(struct sorter *bundles)
     return stream;
 }
 
-void endpoint_stream_drop(struct endpoint_stream *stream)
+void endpoint_stream_drop(struct endpoint_stream *stream, int64_t count)
 {
     struct bundle_reader *reader = stream->readers.items[0];
+    if (UNLIKELY(count < bundle_reader_repeats(reader))) {
+        reader->repeats_taken += count;
+        return;
+    }
+    reader->repeats_taken = 0;
     if (reader->at < reader->end) {
         unpack(reader);
         heap_sink_first(&stream->readers, comes_before);

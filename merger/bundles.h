@@ -22,6 +22,7 @@ void bundler_free(struct bundler *bundler);
 struct bundle_reader {
     struct endpoint endpoint;
     uint32_t clock;
+    int64_t repeats_taken;
     const uint8_t *at, *end;
     uint8_t payload[SORTER_MAX_PAYLOAD];
 };
@@ -44,7 +45,15 @@ endpoint_stream_first(const struct endpoint_stream *stream)
     return stream->readers.count ? stream->readers.items[0] : NULL;
 }
 
-void endpoint_stream_drop(struct endpoint_stream *stream);
+/* How many endpoints the reader's current one still stands for. */
+static inline int64_t bundle_reader_repeats(const struct bundle_reader *reader)
+{
+    bool is_repeated = reader->endpoint.state == ENDPOINT_REPEATED;
+    return is_repeated ? reader->endpoint.bytes - reader->repeats_taken : 1;
+}
+
+/* `count` is at most that many. */
+void endpoint_stream_drop(struct endpoint_stream *stream, int64_t count);
 void endpoint_stream_free(struct endpoint_stream *stream);
 
 #endif

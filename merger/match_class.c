@@ -43,7 +43,7 @@ static void pass(struct side *side)
         side->count++;
         side->sum += digest_tag_mark((int32_t)endpoint->tag);
     }
-    endpoint_stream_drop(side->stream);
+    endpoint_stream_drop(side->stream, 1);
 }
 
 static void pass_unknown(struct matcher *matcher, struct side *side, bool is_send)

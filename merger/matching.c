@@ -108,6 +108,8 @@ static void chain_wildcards(struct matcher *matcher)
             continue;
         wildcard->site_key = map_get(&matcher->next_wildcards, pattern);
         map_put(&matcher->next_wildcards, pattern, place);
+        if (!matcher->merge->has_every_call && wildcard->state != ENDPOINT_PROBE)
+            map_put(&matcher->first_wildcards, pattern, place);
     }
 }
 
@@ -139,6 +141,21 @@ static bool offer_to_wildcards(struct matcher *matcher, const struct endpoint *s
     return true;
 }
 
+/* An earlier wildcard must have taken a message first, perhaps of this channel. Where records end
+ * early, no send that is left over would tell. */
+static bool follows_open_wildcard(const struct matcher *matcher, const struct endpoint *receive)
+{
+    const uint64_t patterns[] = {pattern_of(receive, UNKNOWN, tag_of(receive)),
+                                 pattern_of(receive, sender_of(receive), UNKNOWN),
+                                 pattern_of(receive, UNKNOWN, UNKNOWN)};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        uint64_t place = map_get(&matcher->first_wildcards, patterns[i]);
+        if (place && matcher->wildcards[place - 1].order < receive->order)
+            return true;
+    }
+    return false;
+}
+
 static int compare_channels(const struct channel *left, const struct channel *right)
 {
     if (left->to_and_from != right->to_and_from)
@@ -168,7 +185,8 @@ static void note_flight(struct matcher *matcher, const struct endpoint *send, ui
     matcher->receive_order = receive->order;
     matcher->has_many_threads |= matcher->send_thread != send->post_thread ||
                                  matcher->receive_thread != receive->post_thread;
-    if (!matcher->has_many_threads && bounds->cells && clock != own_clock)
+    if (!matcher->has_many_threads && bounds->cells && clock != own_clock &&
+        send->time_ns != UNKNOWN)
         clock_bounds_hold(bounds, (struct clock_bound){clock, own_clock, send->time_ns,
                                                        receive->time_ns, 0, false});
 }
@@ -176,6 +194,13 @@ static void note_flight(struct matcher *matcher, const struct endpoint *send, ui
 void settle_pair(struct matcher *matcher, const struct endpoint *send, uint32_t clock,
                  const struct endpoint *receive)
 {
+    if (UNLIKELY(matcher->first_wildcards.count) && follows_open_wildcard(matcher, receive)) {
+        matcher->left_unpaired |= receive->state == ENDPOINT_DONE;
+        if (receive->state != ENDPOINT_PROBE)
+            settle_unknown(matcher, send, true);
+        settle_unknown(matcher, receive, false);
+        return;
+    }
     note_wait(matcher, receive, false, true);
     note_lateness(matcher, send, receive);
     if (receive->state == ENDPOINT_PROBE)
@@ -235,10 +260,12 @@ static void pair_endpoints(struct matching *matching, struct matcher *matcher)
             settle_send(matcher, &sender->endpoint);
         else
             settle_receive(matcher, &receiver->endpoint, false);
+        int64_t count = MIN(order <= 0 ? bundle_reader_repeats(sender) : INT64_MAX,
+                            order >= 0 ? bundle_reader_repeats(receiver) : INT64_MAX);
         if (order < 0 || (order == 0 && receiver->endpoint.state != ENDPOINT_PROBE))
-            endpoint_stream_drop(&matching->sends);
+            endpoint_stream_drop(&matching->sends, count);
         if (order >= 0)
-            endpoint_stream_drop(&matching->receives);
+            endpoint_stream_drop(&matching->receives, count);
         matcher->merge->work_done += order >= 0;
     }
 }
@@ -261,6 +288,7 @@ void match_rank(struct matching *matching, struct rank_entry *entry)
     pair_endpoints(matching, &matcher);
     clock_bounds_release(&merge->draft.bounds, true);
     map_free(&matcher.next_wildcards);
+    map_free(&matcher.first_wildcards);
     for (struct endpoint *wildcard = matcher.wildcards; wildcard < matcher.wildcards_end;
          wildcard++)
         settle_receive(&matcher, wildcard, wildcard->bytes != BYTES_AS_SENT);
@@ -269,7 +297,12 @@ void match_rank(struct matching *matching, struct rank_entry *entry)
                    "rank %u received more messages than were seen being sent, as when a library "
                    "calls PMPI_Send, so those like them may be paired with a later send",
                    entry->rank);
-    if (matcher.is_in_doubt)
+    if (matcher.left_unpaired)
+        merge_warn(merge, WARN_NOTE,
+                   "the records end before rank %u learns the sender of a wildcard receive, so "
+                   "later messages that it could have taken are not paired",
+                   entry->rank);
+    else if (matcher.is_in_doubt)
         merge_warn(merge, WARN_LOSS,
                    "rank %u never learnt the sender of a wildcard receive, so later messages "
                    "like the one that it took may be paired with the send before their own",

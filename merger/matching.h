@@ -16,8 +16,9 @@ struct matcher {
     struct rank_entry *entry;
     uint32_t rank;
     struct endpoint *wildcards, *wildcards_end; /* this rank's */
-    struct map next_wildcards; /* by pattern: 1 + the place of the first that is free */
-    bool is_in_doubt, lacks_sends;
+    struct map next_wildcards;  /* by pattern: 1 + the place of the first that is free */
+    struct map first_wildcards; /* and of the first of all, if some calls are unknown */
+    bool is_in_doubt, lacks_sends, left_unpaired;
 
     /* Of the last pair. */
     struct channel channel;

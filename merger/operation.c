@@ -28,7 +28,7 @@ static void end_send(struct rank_input *input, const struct operation *operation
     struct endpoint send;
     start_endpoint(&send, input, operation, state, operation->world_peer, (int32_t)input->rank,
                    operation->tag);
-    send.time_ns = operation->posted_ns;
+    send.time_ns = operation->is_restored ? UNKNOWN : operation->posted_ns;
     send.bytes = operation->bytes;
     send.site_key = operation->site_key;
     send.done_id = send.wait_begin_ns = send.done_thread = 0;
@@ -89,6 +89,25 @@ static void end_receive(struct rank_input *input, const struct operation *operat
         VEC_PUSH(draft->wildcards, receive);
     else
         bundler_add(&draft->receive_bundler, &receive);
+}
+
+void operation_repeat(struct rank_input *input, const struct operation *operation,
+                      const struct spool_envelope *status, int64_t count)
+{
+    struct draft *draft = &input->merge->draft;
+    bool sends = operation->traits & TRAIT_SENDS;
+    bool has_status = !sends && has_true_status(input, operation);
+    int32_t own = (int32_t)input->rank, tag = has_status ? status->tag : operation->tag;
+    int32_t peer =
+        object_peer(input, operation->object, has_status ? status->source : operation->peer);
+    if (!(operation->traits & (TRAIT_SENDS | TRAIT_RECEIVES)) || peer == UNKNOWN || tag < 0 ||
+        operation->comm == UNKNOWN || count <= 0)
+        return;
+    struct endpoint all = {
+        .time_ns = UNKNOWN, .bytes = count, .done_id = UNKNOWN, .wait_begin_ns = UNKNOWN};
+    start_endpoint(&all, input, operation, ENDPOINT_REPEATED, sends ? peer : own,
+                   sends ? own : peer, tag);
+    bundler_add(sends ? &draft->send_bundler : &draft->receive_bundler, &all);
 }
 
 /* Small meetings go to one worker in batches, and large ones to each in turn. */

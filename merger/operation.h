@@ -76,6 +76,10 @@ static inline void operation_post(struct operation *operation, const struct time
 void operation_end(struct rank_input *input, struct operation *operation,
                    const struct ending *ending);
 
+/* In place of that, for `count` rounds of it that were made during a pause. */
+void operation_repeat(struct rank_input *input, const struct operation *operation,
+                      const struct spool_envelope *status, int64_t count);
+
 /* For the call that started a persistent operation: what it sends, and to whom. */
 void operation_show_start(struct rank_input *input, const struct operation *operation);
 

@@ -40,11 +40,12 @@ enum { BYTES_AS_SENT = -2 };
 
 enum endpoint_state {
     ENDPOINT_DONE,
-    ENDPOINT_FREED,   /* it went on after its request was freed */
-    ENDPOINT_PENDING, /* it never completed */
-    ENDPOINT_DROPPED, /* it stands for `bytes` overwritten ones, whose tags' marks sum to `time_ns`
-                       */
-    ENDPOINT_PROBE,   /* it looks at the next message, and leaves it */
+    ENDPOINT_FREED,    /* it went on after its request was freed */
+    ENDPOINT_PENDING,  /* it never completed */
+    ENDPOINT_DROPPED,  /* it stands for `bytes` overwritten ones, whose tags' marks sum to `time_ns`
+                        */
+    ENDPOINT_REPEATED, /* it stands for `bytes` alike, which were made during a pause */
+    ENDPOINT_PROBE,    /* it looks at the next message, and leaves it */
 };
 
 /* One side of a message. */

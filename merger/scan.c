@@ -127,8 +127,10 @@ static void write_gaps(struct merge *merge, const struct rank_input *input, cons
     VEC_EACH (gap, input->definitions.gaps) {
         uint64_t end_ticks =
             gap->end_ticks ? gap->end_ticks : input->reader.header.status.ending_ticks;
-        add_gap(&writer, rank_time(input, gap->begin_ticks), time_or_unknown(input, end_ticks),
-                reasons[gap->reason]);
+        int64_t end_ns = time_or_unknown(input, end_ticks);
+        if (end_ns == UNKNOWN || end_ns >= input->kept_from_ns)
+            add_gap(&writer, MAX(rank_time(input, gap->begin_ticks), input->kept_from_ns), end_ns,
+                    reasons[gap->reason]);
         if (gap->reason == GAP_BEFORE_INIT || gap->reason >= GAP_SIZE_LIMIT)
             merge_warn(merge, WARN_LOSS, "some calls were not recorded: %s", reasons[gap->reason]);
     }

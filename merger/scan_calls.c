@@ -80,6 +80,22 @@ static void open_thread(struct scan *scan, uint32_t number)
         close_thread(scan, thread);
 }
 
+static void take_summary(struct scan *scan, struct timeline *timeline)
+{
+    struct spool_calls *calls = &timeline->calls;
+    struct digest summary = {0};
+    if (!digest_decode(&summary, calls->summary)) {
+        spool_reader_note_damage(&scan->input->reader, "malformed", calls->pieces.stream->id);
+        scan->order_is_lost = true;
+    }
+    if (!scan->order_is_lost) {
+        tracker_take_summary(&scan->tracker, timeline, &summary);
+        timeline->call = NULL; /* the next step may move it */
+        digest_restore_requests(&summary, calls);
+    }
+    digest_free(&summary);
+}
+
 static void scan_call(struct scan *scan, struct open_thread *thread)
 {
     struct timeline *timeline = &thread->timeline;
@@ -90,7 +106,9 @@ static void scan_call(struct scan *scan, struct open_thread *thread)
         entry->finalize_begin_ns = timeline->begin_ns;
     call_writer_add(&thread->writer, timeline);
     /* Pairing goes by order, so after a loss it could only guess. */
-    if (!scan->order_is_lost)
+    if (UNLIKELY(timeline->call->is_summary))
+        take_summary(scan, timeline);
+    else if (!scan->order_is_lost)
         tracker_follow(&scan->tracker, timeline);
 
     if (advance(scan, timeline)) {

@@ -189,15 +189,26 @@ void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
     }
 }
 
+static const struct spool_object *object_of(const struct rank_input *input,
+                                            const struct digest_tally *tally)
+{
+    long place = spool_definitions_find(&input->definitions, SPOOL_OBJECT, tally->object);
+    return place < 0 ? NULL : &input->definitions.objects.items[place];
+}
+
+static uint64_t count_of(const struct digest_tally *tally)
+{
+    return MIN(tally->count, UINT64_C(1) << 50);
+}
+
 void tracker_add_tally(struct tracker *tracker, const struct digest_tally *tally)
 {
     struct rank_input *input = tracker->input;
-    long place = spool_definitions_find(&input->definitions, SPOOL_OBJECT, tally->object);
-    const struct spool_object *object = place < 0 ? NULL : &input->definitions.objects.items[place];
+    const struct spool_object *object = object_of(input, tally);
     int32_t number = object ? object_number(input, object, object->kind) : UNKNOWN;
     if (number == UNKNOWN)
         return;
-    uint64_t count = MIN(tally->count, UINT64_C(1) << 50);
+    uint64_t count = count_of(tally);
     if (tally->kind > TALLY_RECEIVES) {
         uint64_t sequence = sequence_of(object, number, tally->kind == TALLY_TOGETHER);
         if (count)
@@ -216,6 +227,51 @@ void tracker_add_tally(struct tracker *tracker, const struct digest_tally *tally
                                .state = ENDPOINT_DROPPED};
     if (peer != UNKNOWN)
         bundler_add(sends ? &draft->send_bundler : &draft->receive_bundler, &dropped);
+}
+
+static void take_summed(struct tracker *tracker, const struct timeline *timeline,
+                        const struct digest_tally *tally)
+{
+    struct spool_envelope status = {(int32_t)tally->peer, (int32_t)tally->tag_class,
+                                    MAX((int64_t)tally->tag_sum, UNKNOWN)};
+    struct operation made, *operation = NULL;
+    if (tally->kind <= TALLY_RECEIVES) {
+        const struct spool_object *object = object_of(tracker->input, tally);
+        made =
+            (struct operation){.object = object,
+                               .traits = tally->kind == TALLY_SENDS ? TRAIT_SENDS : TRAIT_RECEIVES,
+                               .comm = object_number(tracker->input, object, OBJECT_COMMUNICATOR),
+                               .peer = status.source,
+                               .tag = status.tag};
+        operation = &made;
+    } else if (tally->kind < TALLY_ROUNDS) {
+        tracker_add_tally(tracker, tally);
+    } else if (tally->kind == TALLY_ROUNDS) {
+        operation = handles_find(&tracker->requests, tally->object);
+    } else if (tally->kind <= TALLY_ENDED + OUTCOME_FAILED) {
+        struct spool_request change = {tally->object,
+                                       (enum spool_outcome)(tally->kind - TALLY_ENDED), status};
+        for (size_t i = MIN(tally->count, tracker->requests.entries.count); i > 0; i--)
+            follow_request(tracker, timeline, &change);
+    }
+    if (!operation)
+        return;
+    end(tracker, operation, ENDPOINT_FREED);
+    operation_post(operation, timeline, tracker->postings++);
+    operation->is_active = false;
+    operation_repeat(tracker->input, operation, &status, (int64_t)count_of(tally));
+}
+
+void tracker_take_summary(struct tracker *tracker, const struct timeline *timeline,
+                          const struct digest *summary)
+{
+    VEC_EACH (tally, summary->tallies)
+        take_summed(tracker, timeline, tally);
+    VEC_EACH (request, summary->requests)
+        if (request->flags & REQUEST_IS_OLDER)
+            follow_request(
+                tracker, timeline,
+                &(struct spool_request){.handle = request->handle, .outcome = OUTCOME_STARTED});
 }
 
 void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t handle)

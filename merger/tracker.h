@@ -18,6 +18,10 @@ void tracker_follow(struct tracker *tracker, const struct timeline *timeline);
 /* Before any call: what a thread had done in the part of its ring that was overwritten. */
 void tracker_add_tally(struct tracker *tracker, const struct digest_tally *tally);
 
+/* In place of tracker_follow, for a call that stands for a stretch of a pause. */
+void tracker_take_summary(struct tracker *tracker, const struct timeline *timeline,
+                          const struct digest *summary);
+
 /* The thread ended while it waited for the request. */
 void tracker_mark_awaited(struct tracker *tracker, int32_t thread, uint64_t handle);
 

@@ -22,7 +22,8 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/clock.c src/base
 
 libruntime_la_SOURCES = src/runtime/control.c src/runtime/control.h src/runtime/details.h \
     src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h src/runtime/modules.c \
-    src/runtime/modules.h src/runtime/plan.c src/runtime/process.c src/runtime/process.h \
+    src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h \
+    src/runtime/plan.c src/runtime/process.c src/runtime/process.h \
     src/runtime/recorder.c src/runtime/recorder.h src/runtime/regions.c src/runtime/regions.h \
     src/runtime/retention.c src/runtime/retention.h src/runtime/runtime.h src/runtime/schedule.c \
     src/runtime/schedule.h src/runtime/signals.c src/runtime/signals.h \

@@ -66,7 +66,7 @@ class Process(subprocess.Popen):
 def run(*command, status=0, timeout=TIMEOUT_S, **options):
     with Process(*command, **options) as process:
         process.finish(timeout)
-    assert status is None or process.returncode == status, process.out + process.err
+    assert status is None or process.returncode == status, process.out[-2000:] + process.err
     return process
 
 

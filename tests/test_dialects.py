@@ -6,7 +6,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import pytest
-from harness import PREFIX, ROOT, Trace, need, run
+from harness import PREFIX, ROOT, Trace, need, on, run
 
 SAMPLES = ROOT / "tests/configs"
 SHARE = PREFIX / "share/sysprof-mpi"
@@ -115,6 +115,42 @@ def test_the_layers_apply_in_order_and_origins_name_them():
     assert origin("storage/trace-directory", "-o", "c", SYSPROF_OUTPUT="b")[0] == "c"
 
 
+def storage(inside):
+    return f'<trace enabled="yes"><storage enabled="yes">{inside}</storage></trace>'
+
+
+@pytest.mark.parametrize(
+    "files, option, value",
+    [
+        (['output_dir: "a"', storage(on("final-directory", "b"))], "storage/trace-directory", ""),
+        ([storage(on("final-directory", "~/b"))], "storage/final-directory", "/home/x/b"),
+        (['{"tracing": false, "profiling": false}', '{"tracing": true}'], "mpi@enabled", "yes"),
+        (
+            ['{"tracing": {"buffer_size_kb": 8}}', '{"tracing": {"fill_policy": "ring_buffer"}}'],
+            "buffer/size",
+            "1024",
+        ),
+        (
+            ['{"tracing": {"fill_policy": "ring_buffer"}}', '{"tracing": {"buffer_size_kb": 8}}'],
+            "buffer/circular@enabled",
+            "yes",
+        ),
+        (
+            ['{"domains": {"parallel": {"runtimes": {"mpi": false, "all": true}}}}'],
+            "mpi@enabled",
+            "no",
+        ),
+        (['{"sysprof": {"trace@initial-mode": "profile"}}'], ".@initial-mode", "profile"),
+        (["flush_period_ms: 20 file_write_period_ms: 500"], "buffer/flush-period", "20ms"),
+    ],
+    ids=range(8),
+)
+def test_settings_that_meet_give_what_was_meant(files, option, value):
+    for number, text in enumerate(files):
+        Path(str(number)).write_text(text)
+    assert values(settings(*range(len(files)), env={"HOME": "/home/x"}), option) == [value]
+
+
 SAVINGS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
@@ -155,6 +191,11 @@ def test_json_may_have_comments_and_trailing_commas():
         ('<trace enabled="yes">\n<opencl enabled="yes"/></trace>', "not applied.*opencl"),
         ('{\n"causal": {"enabled": true}}', "not applied.*causal"),
         ('Identifier: "a"\nExtends: "Absent"', "Absent"),
+        (f'<trace enabled="yes">\n{on("trace-control", on("file"))}</trace>', "names no file"),
+        (
+            f'<trace enabled="yes" initial-mode="bursts">\n{on("buffer", on("discard"))}</trace>',
+            "no effect",
+        ),
     ],
 )
 def test_what_is_not_understood_is_a_warning(text, complaint):
@@ -174,6 +215,7 @@ def test_what_is_not_understood_is_a_warning(text, complaint):
         ('system {\n output_file: "a }', "quot|string"),
         ("buffers {\n fill_policy: RING }", "RING"),
         ('{"tracing":\n {"enabled" true}}', "true"),
+        ('{"profiling":\n {"flat_profile": "banana"}}', "banana"),
         ('{"tracing":\n {"fill_policy": "dicsard"}}', "dicsard.*did you mean.*discard"),
     ],
 )

@@ -59,12 +59,21 @@ def test_a_ring_shows_a_hang_and_survives_a_kill(mpich):
     assert trace.assert_true_pairs() > 1000
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 2))))
-def test_a_random_programs_ring_has_only_true_pairs(openmpi, seed):
+PAUSES = on("trace-control", on("periods", "0.005:0.002:0"))
+THINNINGS = {
+    "ring": on("buffer", on("size", 1), on("circular")),
+    "pauses": on("buffer", on("size", 1)) + PAUSES,
+    "both": on("buffer", on("size", 4000), on("circular")) + PAUSES,
+}
+
+
+@pytest.mark.parametrize("thinning", THINNINGS)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 1))))
+def test_what_is_kept_of_a_random_program_has_only_true_pairs(openmpi, seed, thinning):
     program = RandomProgram(seed, 3, rounds=500)
     source = Path("random.c").resolve()
     source.write_text(program.source)
-    trace = openmpi.trace(3, source, flags=["-O0", "-w"], env=buffer("circular", 1))
+    trace = openmpi.trace(3, source, flags=["-O0", "-w"], env=configure(THINNINGS[thinning]))
     arrived = {
         tuple(map(int, entry.split()))
         for path in Path().glob("arrived.*")
@@ -74,8 +83,9 @@ def test_a_random_programs_ring_has_only_true_pairs(openmpi, seed):
     traced = {
         (lines[(m["from"], *m["send_call"])], lines[(m["to"], *m["post_call"])], m["bytes"])
         for m in trace.records("message")
+        if m["post_call"]
     }
-    assert 0 < len(traced) < len(arrived) and not traced - arrived
+    assert (traced or thinning != "ring") and len(traced) < len(arrived) and not traced - arrived
 
 
 def test_a_discarding_buffer_keeps_the_oldest_calls(mpi):
@@ -98,6 +108,7 @@ def test_a_profile_has_the_totals_of_a_full_trace(mpi):
     (send,) = trace.records("total", rank=1, name="MPI_Send")
     assert pick(send, "count", "line") == (20000, line_of("control.c", "piped"))
     assert trace.report["complete"] and trace.report["messages"] is None
+    assert trace.report["findings"] is None
     assert not trace.records("sample") and not trace.calls("MPI_Send")
 
 
@@ -148,3 +159,10 @@ def test_bursts_follow_their_threshold_and_may_go_without_statistics(mpich):
     bursts = trace.records("region", category="burst")
     assert [pick(burst, "rank", "mpi_calls") for burst in bursts] == [(0, None)] * 3
     assert not trace.records("total")
+
+
+def test_a_burst_between_failed_polls_is_seen(mpich):
+    env = configure(on("bursts", on("threshold", "100m")), "bursts")
+    trace = mpich.trace(1, "control.c", "bursts_between_polls", env=env)
+    calls = [burst["mpi_calls"] for burst in trace.records("region", category="burst")]
+    assert len(calls) == 3 and calls[1:] == [5, 5]

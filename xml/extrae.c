@@ -184,6 +184,9 @@ static void apply_element(struct scope *scope, const struct place *element, bool
 static void apply_contents(struct scope *scope, const struct place *element, bool applies)
 {
     const struct option_entry *text = option_find(scope->table, local_name(scope, element->name));
+    if (applies && !*element->node->value && strcmp(element->name, "trace-control/file") == 0)
+        source_warn(scope->source, element->node->line, "<%s> names no file, so it has no effect",
+                    element->node->name);
     if (applies && text)
         set_option(scope, text, element);
     else if (applies && *element->node->value)

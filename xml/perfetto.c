@@ -9,7 +9,7 @@
 
 struct state {
     const struct node *first_buffer;
-    int64_t size_kb, system_period_ms;
+    int64_t size_kb, system_period_ms, flush_period_ms;
     bool discards, buffer_discards, streams;
 };
 
@@ -87,15 +87,26 @@ static void name_source(struct walk *walk, const struct node *node)
         source_skip(walk->source, (struct spot){node->line, name});
 }
 
-/* One sampler reads them all, at the highest rate that is asked for. */
-static void set_system_period(struct walk *walk, const struct node *node)
+/* Several fields stand for one option here, and the highest rate that is asked for wins. */
+static void set_shortest(struct walk *walk, const struct node *node, const char *option,
+                         int64_t *shortest_ms)
 {
-    struct state *state = walk->state;
     int64_t ms;
     if (!walk_number(walk, node, &ms) || !ms)
         return;
-    state->system_period_ms = state->system_period_ms ? MIN(state->system_period_ms, ms) : ms;
-    walk_set_number(walk, node, "system@period", state->system_period_ms, "ms");
+    *shortest_ms = *shortest_ms ? MIN(*shortest_ms, ms) : ms;
+    walk_set_number(walk, node, option, *shortest_ms, "ms");
+}
+
+static void set_system_period(struct walk *walk, const struct node *node)
+{
+    set_shortest(walk, node, "system@period", &((struct state *)walk->state)->system_period_ms);
+}
+
+static void set_flush_period(struct walk *walk, const struct node *node)
+{
+    set_shortest(walk, node, "buffer/flush-period",
+                 &((struct state *)walk->state)->flush_period_ms);
 }
 
 static void set_disk_period(struct walk *walk, const struct node *node)
@@ -141,7 +152,7 @@ static const struct rule rules[] = {
     RULE("buffers.name", HARMLESS),
     RULE("buffers.transfer_on_clone|clear_before_clone", SKIPPED),
     RULE("duration_ms", VALUE, "trace-control/duration", "ms"),
-    RULE("flush_period_ms|file_write_period_ms", UNLESS_ZERO, "buffer/flush-period", "ms"),
+    OWN("flush_period_ms|file_write_period_ms", set_flush_period),
     OWN("write_into_file", set_streaming),
     OWN("max_file_size_bytes", set_file_limit),
     RULE("output_path|builtin_data_sources|producers|statsd_metadata|statsd_logging|enable_extra_"

@@ -53,6 +53,11 @@ static void note_file_output(struct walk *walk, const struct node *node)
         source_skip(walk->source, walk_spot(walk, node));
 }
 
+static void check_switch(struct walk *walk, const struct node *node)
+{
+    walk_switch(walk, node);
+}
+
 static void note_path(struct walk *walk, const struct node *node)
 {
     ((struct state *)walk->state)->path = walk_value(walk, node) ? node : NULL;
@@ -126,7 +131,8 @@ static void switch_all_runtimes(struct walk *walk, const struct node *node)
                                           "shmem@enabled"};
     const char *value = walk_switch(walk, node) ? "yes" : "no";
     for (size_t i = 0; i < COUNT_OF(options); i++)
-        walk_set(walk, node, options[i], value);
+        if (!source_has_set(walk->source, options[i]))
+            walk_set(walk, node, options[i], value);
 }
 
 static void set_depth(struct walk *walk, const struct node *node)
@@ -153,6 +159,8 @@ static void warn_unknown_option(struct walk *walk, const struct node *node,
 
 static const struct option_entry *find_own(const struct option_table *table, const char *key)
 {
+    if (text_same_letters(key, "trace@", strlen("trace@")))
+        key += strlen("trace");
     OPTION_EACH (option, *table)
         if (text_same_word(*option->name ? option->name : "text", key))
             return option;
@@ -208,6 +216,9 @@ static void choose_mode(struct walk *walk, const struct given *tracing,
     bool traces = tracing->node ? tracing->is_on : !profiling->is_on;
     bool profiles = profiling->node ? profiling->is_on : !traces;
     const char *spelling = tracing->node ? "tracing.enabled" : "profiling.enabled";
+    const char *turned_off_by = source_origin(walk->source, "mpi@enabled")->spelling;
+    if (node && (traces || profiles) && turned_off_by && strstr(turned_off_by, "ing.enabled"))
+        set_at(walk, node, spelling, "mpi@enabled", "yes");
     if (node && (traces || profiles))
         set_at(walk, node, spelling, "@initial-mode", traces ? "detail" : "profile");
     else if (node)
@@ -226,9 +237,12 @@ static void finish(struct walk *walk)
             set_at(walk, state->path, "output.path", "storage/final-directory", state->path->value);
     }
     text_format(events, sizeof events, "%d", DEFAULT_BUFFER_KB / BYTES_PER_EVENT * 1024);
-    if (state->size && !state->policy)
+    /* The tool's defaults fill in only what no earlier source has given. */
+    bool has_policy = source_origin(walk->source, "buffer/circular@enabled")->source ||
+                      source_origin(walk->source, "buffer/discard@enabled")->source;
+    if (state->size && !has_policy)
         set_at(walk, state->size, "tracing.buffer_size_kb", "buffer/discard@enabled", "yes");
-    if (state->policy && !state->size)
+    if (state->policy && !source_origin(walk->source, "buffer/size")->source)
         set_at(walk, state->policy, "tracing.fill_policy", "buffer/size", events);
     if (state->events) {
         struct counter_set set;
@@ -257,7 +271,7 @@ static const struct rule rules[] = {
     RULE("tracing.region", NAMES, "trace-control/regions"),
 
     OWN("profiling.enabled", note_profiling),
-    RULE("profiling.flat_profile", HARMLESS), /* totals are always by call site */
+    OWN("profiling.flat_profile", check_switch), /* totals are always by call site */
 
     RULE("sampling.enabled", VALUE, "sampling@enabled"),
     OWN("sampling.timer", set_timer),

@@ -1,4 +1,5 @@
-/* The XSD, for editors. It knows lower-case names only, and leaves ranges to sysprof-config. */
+/* The XSD, for editors. It knows names only as Extrae spells them, and leaves ranges to
+ * sysprof-config. */
 #include "xml/config_file.h"
 
 #include "base/text.h"
@@ -69,6 +70,14 @@ static const char *own_name(const struct foreign_name *foreign, const char *path
     return rest && !strpbrk(rest, "/@") ? rest : NULL;
 }
 
+static void write_in_capitals(FILE *out, const char *name)
+{
+    fputs("<xs:attribute name=\"", out);
+    for (; *name; name++)
+        fputc(*name >= 'a' && *name <= 'z' ? *name + 'A' - 'a' : *name, out);
+    fputs("\" type=\"value0\"/>\n", out);
+}
+
 static void write_attributes(struct writer *writer, const struct element *element, const char *path)
 {
     FILE *out = writer->out;
@@ -81,6 +90,8 @@ static void write_attributes(struct writer *writer, const struct element *elemen
                 element_attribute(element, option), type_of(writer, option));
         write_help(out, option->help);
         fputs("</xs:attribute>\n", out);
+        if (text_starts_with(element_attribute(element, option), "sig"))
+            write_in_capitals(out, element_attribute(element, option));
     }
     for (const struct foreign_name *foreign = foreign_names; foreign->name; foreign++)
         if (own_name(foreign, path, '@'))

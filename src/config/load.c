@@ -79,6 +79,11 @@ static void check_whole(struct configuration *config)
     if (settings->mode != MODE_BURSTS && !option_is_default(threshold, settings))
         source_warn(&(struct source){.config = config, .name = origin->source}, origin->line,
                     "%s has no effect without initial-mode=\"bursts\"", origin->spelling);
+    origin = origin_of(config, "buffer/discard@enabled");
+    if (settings->mode == MODE_BURSTS && settings->discards_when_full)
+        source_warn(&(struct source){.config = config, .name = origin->source}, origin->line,
+                    "%s has no effect in the bursts mode; storage/size limits that",
+                    origin->spelling);
     check_file_names(config);
     byte_vec encoded = {0};
     settings_encode(settings, &encoded);

@@ -40,6 +40,7 @@
 #define NAMES .tidy = tidy_names
 #define DEPTHS .tidy = tidy_ranges
 #define FILE_NAME .tidy = tidy_file_name
+#define PATH .tidy = tidy_home_path
 #define NOT_APPLIED .is_not_applied = true
 #define SIGNAL(name, number)                                                                       \
     SWITCH("others/finalize-on-signal@" name, watch_signal[number], "yes", "Watch " #number)
@@ -102,13 +103,13 @@ static const struct option_entry entries[] = {
             "The cycle counter where the kernel trusts it (tsc warns where it does not), or not"),
 
     TEXT("storage/trace-directory", trace_directory, "",
-         "The trace directory; if empty, a new PREFIX-PROGRAM-JOB"),
+         "The trace directory; if empty, a new PREFIX-PROGRAM-JOB", PATH),
     TEXT("storage/final-directory", final_directory, "",
-         "Where that new directory is made; if empty, the working directory"),
+         "Where that new directory is made; if empty, the working directory", PATH),
     TEXT("storage/trace-prefix", trace_prefix, "sysprof", "The start of its name",
          .tidy = tidy_name_part),
     TEXT("storage/temporal-directory", temporal_directory, "",
-         "Where the ranks write while the job runs, such as a disk on each node"),
+         "Where the ranks write while the job runs, such as a disk on each node", PATH),
     TEXT("storage/output-file", events_file, "events.pb",
          "The file of events, in the trace directory", FILE_NAME),
     NUMBER("storage/size", size_limit_mb, "0",
@@ -127,7 +128,7 @@ static const struct option_entry entries[] = {
          "How often the buffers go to the spool; 0 for only when they are full, and at the end",
          FLUSHING),
 
-    TEXT("trace-control/file", control_file, "", "Record calls only while this file exists"),
+    TEXT("trace-control/file", control_file, "", "Record calls only while this file exists", PATH),
     TIME("trace-control/file@frequency", control_file_period_ns, "auto",
          "How often each rank looks; auto is 100 ms, and longer past 64 ranks", PERIOD,
          .keywords = "auto"),

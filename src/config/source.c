@@ -138,10 +138,14 @@ void source_reset(struct source *source, struct spot spot, const struct option_e
     note_origin(source, spot, option);
 }
 
+const struct origin *source_origin(const struct source *source, const char *name)
+{
+    return configuration_origin(source->config, option_find(&option_table, name));
+}
+
 bool source_has_set(const struct source *source, const char *name)
 {
-    return configuration_origin(source->config, option_find(&option_table, name))->serial ==
-           source->serial;
+    return source_origin(source, name)->serial == source->serial;
 }
 
 static struct gathered *gathered_for(struct source *source, struct spot spot, const char *name)
@@ -220,10 +224,28 @@ static void tell_what_has_no_effect(struct source *source)
     }
 }
 
+/* The trace-directory outranks the final-directory, but a later source outranks both. */
+static void replace_earlier_directory(struct source *source)
+{
+    const struct settings *settings = &source->config->settings;
+    const struct origin *final = source_origin(source, "storage/final-directory");
+    const struct origin *prefix = source_origin(source, "storage/trace-prefix");
+    const struct option_entry *directory = option_find(&option_table, "storage/trace-directory");
+    if (!*settings->trace_directory || source_has_set(source, directory->name))
+        return;
+    if (final->serial == source->serial && *settings->final_directory)
+        source_reset(source, (struct spot){final->line, final->spelling}, directory);
+    else if (prefix->serial == source->serial &&
+             !option_is_default(option_find(&option_table, "storage/trace-prefix"), settings))
+        source_warn(source, prefix->line, "%s has no effect, since %s names the trace's directory",
+                    prefix->spelling, source_origin(source, directory->name)->source);
+}
+
 void source_finish(struct source *source)
 {
     VEC_EACH (list, source->gathered)
         apply_gathered(source, list);
+    replace_earlier_directory(source);
     tell_what_has_no_effect(source);
     if (source->not_applied.count) {
         source->config->message_count = MIN(source->config->message_count, MAX_MESSAGES - 1);

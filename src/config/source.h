@@ -61,6 +61,9 @@ void source_skip(struct source *source, struct spot spot);
 void source_set(struct source *source, struct spot spot, const char *name, const char *value);
 void source_reset(struct source *source, struct spot spot, const struct option_entry *option);
 
+/* Of the option's value so far. */
+const struct origin *source_origin(const struct source *source, const char *name);
+
 /* Whether this source has set it. */
 bool source_has_set(const struct source *source, const char *name);
 

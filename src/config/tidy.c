@@ -28,6 +28,15 @@ bool tidy_labels(const char *text, byte_vec *out, struct failure *failure)
     return join_parts(text, ",", out);
 }
 
+bool tidy_home_path(const char *text, byte_vec *out, struct failure *failure)
+{
+    (void)failure;
+    const char *home = getenv("HOME");
+    if (text[0] == '~' && strchr("/", text[1]) && home && *home == '/')
+        return bytes_append(out, home) && bytes_append(out, text + 1);
+    return bytes_append(out, text);
+}
+
 bool tidy_name_part(const char *text, byte_vec *out, struct failure *failure)
 {
     if (strchr(text, '/') || strlen(text) > SET_MAX_STEM)

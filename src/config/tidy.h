@@ -10,6 +10,9 @@ option_tidier tidy_names;
 /* Separated by commas only. */
 option_tidier tidy_labels;
 
+/* A leading ~ is the home directory. */
+option_tidier tidy_home_path;
+
 option_tidier tidy_file_name, tidy_name_part;
 
 /* As in 1-3,5. */

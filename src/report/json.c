@@ -131,6 +131,18 @@ static void put_finding(struct json *json, const struct finding *finding)
     VEC_FREE(sorted);
 }
 
+static void put_findings(struct json *json, const struct summary *summary)
+{
+    if (!summary->findings.count && summary->set->job->mode != SYSPROF__JOB__MODE__DETAIL) {
+        json_null(json, "findings");
+        return;
+    }
+    json_open(json, "findings", '[');
+    VEC_EACH (finding, summary->findings)
+        put_finding(json, finding);
+    json_close(json, ']');
+}
+
 void report_json(const struct summary *summary, FILE *out)
 {
     struct json json = {.out = out, .line_depth = 2};
@@ -145,10 +157,7 @@ void report_json(const struct summary *summary, FILE *out)
     put_calls(&json, summary);
     put_messages(&json, summary);
     put_efficiency(&json, &summary->efficiency);
-    json_open(&json, "findings", '[');
-    VEC_EACH (finding, summary->findings)
-        put_finding(&json, finding);
-    json_close(&json, ']');
+    put_findings(&json, summary);
     json_open(&json, "warnings", '[');
     VEC_EACH (warning, summary->warnings)
         json_text(&json, NULL, *warning);

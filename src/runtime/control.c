@@ -1,5 +1,6 @@
 #include "runtime/control.h"
 
+#include "base/text.h"
 #include "config/tidy.h"
 #include "runtime/process.h"
 #include "runtime/regions.h"
@@ -21,6 +22,7 @@ static struct {
     struct schedule schedule;
     bool (*spans_job)(uint64_t handle);
     int64_t collectives, open_regions;
+    _Atomic uint64_t entered_regions; /* a bit for each selected one */
 } control = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static const struct settings *const settings = &traced_process.settings;
@@ -170,15 +172,37 @@ void control_leave_collective(void)
     pthread_mutex_unlock(&control.lock);
 }
 
+static const char *next_name(const char *names)
+{
+    names += strcspn(names, ",");
+    return names + (*names == ',');
+}
+
 bool control_selects_region(const char *name)
 {
-    size_t length = strlen(name);
-    for (const char *at = control.has_started ? settings->regions : ""; *at; at += *at == ',') {
-        if (strcspn(at, ",") == length && strncmp(at, name, length) == 0)
+    size_t length = strlen(name), place = 0;
+    for (const char *at = control.has_started ? settings->regions : ""; *at;
+         at = next_name(at), place++) {
+        if (strcspn(at, ",") == length && strncmp(at, name, length) == 0) {
+            control.entered_regions |= UINT64_C(1) << place % 64;
             return true;
-        at += strcspn(at, ",");
+        }
     }
     return false;
+}
+
+void control_finish(void)
+{
+    size_t place = 0;
+    char text[256];
+    for (const char *at = control.has_started ? settings->regions : ""; *at;
+         at = next_name(at), place++) {
+        text_format(text, sizeof text,
+                    "some or all ranks never entered the selected region \"%.*s\"",
+                    (int)MIN(strcspn(at, ","), 160), at);
+        if (!(control.entered_regions >> place % 64 & 1))
+            runtime_add_note(false, text);
+    }
 }
 
 void control_count_region(int change)
@@ -189,7 +213,7 @@ void control_count_region(int change)
     pthread_mutex_unlock(&control.lock);
 }
 
-void control_check_size(uint64_t thread_bytes)
+void control_check_size(uint64_t stream_bytes)
 {
     if (!control.has_started || traced_process.is_over)
         return;
@@ -200,7 +224,7 @@ void control_check_size(uint64_t thread_bytes)
             (uint64_t)settings->size_limit_mb << 20 &&
         clock_ns(CLOCK_MONOTONIC) - control.start_ns >= (uint64_t)settings->minimum_time_ns;
     bool is_full = settings->discards_when_full && settings->mode == MODE_DETAIL &&
-                   thread_bytes + traced_process.buffer_capacity / 2 >=
+                   stream_bytes + traced_process.buffer_capacity / 2 >=
                        (uint64_t)settings->buffer_events * BYTES_PER_EVENT;
     if (!is_too_large && !is_full)
         return;

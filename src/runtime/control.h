@@ -20,7 +20,9 @@ bool control_selects_region(const char *name);
 /* A selected region has opened (1) or closed (-1). */
 void control_count_region(int change);
 
-/* After a buffer has been written out. `thread_bytes` is all that its thread has recorded. */
-void control_check_size(uint64_t thread_bytes);
+/* After a buffer has been written out. `stream_bytes` is what it has had outside pauses. */
+void control_check_size(uint64_t stream_bytes);
+
+void control_finish(void);
 
 #endif

@@ -44,7 +44,8 @@ static void load_settings(struct settings *settings, bool speaks)
         runtime_add_note(false, line);
     }
     if (speaks && config.has_error)
-        log_message("recording with the defaults in place of what could not be used");
+        log_message(
+            "recording with the defaults: the preset and all configuration files are set aside");
     VEC_FREE(config.messages);
     *settings = config.settings;
 

@@ -1,6 +1,7 @@
 #include "runtime/process.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/host.h"
 #include "base/text.h"
 #include "runtime/control.h"
@@ -13,12 +14,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct runtime_shared runtime_shared;
+struct runtime_shared runtime_shared = {.burst_ticks = UINT64_MAX};
 struct traced_process traced_process;
 
 static void stop_recording(void)
@@ -81,6 +85,20 @@ void runtime_add_note(bool means_loss, const char *text)
     runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));
 }
 
+void runtime_warn(const char *format, ...)
+{
+    char text[1024], token[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    runtime_add_note(false, text);
+    if (text_format(token, sizeof token, "%s/" SPOOL_WARNED_PREFIX "%016" PRIx64,
+                    traced_process.spool_directory, hash_add_text(0, text)) &&
+        file_create(token, "", 0))
+        log_message("%s", text);
+}
+
 /* Removing a file needs no space, so this works on a full disk too. If the directory is gone or
  * read-only, rank 0 speaks. */
 static bool speaks_for_job(void)
@@ -131,9 +149,11 @@ void process_heartbeat(unsigned groups)
 {
     struct spool_writer *writer = &traced_process.writer;
     struct clock_anchor anchor = clock_anchor_now();
+    bool is_in_pause = traced_process.paused && !traced_process.is_over;
     if ((groups & FLUSH_EVENTS) && !traced_process.is_over && anchor_is_due(anchor.monotonic_ns))
         define_anchor(anchor);
-    spool_writer_flush(writer, groups, anchor.unix_ns, runtime_now());
+    spool_writer_flush(writer, groups && !is_in_pause ? groups | FLUSH_HELD : groups,
+                       anchor.unix_ns, runtime_now());
     control_check_size(0);
     if (*traced_process.staging && traced_process.rank == 0) /* the only sign of life there */
         utimensat(AT_FDCWD, traced_process.spool_directory, NULL, 0);
@@ -186,6 +206,7 @@ static bool open_spool(const struct job_plan *plan, const char *library, bool an
     char host[HOST_NAME_SIZE];
     host_name(host);
     choose_clock(&plan->job.settings, now);
+    runtime_shared.burst_ticks = retention_burst_ticks(&plan->job.settings);
     define_anchor(now);
     runtime_define(SPOOL_PROCESS,
                    SPOOL_FIELDS(FIELD_TEXT(host), FIELD_TEXT(program_invocation_short_name),
@@ -292,6 +313,7 @@ void runtime_finish(void)
     if (!process_is_traced() || traced_process.writer.state == WRITER_CLOSED)
         return;
     sampler_thread_stop();
+    control_finish();
     define_anchor(clock_anchor_now());
     runtime_flush();
     stop_recording();

@@ -2,6 +2,7 @@
 #include "runtime/control.h"
 #include "runtime/details.h"
 #include "runtime/modules.h"
+#include "runtime/pauses.h"
 #include "runtime/process.h"
 #include "runtime/retention.h"
 #include "runtime/threads.h"
@@ -28,16 +29,28 @@ static void discard_records(struct recorder *recorder)
     recorder->generation++;
 }
 
-/* Each filling of the buffer can be decoded without the earlier ones. */
-void recorder_start_buffer(struct recorder *recorder)
+/* What follows can be decoded without what came before. */
+static uint8_t *put_restart(struct recorder *recorder, uint8_t *out)
 {
-    struct spool_buffer *buffer = recorder->stream.buffer;
-    recorder->buffer = buffer;
+    recorder->restart_offset = (uint32_t)(out - recorder->buffer->data);
     recorder->last_handle = 0;
     memset(recorder->handles, 0, sizeof recorder->handles);
     recorder->generation++;
-    buffer->data[0] = SPOOL_RESTART;
-    uint8_t *out = varint_put(buffer->data + 1, recorder->last_ticks);
+    *out = SPOOL_RESTART;
+    return varint_put(out + 1, recorder->last_ticks);
+}
+
+static void set_limits(struct recorder *recorder)
+{
+    recorder->hard_limit = recorder->buffer->data + SPOOL_BUFFER_CAPACITY - RECORDER_SLACK;
+    size_t room = (size_t)(recorder->hard_limit - recorder->cursor) - ROOM_TO_END_A_CALL;
+    recorder->limit = recorder->cursor + MIN(room, traced_process.buffer_capacity - RECORDER_SLACK);
+}
+
+void recorder_start_buffer(struct recorder *recorder)
+{
+    recorder->buffer = recorder->stream.buffer;
+    uint8_t *out = put_restart(recorder, recorder->buffer->data);
     struct cursor digest = retention_digest(recorder);
     if (cursor_has_more(&digest)) {
         *out = SPOOL_DIGEST;
@@ -45,13 +58,11 @@ void recorder_start_buffer(struct recorder *recorder)
         out = mempcpy(out, digest.at, (size_t)(digest.end - digest.at));
     }
     recorder_publish(recorder, out);
-
-    recorder->hard_limit = buffer->data + SPOOL_BUFFER_CAPACITY - RECORDER_SLACK;
-    size_t room = (size_t)(recorder->hard_limit - out) - ROOM_TO_END_A_CALL;
+    set_limits(recorder);
     /* Without a digest, the next call should start a filling that has one. */
-    bool lacks_digest = recorder->folder && !cursor_has_more(&digest);
-    recorder->limit =
-        lacks_digest ? out : out + MIN(room, traced_process.buffer_capacity - RECORDER_SLACK);
+    if (recorder->folder && !cursor_has_more(&digest))
+        recorder->limit = out;
+    pause_hold_filling(recorder);
 }
 
 static void put_sized(struct recorder *recorder, enum spool_record_type type,
@@ -79,6 +90,13 @@ static void refill(struct recorder *recorder)
     uint64_t begin = runtime_now();
     recorder_publish(recorder, recorder->cursor);
     retention_fold(recorder);
+    if (pause_sum_up(recorder)) {
+        recorder_publish(recorder, put_restart(recorder, recorder->cursor));
+        set_limits(recorder);
+        return;
+    }
+    if (recorder->buffer && !traced_process.paused)
+        recorder->unpaused_bytes += recorder->buffer->length;
     if (!recorder->buffer || !spool_stream_restart(&traced_process.writer, &recorder->stream)) {
         discard_records(recorder);
         process_give_up(traced_process.writer.error);
@@ -86,7 +104,7 @@ static void refill(struct recorder *recorder)
     }
     recorder_start_buffer(recorder);
     limit_backlog();
-    control_check_size(recorder->buffer->position);
+    control_check_size(recorder->unpaused_bytes);
     uint64_t span[] = {begin - recorder->last_ticks, runtime_now() - begin};
     put_sized(recorder, SPOOL_FLUSH, span, COUNT_OF(span));
 }
@@ -370,7 +388,7 @@ static bool share_entry(struct recorder *recorder, struct call *call, const stru
                  other->handle == key->handle;
         if (alike == MAX_POLLS_A_SITE) {
             live->polls[i].peer = live->polls[i].tag = SPOOL_NONE;
-            poll_open(call, recorder, i);
+            poll_open(call, recorder, i, runtime_now());
             return true;
         }
     }
@@ -381,7 +399,8 @@ static bool add_poll(struct recorder *recorder, struct call *call, const struct 
 {
     if (recorder->depth || !recorder->buffer)
         return false;
-    bool is_current = recorder->polling && recorder->poll_epoch == runtime_shared.epoch;
+    bool is_current = recorder->polling && recorder->poll_epoch == runtime_shared.epoch &&
+                      poll_run_goes_on(recorder, runtime_now());
     if (is_current && share_entry(recorder, call, key))
         return true;
     if (!recorder->polling)
@@ -398,7 +417,7 @@ static bool add_poll(struct recorder *recorder, struct call *call, const struct 
         return false;
     recorder->poll_keys[index] = *key;
     __atomic_store_n(&live->poll_count, index + 1, __ATOMIC_RELEASE);
-    poll_open(call, recorder, index);
+    poll_open(call, recorder, index, runtime_now());
     if (index == 0)
         live->poll_begin_ticks = live->poll_end_ticks = live->open_ticks;
     return true;

@@ -80,8 +80,11 @@ struct recorder {
     struct spool_stream stream;
     bool tried_mapping, ends_window;
     uint32_t thread;
-    uint8_t *hard_limit; /* inside a call, the buffer is not emptied before this */
+    uint8_t *hard_limit;     /* inside a call, the buffer is not emptied before this */
+    uint32_t restart_offset; /* of the latest in the buffer */
+    uint64_t unpaused_bytes;
     struct folder *folder;
+    struct pause *pause;
     VEC(struct open_region) regions;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */
     struct handle_slot handles[SPOOL_HANDLE_SLOTS];
@@ -128,6 +131,12 @@ ALWAYS_INLINE void recorder_publish(struct recorder *recorder, uint8_t *cursor)
     recorder->cursor = cursor;
     if (LIKELY(buffer))
         __atomic_store_n(&buffer->length, (uint32_t)(cursor - buffer->data), __ATOMIC_RELEASE);
+}
+
+static inline struct cursor recorder_new_records(const struct recorder *recorder)
+{
+    return cursor_over(recorder->buffer->data + recorder->restart_offset,
+                       recorder->buffer->length - recorder->restart_offset);
 }
 
 ALWAYS_INLINE void recorder_put_enter(struct recorder *recorder, uint32_t slot, uint64_t ticks)
@@ -216,14 +225,21 @@ ALWAYS_INLINE void call_leave(const struct call *call)
     this_thread.note = call->note_after;
 }
 
-ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint32_t index)
+ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint32_t index,
+                             uint64_t now)
 {
     struct spool_live *live = &recorder->buffer->live;
     call->recorder = recorder;
     recorder->depth = 1;
     recorder->frames[1] = call->frame;
-    live->open_ticks = runtime_now();
+    live->open_ticks = now;
     __atomic_store_n(&live->open_poll, index + 1, __ATOMIC_RELEASE);
+}
+
+/* A burst between two polls ends their run, or nobody would see it. */
+ALWAYS_INLINE bool poll_run_goes_on(const struct recorder *recorder, uint64_t now)
+{
+    return now - recorder->buffer->live.poll_end_ticks < runtime_shared.burst_ticks;
 }
 
 /* In place of call_enter. If the poll finds nothing, try poll_fold before call_return. */
@@ -235,10 +251,13 @@ ALWAYS_INLINE bool poll_enter(struct call *call, struct call_key key, uint32_t f
     if (recorder && recorder->polling && !recorder->depth &&
         recorder->poll_epoch == runtime_shared.epoch) {
         for (uint32_t i = 0; i < recorder->buffer->live.poll_count; i++) {
-            if (call_keys_match(&recorder->poll_keys[i], &key)) {
-                poll_open(call, recorder, i);
-                return true;
-            }
+            if (!call_keys_match(&recorder->poll_keys[i], &key))
+                continue;
+            uint64_t now = runtime_now();
+            if (UNLIKELY(!poll_run_goes_on(recorder, now)))
+                break;
+            poll_open(call, recorder, i, now);
+            return true;
         }
     }
     return call_enter_slowly(call, key, recorder_enter_poll);

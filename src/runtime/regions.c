@@ -5,9 +5,10 @@
 #include "runtime/process.h"
 #include "runtime/threads.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
-enum { MAX_OPEN_REGIONS = 256, NAME_SIZE = 256 };
+enum { MAX_OPEN_REGIONS = 256, NAME_SIZE = 256, CHECKED_BYTES = 4096 };
 
 struct open_region {
     uint64_t begin_ticks;
@@ -26,9 +27,13 @@ static void open_stream(void)
 void regions_append(enum spool_record_type type, const struct spool_field *fields, size_t count)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static _Atomic uint64_t checked_pages;
     pthread_once(&once, open_stream);
-    if (traced_process.phase != PHASE_STOPPED)
-        spool_stream_append(&traced_process.writer, &stream, type, fields, count);
+    if (traced_process.phase == PHASE_STOPPED)
+        return;
+    uint64_t size = spool_stream_append(&traced_process.writer, &stream, type, fields, count);
+    if (atomic_exchange(&checked_pages, size / CHECKED_BYTES) != size / CHECKED_BYTES)
+        control_check_size(size);
 }
 
 static void apply_selection(struct open_region *region)
@@ -49,12 +54,18 @@ void regions_apply_selection(void)
 /* Until the job's directory is known, regions are not kept: a process may never start MPI. */
 static void close_region(struct recorder *recorder, struct open_region *region)
 {
-    if (traced_process.phase == PHASE_RECORDING && !region->is_hidden && !traced_process.is_over &&
-        traced_process.settings.mode != MODE_PROFILE)
+    static atomic_flag has_told;
+    bool is_wanted =
+        traced_process.phase == PHASE_RECORDING && !region->is_hidden && !traced_process.is_over;
+    if (is_wanted && traced_process.settings.mode == MODE_PROFILE) {
+        if (!atomic_flag_test_and_set(&has_told))
+            runtime_add_note(false, "a profile keeps none of the program's own regions");
+    } else if (is_wanted) {
         regions_append(SPOOL_REGION, SPOOL_FIELDS(FIELD_NUMBER(recorder->thread),
                                                   FIELD_NUMBER(region->begin_ticks),
                                                   FIELD_NUMBER(runtime_now() - region->begin_ticks),
                                                   FIELD_TEXT(region->name)));
+    }
     if (region->is_selected)
         control_count_region(-1);
     memmove(region, region + 1, (size_t)(&VEC_LAST(recorder->regions) - region) * sizeof *region);

@@ -44,13 +44,21 @@ struct spool_retention retention_for(const struct settings *settings)
     return retention;
 }
 
+/* A little short, since the merger knows the clock's rate better and has the last word. */
+uint64_t retention_burst_ticks(const struct settings *settings)
+{
+    double ticks = 0.99 * (double)settings->burst_threshold_ns *
+                   (double)traced_process.ticks_per_ms / NS_PER_MS;
+    return settings->mode == MODE_BURSTS ? (uint64_t)ticks : UINT64_MAX;
+}
+
 void retention_note_function(uint32_t id, const struct traced_function *function)
 {
     if (id < MAX_FUNCTIONS)
         functions[id] = (struct spool_function){(char *)function->name, function->traits};
 }
 
-static const struct spool_function *find_function(uint32_t id)
+const struct spool_function *retention_find_function(uint32_t id)
 {
     return id < MAX_FUNCTIONS && functions[id].name ? &functions[id] : &spool_unknown_function;
 }
@@ -59,16 +67,12 @@ static struct folder *make_folder(const struct recorder *recorder)
 {
     const struct settings *settings = &traced_process.settings;
     struct folder *folder = memory_zeroed(1, sizeof *folder);
-    if (!folder || !spool_calls_open_fed(&folder->calls, find_function)) {
+    if (!folder || !spool_calls_open_fed(&folder->calls, retention_find_function)) {
         free(folder);
         return NULL;
     }
-    /* A little short, since the merger knows the clock's rate better and has the last word. */
-    double threshold_ticks = 0.99 * (double)settings->burst_threshold_ns *
-                             (double)traced_process.ticks_per_ms / NS_PER_MS;
     folder->digest.keeps_totals = settings->mode != MODE_DETAIL;
-    folder->digest.burst_ticks =
-        settings->mode == MODE_BURSTS ? (uint64_t)threshold_ticks : UINT64_MAX;
+    folder->digest.burst_ticks = runtime_shared.burst_ticks;
     if (recorder->buffer->position) /* it filled a buffer before MPI started */
         folder->digest.state.flaws = DIGEST_TOTALS_FALL_SHORT;
     return folder;
@@ -86,7 +90,7 @@ void retention_fold(struct recorder *recorder)
         return;
     }
     struct digest *digest = &folder->digest;
-    spool_calls_feed(&folder->calls, cursor_over(recorder->buffer->data, recorder->buffer->length));
+    spool_calls_feed(&folder->calls, recorder_new_records(recorder));
     for (const struct spool_call *call; (call = spool_calls_next(&folder->calls));)
         digest_add(digest, &folder->calls, call);
     folder->calls.usages.count = 0;

@@ -6,9 +6,11 @@
 #include "runtime/recorder.h"
 
 struct spool_retention retention_for(const struct settings *settings);
+uint64_t retention_burst_ticks(const struct settings *settings);
 
 /* So that a digest knows what the function does. */
 void retention_note_function(uint32_t id, const struct traced_function *function);
+const struct spool_function *retention_find_function(uint32_t id);
 
 /* Before the recorder's buffer is emptied. */
 void retention_fold(struct recorder *recorder);

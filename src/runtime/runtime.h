@@ -12,6 +12,7 @@
 struct runtime_shared {
     _Atomic uint32_t epoch; /* raised to make every thread look its signatures up again */
     _Atomic bool use_cycles;
+    _Atomic uint64_t burst_ticks; /* the shortest computation that must be seen, or UINT64_MAX */
 };
 extern struct runtime_shared runtime_shared EXPORTED(runtime_shared);
 
@@ -79,5 +80,8 @@ void runtime_define(enum spool_record_type type, const struct spool_field *field
 
 /* A warning for the report. `means_loss` marks the trace as incomplete. */
 void runtime_add_note(bool means_loss, const char *text) EXPORTED(runtime_add_note);
+
+/* One that also goes to stderr, from the first rank that has it. */
+void runtime_warn(const char *format, ...) EXPORTED(runtime_warn) PRINTF_LIKE(1);
 
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/threads.h"
 
 #include "base/memory.h"
+#include "runtime/pauses.h"
 #include "runtime/process.h"
 #include "runtime/regions.h"
 #include "runtime/retention.h"
@@ -13,6 +14,7 @@
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
+static _Atomic uint32_t adopted;
 static __thread int exit_rounds __attribute__((tls_model("initial-exec")));
 
 static void release_recorder(void *value)
@@ -28,6 +30,7 @@ static void release_recorder(void *value)
     recorder_end_polls(recorder);
     regions_end_all(recorder);
     retention_free(recorder);
+    pause_free(recorder);
     spool_stream_close(&traced_process.writer, &recorder->stream);
     for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
         VEC_FREE(recorder->scratch[i]);
@@ -48,6 +51,11 @@ static uint32_t next_number(pid_t tid)
     return tid == traced_process.pid && !atomic_exchange(&main_is_taken, true) ? 0 : ++last_number;
 }
 
+uint32_t threads_adopted(void)
+{
+    return adopted;
+}
+
 struct recorder *threads_adopt(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -55,6 +63,7 @@ struct recorder *threads_adopt(void)
 
     pid_t tid = (pid_t)syscall(SYS_gettid);
     uint32_t number = next_number(tid);
+    adopted++;
     uint64_t now = runtime_now();
     if (number >= SPOOL_MAX_THREADS) {
         process_give_up(EOVERFLOW);

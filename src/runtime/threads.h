@@ -7,6 +7,8 @@
 /* NULL if there is no memory for one, and then recording has stopped. */
 struct recorder *threads_adopt(void);
 
+uint32_t threads_adopted(void);
+
 /* What this needs from recorder.c. */
 void recorder_start_buffer(struct recorder *recorder);
 void recorder_end_polls(struct recorder *recorder);

@@ -68,7 +68,7 @@ static void watch(const struct disk_counts *counts)
 
 static void watch_listed(const char *listed, size_t length, const char *text)
 {
-    char wanted[128], warning[192];
+    char wanted[128];
     struct disk_counts counts;
     text_format(wanted, sizeof wanted, "%.*s", (int)length, listed);
     while (proc_parse_next_disk(&text, &counts)) {
@@ -77,8 +77,7 @@ static void watch_listed(const char *listed, size_t length, const char *text)
             return;
         }
     }
-    text_format(warning, sizeof warning, "the disk %s is not in " DISKSTATS, wanted);
-    runtime_add_note(false, warning);
+    runtime_warn("the disk %s is not in " DISKSTATS, wanted);
 }
 
 static void close_disks(void)

@@ -57,6 +57,11 @@ static const struct spool_object *find_object(const struct spool_calls *calls, u
     return index < 0 ? NULL : &calls->definitions->objects.items[index];
 }
 
+static uint32_t next_serial(struct spool_calls *calls)
+{
+    return ++calls->serial ? calls->serial : ++calls->serial;
+}
+
 struct spool_signature spool_calls_resolve(struct spool_calls *calls, const struct spool_poll *raw)
 {
     const struct spool_definitions *definitions = calls->definitions;
@@ -69,7 +74,7 @@ struct spool_signature spool_calls_resolve(struct spool_calls *calls, const stru
         .function_id = raw->function,
         .module_id = raw->module,
         .object_id = raw->object,
-        .serial = ++calls->serial ? calls->serial : ++calls->serial,
+        .serial = next_serial(calls),
         .hidden = raw->hidden,
     };
     if (!definitions)
@@ -286,6 +291,21 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
     }
 }
 
+static void read_summary(struct spool_calls *calls, struct cursor fields, struct cursor *in)
+{
+    struct spool_signature none = {
+        .function = &spool_unknown_function, .serial = next_serial(calls), .hidden = true};
+    uint64_t length = cursor_number(&fields);
+    struct spool_call *call = calls->depth ? NULL : add_call(calls, &none, calls->ticks);
+    if (!call) {
+        cursor_reject(in);
+        return;
+    }
+    call->end_ticks = calls->ticks += length;
+    call->returned = call->is_restored = call->is_summary = true;
+    calls->summary = fields;
+}
+
 static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *in)
 {
     struct cursor fields = cursor_take(in, cursor_number(in));
@@ -300,6 +320,8 @@ static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *i
         span.end_ticks = span.begin_ticks + cursor_number(&fields);
         if (!fields.bad)
             VEC_PUSH(calls->flushes, span);
+    } else if (type == SPOOL_SUMMARY) {
+        read_summary(calls, fields, in);
     }
 }
 

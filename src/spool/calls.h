@@ -45,6 +45,7 @@ struct spool_call {
     bool abandoned; /* it was left by longjmp or an exception */
     bool
         is_restored; /* from a digest, so it has no time, and its place in the order is not known */
+    bool is_summary; /* it stands for a stretch of a pause, whose digest is in calls->summary */
     bool has_request, has_message, has_received, has_posted;
 };
 
@@ -75,6 +76,7 @@ struct spool_calls {
     unsigned depth;
     struct spool_call orphan; /* takes the details of a call that was given up */
     VEC(struct spool_request) requests;
+    struct cursor summary;
 
     /* The caller empties these as it likes. A loss that runs to the end has end_ticks 0. */
     VEC(struct spool_usage) usages;

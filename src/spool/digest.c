@@ -14,7 +14,7 @@ static uint64_t key_of(uint64_t first, uint64_t second, uint64_t third, uint64_t
 
 static uint64_t tally_key(const struct digest_tally *tally)
 {
-    return key_of(tally->object, tally->peer, tally->tag_class, tally->kind);
+    return key_of(tally->kind, (uint32_t)tally->peer, tally->tag_class, tally->object);
 }
 
 static uint64_t total_key(const struct digest_total *total)
@@ -34,6 +34,28 @@ void digest_index(struct digest *digest)
         map_put(&digest->request_places, digest->requests.items[i].handle, i + 1);
 }
 
+/* NULL if there is no memory. */
+static struct digest_tally *count_once(struct digest *digest, struct digest_tally wanted)
+{
+    struct digest_tally *found =
+        VEC_AT(digest->tallies, map_get(&digest->places, tally_key(&wanted)));
+    if (!found && VEC_PUSH(digest->tallies, wanted) &&
+        map_put(&digest->places, tally_key(&wanted), digest->tallies.count))
+        found = &VEC_LAST(digest->tallies);
+    if (found)
+        found->count++;
+    else
+        digest->state.flaws |= DIGEST_ORDER_IS_LOST;
+    return found;
+}
+
+static void tally_older(struct digest *digest, uint64_t kind, const struct spool_request *change)
+{
+    const struct spool_envelope *status = &change->envelope;
+    count_once(digest, (struct digest_tally){kind, change->handle, (uint64_t)status->source,
+                                             (uint64_t)status->tag, 0, (uint64_t)status->bytes});
+}
+
 static void tally(struct digest *digest, enum tally_kind kind, uint64_t object, int64_t peer,
                   int64_t tag)
 {
@@ -45,19 +67,11 @@ static void tally(struct digest *digest, enum tally_kind kind, uint64_t object, 
         digest->state.flaws |= kind == TALLY_RECEIVES ? DIGEST_ORDER_IS_LOST : 0;
         return;
     }
-    struct digest_tally wanted = {kind, object, (uint64_t)peer, (uint64_t)tag % DIGEST_TAG_CLASSES,
-                                  0,    0};
+    uint64_t tag_class = (uint64_t)(digest->is_summary ? tag : tag % DIGEST_TAG_CLASSES);
     struct digest_tally *found =
-        VEC_AT(digest->tallies, map_get(&digest->places, tally_key(&wanted)));
-    if (!found && VEC_PUSH(digest->tallies, wanted) &&
-        map_put(&digest->places, tally_key(&wanted), digest->tallies.count))
-        found = &VEC_LAST(digest->tallies);
-    if (!found) {
-        digest->state.flaws |= DIGEST_ORDER_IS_LOST;
-        return;
-    }
-    found->count++;
-    found->tag_sum = (uint32_t)(found->tag_sum + digest_tag_mark((int32_t)tag));
+        count_once(digest, (struct digest_tally){kind, object, (uint64_t)peer, tag_class, 0, 0});
+    if (found)
+        found->tag_sum = (uint32_t)(found->tag_sum + digest_tag_mark((int32_t)tag));
 }
 
 /* No call that is still on record can use it. */
@@ -203,6 +217,38 @@ static bool starts_a_send(struct digest *digest, const struct spool_request *cha
     return false;
 }
 
+/* `started` is NULL unless the summary has its start. */
+static void follow_older_request(struct digest *digest, struct digest_request *started,
+                                 const struct spool_request *change)
+{
+    if (started && change->outcome == OUTCOME_DONE) {
+        tally_older(digest, TALLY_ROUNDS, change);
+        remove_request(digest, started);
+    } else if (started || change->outcome == OUTCOME_REPLACED) {
+        digest->state.flaws |= DIGEST_ORDER_IS_LOST;
+    } else if (change->outcome == OUTCOME_STARTED) {
+        keep_request(digest,
+                     &(struct digest_request){.handle = change->handle, .flags = REQUEST_IS_OLDER});
+    } else {
+        tally_older(digest, TALLY_ENDED + change->outcome, change);
+    }
+}
+
+/* A summary cannot tell the merger what became of an older request or probed message. */
+static void check_for_summary(struct digest *digest, const struct spool_call *call)
+{
+    uint32_t traits = call->signature.function->traits;
+    bool is_shown = !call->signature.hidden || (traits & (TRAIT_INITIALIZES | TRAIT_FINALIZES));
+    const struct digest_request *subject =
+        call->has_request ? find_request(digest, call->request) : NULL;
+    if ((traits & TRAIT_PROBES) && call->has_message)
+        digest->probed_message = call->message;
+    if (is_shown || (call->has_message && call->message != digest->probed_message) ||
+        ((traits & (TRAIT_CANCELS | TRAIT_PEEKS)) && call->has_request &&
+         (!subject || (subject->flags & REQUEST_IS_OLDER))))
+        digest->state.flaws |= DIGEST_ORDER_IS_LOST;
+}
+
 static void follow_requests(struct digest *digest, const struct spool_request *changes,
                             size_t count, uint64_t total)
 {
@@ -210,7 +256,9 @@ static void follow_requests(struct digest *digest, const struct spool_request *c
     for (size_t i = 0; i < count; i++) {
         bool is_replaced = changes[i].outcome == OUTCOME_REPLACED && i > 0;
         struct digest_request *request = find_request(digest, changes[i - is_replaced].handle);
-        if (!request) {
+        if (digest->is_summary && (!request || (request->flags & REQUEST_IS_OLDER))) {
+            follow_older_request(digest, request, &changes[i]);
+        } else if (!request) {
             if (changes[i].outcome == OUTCOME_STARTED) /* another thread made it */
                 digest->state.flaws |= DIGEST_ORDER_IS_LOST | DIGEST_TOTALS_FALL_SHORT;
         } else if (is_replaced) {
@@ -338,6 +386,8 @@ void digest_add(struct digest *digest, struct spool_calls *calls, const struct s
                                TRAIT_TOGETHER | TRAIT_NONBLOCKING;
     uint32_t traits = call->signature.function->traits;
     uint64_t total = note_times(digest, calls, call);
+    if (digest->is_summary)
+        check_for_summary(digest, call);
     if (call->request_count)
         follow_requests(digest, calls->requests.items + call->first_request, call->request_count,
                         total);
@@ -348,7 +398,7 @@ void digest_add(struct digest *digest, struct spool_calls *calls, const struct s
     if ((traits & operating) && !(traits & (TRAIT_CANCELS | TRAIT_PEEKS)) && !call->folded &&
         !call->abandoned && (!call->failed || call->has_received))
         follow_operation(digest, call, total);
-    if ((traits & TRAIT_MANAGES) && digest->tallies.count && !call->failed &&
+    if ((traits & TRAIT_MANAGES) && digest->tallies.count && !digest->is_summary && !call->failed &&
         frees_object(call->signature.function))
         forget_object(digest, call->signature.object_id);
 }

@@ -17,7 +17,17 @@ static inline uint32_t digest_tag_mark(int32_t tag)
                                     : (uint32_t)hash_add(0, (uint64_t)(tag / DIGEST_TAG_CLASSES));
 }
 
-enum tally_kind { TALLY_SENDS, TALLY_RECEIVES, TALLY_COLLECTIVES, TALLY_TOGETHER };
+enum tally_kind {
+    TALLY_SENDS,
+    TALLY_RECEIVES,
+    TALLY_COLLECTIVES,
+    TALLY_TOGETHER,
+
+    /* In a summary, for requests from before it: `object` is the handle, `peer` and `tag_class` are
+     * the status, and `tag_sum` is its bytes. */
+    TALLY_ROUNDS, /* of being started and done */
+    TALLY_ENDED,  /* plus the outcome */
+};
 
 /* The structs below are all numbers, which are stored in this order. */
 struct digest_tally {
@@ -30,7 +40,12 @@ struct digest_total {
     uint64_t count, cycles, ns, bytes;
 };
 
-enum { REQUEST_ACTIVE = 1, REQUEST_HAS_POSTED = 2, REQUEST_CANCEL_ASKED = 4 };
+enum {
+    REQUEST_ACTIVE = 1,
+    REQUEST_HAS_POSTED = 2,
+    REQUEST_CANCEL_ASKED = 4,
+    REQUEST_IS_OLDER = 8 /* than the summary, so only its start is known */
+};
 
 struct digest_request {
     uint64_t handle, function, traits, object, flags;
@@ -56,7 +71,9 @@ struct digest_state {
 };
 
 struct digest {
-    bool keeps_totals;    /* and otherwise tallies */
+    bool keeps_totals; /* and otherwise tallies */
+    bool is_summary;   /* of a stretch in the middle of a stream; its tallies have whole tags */
+    uint64_t probed_message;
     uint64_t burst_ticks; /* the shortest that is wanted, or UINT64_MAX */
     struct digest_state state;
     VEC(struct digest_tally) tallies;

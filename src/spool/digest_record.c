@@ -62,6 +62,9 @@ bool digest_decode(struct digest *digest, struct cursor in)
 void digest_restore_requests(const struct digest *digest, struct spool_calls *calls)
 {
     VEC_EACH (request, digest->requests) {
+        /* A persistent collective was counted when it was made. */
+        if (!(request->traits & (TRAIT_SENDS | TRAIT_RECEIVES)))
+            continue;
         struct spool_poll raw = {.function = (uint32_t)request->function,
                                  .object = (uint32_t)request->object,
                                  .peer = (int32_t)request->peer,
@@ -79,11 +82,9 @@ void digest_restore_requests(const struct digest *digest, struct spool_calls *ca
                                   .is_restored = true,
                                   .has_request = true,
                                   .has_posted = request->flags & REQUEST_HAS_POSTED};
-        /* A persistent collective was counted when it was made. */
-        if (request->traits & (TRAIT_SENDS | TRAIT_RECEIVES))
-            spool_calls_restore(calls, &made,
-                                (request->traits & TRAIT_PERSISTENT) &&
-                                    (request->flags & REQUEST_ACTIVE));
+        spool_calls_restore(calls, &made,
+                            (request->traits & TRAIT_PERSISTENT) &&
+                                (request->flags & REQUEST_ACTIVE));
     }
 }
 

@@ -119,6 +119,7 @@ static void remove_if_ours(DIR *directory, const char *spool_directory, const ch
         ours = read_head(directory, name, magic, sizeof magic) &&
                memcmp(magic, SPOOL_JOB_MAGIC, sizeof magic) == 0;
     } else if (text_starts_with(name, SPOOL_NODE_PREFIX) ||
+               text_starts_with(name, SPOOL_WARNED_PREFIX) ||
                strcmp(name, SPOOL_WARNING_TOKEN) == 0) {
         ours = is_empty_file(directory, name);
     }

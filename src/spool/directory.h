@@ -11,6 +11,7 @@
 #define SPOOL_JOB_FILE "job"
 #define SPOOL_WARNING_TOKEN "may-warn" /* the rank that removes it speaks for the job */
 #define SPOOL_NODE_PREFIX "node-"      /* the rank that makes it samples the node */
+#define SPOOL_WARNED_PREFIX "warned-"  /* the rank that makes it prints that warning */
 
 /* Held while a directory is claimed, merged into or cleared. Returns a descriptor to close, or
  * -1 with errno EWOULDBLOCK if another process kept the lock for `patience_ms`. */

@@ -119,6 +119,7 @@ struct spool_buffer {
             uint32_t length;   /* published after each whole record */
             struct spool_live live;
             struct spool_status status; /* a copy, in the definitions' buffer */
+            uint32_t rewinds;           /* how often `length` went back at this position */
         };
         uint8_t header[SPOOL_BUFFER_HEADER_SIZE];
     };
@@ -153,6 +154,7 @@ enum spool_record_type {
     SPOOL_USAGE = SPOOL_FIRST_SIZED,
     SPOOL_FLUSH,
     SPOOL_DIGEST,
+    SPOOL_SUMMARY,
 
     SPOOL_PROCESS = 0x40,
     SPOOL_ANCHOR,

@@ -72,9 +72,9 @@ static bool read_stable_buffer(int fd, uint64_t offset, struct spool_buffer *buf
         buffer->length > SPOOL_BUFFER_CAPACITY)
         return false;
     return file_read_at(fd, buffer->data, buffer->length, offset + sizeof buffer->header) &&
-           file_read_at(fd, again, offsetof(struct spool_buffer, live), offset) &&
+           file_read_at(fd, again, sizeof again->header, offset) &&
            again->stream == buffer->stream && again->position == buffer->position &&
-           again->length >= buffer->length;
+           again->length >= buffer->length && again->rewinds == buffer->rewinds;
 }
 
 static void adopt_buffer(struct spool_reader *reader, const struct spool_buffer *buffer)

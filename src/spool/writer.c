@@ -183,7 +183,8 @@ static void flush_groups(struct spool_writer *writer, unsigned groups)
     if (groups)
         flush_records(writer, &writer->definitions);
     for (struct spool_stream *stream = writer->streams; stream; stream = stream->next)
-        if ((groups & flush_group_of(stream->buffer->stream)) && flush_records(writer, stream))
+        if ((groups & flush_group_of(stream->buffer->stream)) &&
+            (!stream->is_held || (groups & FLUSH_HELD)) && flush_records(writer, stream))
             flush_live(writer, stream);
 }
 
@@ -407,6 +408,18 @@ bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stre
     return restarted;
 }
 
+bool spool_stream_rewind(struct spool_writer *writer, struct spool_stream *stream, uint32_t length)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool is_unflushed = !stream->flushed;
+    if (is_unflushed) {
+        __atomic_store_n(&stream->buffer->length, length, __ATOMIC_RELEASE);
+        __atomic_add_fetch(&stream->buffer->rewinds, 1, __ATOMIC_SEQ_CST);
+    }
+    pthread_mutex_unlock(&writer->lock);
+    return is_unflushed;
+}
+
 static size_t field_size(const struct spool_field *field)
 {
     uint8_t scratch[VARINT_MAX_BYTES];
@@ -425,9 +438,9 @@ static uint8_t *put_field(uint8_t *out, const struct spool_field *field)
     return out;
 }
 
-void spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
-                         enum spool_record_type type, const struct spool_field *fields,
-                         size_t count)
+uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
+                             enum spool_record_type type, const struct spool_field *fields,
+                             size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
@@ -445,7 +458,9 @@ void spool_stream_append(struct spool_writer *writer, struct spool_stream *strea
             out = put_field(out, &fields[i]);
         __atomic_store_n(&buffer->length, (uint32_t)(out - buffer->data), __ATOMIC_RELEASE);
     }
+    uint64_t length = stream->buffer->position + stream->buffer->length;
     pthread_mutex_unlock(&writer->lock);
+    return length;
 }
 
 void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream)

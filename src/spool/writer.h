@@ -14,6 +14,7 @@
 struct spool_stream {
     struct spool_buffer *buffer;
     bool survives_kill;
+    _Atomic bool is_held;   /* its filling may yet be rewound, so only FLUSH_HELD flushes it */
     uint32_t flushed;       /* how much of the buffer is in the file */
     uint32_t live_checksum; /* of the live state that is in the file */
     struct slot_ring ring;
@@ -28,7 +29,12 @@ struct spool_retention {
 };
 
 /* The streams that are flushed together. */
-enum spool_flush_group { FLUSH_EVENTS = 1, FLUSH_FIRST_SAMPLES = 2, FLUSH_ALL = 0xff };
+enum spool_flush_group {
+    FLUSH_EVENTS = 1,
+    FLUSH_FIRST_SAMPLES = 2,
+    FLUSH_HELD = 0x80,
+    FLUSH_ALL = 0xff
+};
 
 enum spool_writer_state {
     WRITER_EARLY, /* the directory is not known yet: chunks wait in memory */
@@ -98,9 +104,13 @@ bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream,
 /* Flushes and empties the buffer; stream->buffer may change. Only the owner calls this. */
 bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stream);
 
-void spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
-                         enum spool_record_type type, const struct spool_field *fields,
-                         size_t count);
+/* Takes back the records past `length`. False if some of this filling is in the file already. */
+bool spool_stream_rewind(struct spool_writer *writer, struct spool_stream *stream, uint32_t length);
+
+/* Returns the stream's length. */
+uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
+                             enum spool_record_type type, const struct spool_field *fields,
+                             size_t count);
 
 void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream);
 

@@ -56,6 +56,58 @@ static void pipeline_twice(void)
     exchange(2);
 }
 
+/* The receives are persistent, and older than any pause. */
+static void persistent_pipeline(void)
+{
+    static char out[SIZES], in[LAG][SIZES];
+    MPI_Request requests[LAG];
+    for (int i = 0; i < LAG; i++)
+        MPI_Recv_init(in[i], SIZES, MPI_CHAR, i % 2 ? MPI_ANY_SOURCE : 1 - rank, 0, WORLD,
+                      &requests[i]);
+    for (long step = 0; step < count() + LAG; step++) {
+        MPI_Wait(&requests[step % LAG], MPI_STATUS_IGNORE);
+        if (step >= count())
+            continue;
+        MPI_Start(&requests[step % LAG]);
+        MPI_Send(out, (int)(1 + step % SIZES), MPI_CHAR, 1 - rank, 0, WORLD);
+        if (step % 100 == 99)
+            MPI_Barrier(WORLD);
+    }
+}
+
+/* The wildcard takes the first message, and says so only at the very end. */
+static void late_wildcard(void)
+{
+    static char first[SIZES], data[SIZES];
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 1)
+        MPI_Irecv(first, SIZES, MPI_CHAR, MPI_ANY_SOURCE, 0, WORLD, &request);
+    for (long step = rank; step < count(); step++) {
+        if (rank == 0)
+            MPI_Send(data, (int)(1 + step % SIZES), MPI_CHAR, 1, 0, WORLD);
+        else
+            MPI_Recv(data, SIZES, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void bursts_between_polls(void)
+{
+    for (int burst = 0; burst <= 3; burst++) {
+        usleep(burst ? 150000 : 0);
+        for (int i = 0; i < 5; i++)
+            MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    }
+}
+
+static void many_regions(void)
+{
+    for (long i = 0; i < count(); i++) {
+        sysprof_region_begin("step");
+        sysprof_region_end("step");
+    }
+}
+
 static void toggle_file(void)
 {
     for (int phase = 0; phase < 4; phase++) {
@@ -136,6 +188,8 @@ int main(int argc, char **argv)
                                            SCENARIO(pipeline_twice), SCENARIO(toggle_file),
                                            SCENARIO(ticks),          SCENARIO(sleep_then_compute),
                                            SCENARIO(collectives),    SCENARIO(regions),
-                                           SCENARIO(bursts),         {0}};
+                                           SCENARIO(bursts),         SCENARIO(persistent_pipeline),
+                                           SCENARIO(late_wildcard),  SCENARIO(bursts_between_polls),
+                                           SCENARIO(many_regions),   {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
 }

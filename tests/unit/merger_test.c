@@ -81,7 +81,7 @@ static void bundle_some(uint64_t channels)
     struct endpoint_stream stream = endpoint_stream_start(&shuffle.arrived);
     uint64_t last_key = 0;
     for (const struct bundle_reader *reader; (reader = endpoint_stream_first(&stream));
-         endpoint_stream_drop(&stream), seen++) {
+         endpoint_stream_drop(&stream, 1), seen++) {
         struct endpoint expected = endpoint_number(reader->endpoint.order, channels);
         assert_memory_equal(&reader->endpoint, &expected, sizeof expected);
         uint64_t key = expected.channel.tag * COUNT + expected.order + 1;
