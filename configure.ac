@@ -31,8 +31,28 @@ AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([DW], [libdw libelf], [have
 AS_IF([test "$with_libdw$have_libdw" = yesno], [AC_MSG_ERROR([--with-libdw: $DW_PKG_ERRORS])])
 AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
 
-PKG_CHECK_MODULES([PAPI], [papi], [have_papi="found, but this release reads no counters"],
-                  [have_papi=no])
+dnl PAPI's own builds have libpfm4 inside them, and distributions' have it apart.
+AC_ARG_WITH([papi], [AS_HELP_STRING([--without-papi], [count only the kernel's generic events])])
+have_papi=no
+AS_IF([test "$with_papi" != no], [PKG_CHECK_MODULES([PAPI], [papi], [
+    saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+    CPPFLAGS="$CPPFLAGS $PAPI_CFLAGS" LIBS="$PAPI_LIBS $LIBS"
+    AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h],
+                    [AC_SEARCH_LIBS([pfm_get_os_event_encoding], [pfm], [have_papi=yes PAPI_LIBS=$LIBS])])
+    CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS], [:])])
+AS_IF([test "$with_papi$have_papi" = yesno],
+      [AC_MSG_ERROR([--with-papi needs papi.pc and libpfm4 (Debian: libpapi-dev libpfm4-dev)])])
+AM_CONDITIONAL([HAVE_PAPI], [test "$have_papi" = yes])
+
+AC_ARG_WITH([libtraceevent], [AS_HELP_STRING([--without-libtraceevent], [record no ftrace events])])
+have_traceevent=no
+AS_IF([test "$with_libtraceevent" != no],
+      [PKG_CHECK_MODULES([TRACEEVENT], [libtraceevent], [have_traceevent=yes], [:])])
+AS_IF([test "$with_libtraceevent$have_traceevent" = yesno],
+      [AC_MSG_ERROR([--with-libtraceevent: $TRACEEVENT_PKG_ERRORS])])
+TRACEEVENT_CFLAGS=$(echo " $TRACEEVENT_CFLAGS" | sed 's/ -I/ -isystem /g')
+AM_CONDITIONAL([HAVE_TRACEEVENT], [test "$have_traceevent" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
@@ -59,7 +79,8 @@ sysprof $PACKAGE_VERSION will install in $prefix
   MPICH backend            ${MPICH_MPICC:-no}
   MPI 5 ABI backend        ${MPI_ABI_MPICC:-no}
   Source lines (libdw)     $have_libdw
-  PAPI                     $have_papi
+  Counters (PAPI, libpfm4) $have_papi
+  ftrace (libtraceevent)   $have_traceevent
   Unit tests (cmocka)      $have_cmocka
 
 SUMMARY

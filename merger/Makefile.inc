@@ -10,7 +10,8 @@ libmerger_la_SOURCES = merger/bundles.c merger/bundles.h merger/call_shape.h \
     merger/operation.c merger/operation.h merger/publish.c merger/radix_sort.c \
     merger/radix_sort.h merger/rank_input.c merger/rank_input.h merger/records.h \
     merger/region_writer.c merger/region_writer.h merger/scan.c merger/scan.h \
-    merger/scan_calls.c merger/scan_samples.c merger/scan_totals.c merger/shuffle.c \
+    merger/scan_calls.c merger/scan_kernel.c \
+    merger/scan_samples.c merger/scan_totals.c merger/shuffle.c \
     merger/shuffle.h merger/sites.c merger/sites.h merger/sorter.c merger/sorter.h \
     merger/survey.c merger/symbols.h merger/team.c merger/team.h merger/thread_transport.c \
     merger/thread_transport.h merger/timeline.c merger/timeline.h merger/tracker.c \

@@ -1,5 +1,8 @@
 #include "merger/call_writer.h"
 
+/* With more, a block could pass 1 MiB. */
+enum { MAX_COUNTS = 12 << 10 };
+
 static struct block_writer start_part(struct rank_input *input, enum block_kind kind,
                                       uint32_t thread)
 {
@@ -14,6 +17,7 @@ void call_writer_start(struct call_writer *writer, struct rank_input *input, uin
     *writer = (struct call_writer){start_part(input, BLOCK_CALLS, thread),
                                    start_part(input, BLOCK_USAGE, thread),
                                    start_part(input, BLOCK_FLUSHES, thread),
+                                   {0},
                                    {0}};
     writer->calls.row_size = sizeof(struct draft_row);
     map_put(&input->call_writers, thread, (uintptr_t)writer);
@@ -49,11 +53,13 @@ static void store_draft(struct call_writer *writer)
 
     byte_vec *out = &writer->calls.store->packet;
     struct draft_head head = {writer->calls.block.first_row, count, shapes->count,
-                              encoder->columns.count};
+                              encoder->columns.count, writer->counts.count};
     bytes_put(out, &head, sizeof head);
     bytes_put(out, shapes->cells.items, shapes->count * sizeof(struct call_shape));
     bytes_put(out, shapes->of_row, count * sizeof *shapes->of_row);
     bytes_put(out, encoder->columns.items, encoder->columns.count);
+    bytes_put(out, writer->counts.items, writer->counts.count * sizeof *writer->counts.items);
+    writer->counts.count = 0;
     VEC_EACH (text, writer->calls.texts)
         bytes_put_text(out, *text);
     block_writer_store(&writer->calls);
@@ -87,6 +93,27 @@ static void set_polls(struct call_writer *writer, struct draft_row *row,
              (struct rare_values){(int64_t)rows_in(writer) - 1, (int64_t)(call->count & INT64_MAX),
                                   MAX(0, MIN(inside_ns, row->duration_ns)), UNKNOWN});
     row->shape.flags |= call->interleaved ? CALL_INTERLEAVED : 0;
+}
+
+static void add_counts(struct call_writer *writer, const struct timeline *timeline)
+{
+    struct rank_input *input = timeline->input;
+    struct cursor in = cursor_over(timeline->calls.counts.items, timeline->calls.counts.count);
+    struct call_count count = {.row = (int64_t)rows_in(writer) - 1};
+    count.before.cpu_ns = cursor_count(&in);
+    count.inside.cpu_ns = cursor_count(&in);
+    while (cursor_has_more(&in)) {
+        count.name = block_writer_text(&writer->calls,
+                                       spool_definitions_take_label(&input->definitions, &in));
+        count.before.value = cursor_count(&in);
+        count.before.counted_ns = cursor_count(&in);
+        count.inside.value = cursor_count(&in);
+        count.inside.counted_ns = cursor_count(&in);
+        if (!in.bad)
+            VEC_PUSH(writer->counts, count);
+    }
+    if (in.bad)
+        spool_reader_note_damage(&input->reader, "malformed", timeline->calls.pieces.stream->id);
 }
 
 static void set_envelope(struct call_shape *shape, const struct timeline *timeline)
@@ -124,7 +151,7 @@ void call_writer_add(struct call_writer *writer, struct timeline *timeline)
         add_side_records(writer, timeline);
     if (timeline->ref.id == UNKNOWN)
         return;
-    if (UNLIKELY(block_writer_is_full(&writer->calls)))
+    if (UNLIKELY(block_writer_is_full(&writer->calls) || writer->counts.count > MAX_COUNTS))
         store_draft(writer);
     struct draft_row *row =
         block_writer_place(&writer->calls, timeline->begin_ns, timeline->end_ns);
@@ -138,6 +165,8 @@ void call_writer_add(struct call_writer *writer, struct timeline *timeline)
                             (call->abandoned ? CALL_ABANDONED : 0);
     if (call->folded)
         set_polls(writer, row, timeline);
+    if (UNLIKELY(call->has_counts))
+        add_counts(writer, timeline);
     set_envelope(&row->shape, timeline);
     set_subject(&row->shape, timeline, &writer->calls);
 }
@@ -148,6 +177,7 @@ void call_writer_finish(struct call_writer *writer, struct timeline *timeline)
     store_draft(writer);
     map_remove(&timeline->input->call_writers, writer->calls.block.thread);
     VEC_FREE(writer->rare);
+    VEC_FREE(writer->counts);
     block_writer_finish(&writer->calls);
     block_writer_finish(&writer->usage);
     block_writer_finish(&writer->flushes);

@@ -4,6 +4,7 @@
 #define SYSPROF_MERGER_CALL_WRITER_H
 
 #include "merger/timeline.h"
+#include "proto/call_counts.h"
 
 struct draft_row {
     int64_t begin_ns, duration_ns;
@@ -17,14 +18,16 @@ struct rare_values {
 
 #define CALL_COLUMN(name) (offsetof(struct call_row, name) / sizeof(cell))
 
-/* In the scratch file, the shapes follow it, then each row's shape, the columns and the texts. */
+/* In the scratch file, the shapes follow it, then each row's shape, the columns, the counts and the
+ * texts. */
 struct draft_head {
-    uint64_t first_row, rows, shapes, column_bytes;
+    uint64_t first_row, rows, shapes, column_bytes, counts;
 };
 
 struct call_writer {
     struct block_writer calls, usage, flushes;
     VEC(struct rare_values) rare;
+    VEC(struct call_count) counts;
 };
 
 void call_writer_start(struct call_writer *writer, struct rank_input *input, uint32_t thread);

@@ -156,6 +156,9 @@ static void put_block(struct finisher *finisher, const struct stored_block *draf
     finisher->shapes = (void *)cursor_take(&in, head->shapes * sizeof(struct call_shape)).at;
     finisher->shape_of_row = (const void *)cursor_take(&in, head->rows * sizeof(uint16_t)).at;
     struct cursor columns = cursor_take(&in, head->column_bytes);
+    const uint8_t *counted = cursor_take(&in, head->counts * sizeof(struct call_count)).at;
+    Sysprof__CallCounts counts;
+    int64_t *count_cells = head->counts ? call_counts_fill(&counts, counted, head->counts) : NULL;
     VEC(char *) texts = {0};
     while (cursor_has_more(&in))
         VEC_PUSH(texts, (char *)cursor_text(&in));
@@ -172,12 +175,14 @@ static void put_block(struct finisher *finisher, const struct stored_block *draf
     PROTO_SET(block, thread, draft->thread);
     if (head->first_row)
         PROTO_SET(block, first_row, head->first_row);
+    block.counts = count_cells ? &counts : NULL;
     block.texts = texts.items;
     block.n_texts = texts.count;
     columns_put_encoded(&store->packet, encoder, block, BLOCK_CALLS, head->rows);
     block_store_add(store, *draft);
     finisher->merge->work_done += head->rows;
     VEC_FREE(texts);
+    free(count_cells);
 }
 
 void finish_call_block(struct merge *merge, const struct stored_block *draft)

@@ -187,6 +187,8 @@ static void scan_rank(struct rank_input *input)
     write_threads(input, &losses);
     write_gaps(merge, input, &losses, entry->end_ns);
     scan_samples(input);
+    scan_counter_totals(input);
+    scan_kernel(input);
     merge->has_every_call &= !losses.count && !entry->is_running && ends_with_its_rank(input);
     VEC_FREE(losses);
 

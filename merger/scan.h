@@ -12,6 +12,8 @@ void scan_calls(struct rank_input *input, span_vec *losses);
 void scan_totals(struct rank_input *input, struct region_writer *regions, span_vec *losses);
 
 void scan_samples(struct rank_input *input);
+void scan_counter_totals(struct rank_input *input);
+void scan_kernel(struct rank_input *input);
 
 /* Right after the decoder is opened. False if the stream has its start, or the digest is damaged.
  */

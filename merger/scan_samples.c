@@ -11,6 +11,14 @@ struct series_writer {
     struct aggregate_row aggregate; /* the latest */
 };
 
+enum { MAX_HELD_ROWS = 256 << 10 };
+
+struct series_scan {
+    struct rank_input *input;
+    struct series_writer *writers;
+    size_t held_rows;
+};
+
 static void start_series(struct series_writer *out, struct merge *merge, uint32_t rank,
                          const struct spool_series *series)
 {
@@ -31,56 +39,77 @@ static void start_series(struct series_writer *out, struct merge *merge, uint32_
     out->writer.block.metric = &out->metric;
 }
 
-static double take_double(struct cursor *fields)
+static double double_of(uint64_t bits, struct cursor *fields)
 {
     double value;
-    uint64_t bits = cursor_number(fields);
     memcpy(&value, &bits, sizeof value);
     if (!isfinite(value))
         cursor_reject(fields);
     return value;
 }
 
-/* Returns its time. */
-static int64_t add_sample(struct rank_input *input, struct series_writer *out,
-                          struct cursor *fields)
+static struct series_writer *writer_of(const struct series_scan *scan, uint64_t id,
+                                       struct cursor *fields)
 {
-    struct sample_row row = {.time_ns = rank_time(input, cursor_number(fields))};
-    row.value = take_double(fields);
-    if (!fields->bad && out->writer.kind == BLOCK_SAMPLES)
-        block_writer_add(&out->writer, &row, row.time_ns, row.time_ns);
+    long series = spool_definitions_find(&scan->input->definitions, SPOOL_SERIES, id);
+    if (series < 0)
+        cursor_reject(fields);
+    return fields->bad ? NULL : &scan->writers[series];
+}
+
+/* A large node has a thousand series, too many to hold a whole block of each. */
+static void limit_memory(struct series_scan *scan)
+{
+    if (++scan->held_rows < MAX_HELD_ROWS)
+        return;
+    for (size_t i = 0; i < scan->input->definitions.series.count; i++) {
+        block_writer_flush(&scan->writers[i].writer);
+        VEC_FREE(scan->writers[i].writer.rows);
+    }
+    scan->held_rows = 0;
+}
+
+/* These return their time. */
+static int64_t add_samples(struct series_scan *scan, struct cursor *fields)
+{
+    struct sample_row row = {.time_ns = rank_time(scan->input, cursor_number(fields))};
+    for (uint64_t id = 0; cursor_has_more(fields); limit_memory(scan)) {
+        id += (uint64_t)cursor_signed(fields);
+        row.value = double_of(__builtin_bswap64(cursor_number(fields)), fields);
+        struct series_writer *out = writer_of(scan, id, fields);
+        if (out && out->writer.kind == BLOCK_SAMPLES)
+            block_writer_add(&out->writer, &row, row.time_ns, row.time_ns);
+    }
     return row.time_ns;
 }
 
-static int64_t add_aggregate(struct rank_input *input, struct series_writer *out,
-                             struct cursor *fields)
+static int64_t add_aggregate(struct series_scan *scan, struct cursor *fields)
 {
-    struct aggregate_row row = {.count = (int64_t)(cursor_number(fields) & INT64_MAX)};
-    row.begin_ns = rank_time(input, cursor_number(fields));
-    row.end_ns = rank_time(input, cursor_number(fields));
-    row.mean = take_double(fields) / (double)MAX(row.count, 1);
-    row.least = take_double(fields);
-    row.greatest = take_double(fields);
-    if (!fields->bad && out->writer.kind == BLOCK_AGGREGATES)
+    uint64_t id = cursor_number(fields);
+    struct aggregate_row row = {.count = cursor_count(fields)};
+    row.begin_ns = rank_time(scan->input, cursor_number(fields));
+    row.end_ns = rank_time(scan->input, cursor_number(fields));
+    row.mean = double_of(cursor_number(fields), fields) / (double)MAX(row.count, 1);
+    row.least = double_of(cursor_number(fields), fields);
+    row.greatest = double_of(cursor_number(fields), fields);
+    struct series_writer *out = writer_of(scan, id, fields);
+    if (out && out->writer.kind == BLOCK_AGGREGATES)
         out->aggregate = row;
     return row.end_ns;
 }
 
-static void scan_stream(struct rank_input *input, struct series_writer *writers, uint32_t id)
+static void scan_stream(struct series_scan *scan, uint32_t id)
 {
+    struct rank_input *input = scan->input;
     struct spool_pieces pieces = {.reader = &input->reader,
                                   .stream = spool_reader_stream(&input->reader, id)};
     struct cursor piece = {0}, fields;
     for (uint8_t type; merge_goes_on(input->merge) &&
                        spool_pieces_next_record(&pieces, &piece, &type, &fields);) {
-        if (type != SPOOL_SAMPLE && type != SPOOL_AGGREGATE)
+        if (type != SPOOL_SAMPLES && type != SPOOL_AGGREGATE)
             continue;
-        long series =
-            spool_definitions_find(&input->definitions, SPOOL_SERIES, cursor_number(&fields));
-        int64_t time_ns = series < 0 ? 0
-                                     : (type == SPOOL_SAMPLE ? add_sample : add_aggregate)(
-                                           input, &writers[series], &fields);
-        if (series < 0 || fields.bad)
+        int64_t time_ns = (type == SPOOL_SAMPLES ? add_samples : add_aggregate)(scan, &fields);
+        if (fields.bad)
             spool_reader_note_damage(&input->reader, "malformed", id);
         else
             input->entry->end_ns = MAX(input->entry->end_ns, time_ns);
@@ -100,7 +129,7 @@ void scan_samples(struct rank_input *input)
     for (size_t i = 0; i < count; i++)
         start_series(&writers[i], input->merge, input->rank, &input->definitions.series.items[i]);
     for (uint32_t group = 0; group < SERIES_GROUPS; group++)
-        scan_stream(input, writers, SPOOL_FIRST_SAMPLES_STREAM + group);
+        scan_stream(&(struct series_scan){input, writers, 0}, SPOOL_FIRST_SAMPLES_STREAM + group);
     for (struct series_writer *out = writers; out < writers + count; out++) {
         if (out->aggregate.count)
             block_writer_add(&out->writer, &out->aggregate, out->aggregate.begin_ns,
@@ -108,4 +137,43 @@ void scan_samples(struct rank_input *input)
         block_writer_finish(&out->writer);
     }
     free(writers);
+}
+
+/* The last of each name counts. */
+void scan_counter_totals(struct rank_input *input)
+{
+    struct spool_pieces pieces = {
+        .reader = &input->reader,
+        .stream = spool_reader_stream(&input->reader, SPOOL_COUNTER_TOTALS_STREAM)};
+    struct {
+        const char *name;
+        struct counter_row row;
+    } *latest = memory_zeroed(input->definitions.labels.count, sizeof *latest);
+    struct cursor piece = {0}, fields;
+    for (uint8_t type; latest && spool_pieces_next_record(&pieces, &piece, &type, &fields);) {
+        if (type != SPOOL_COUNTER_TOTAL)
+            continue;
+        long label =
+            spool_definitions_find(&input->definitions, SPOOL_LABEL, cursor_number(&fields));
+        struct counter_row row = {.value = cursor_count(&fields)};
+        row.counted_ns = cursor_count(&fields);
+        row.cpu_ns = cursor_count(&fields);
+        if (label < 0 || fields.bad) {
+            spool_reader_note_damage(&input->reader, "malformed", SPOOL_COUNTER_TOTALS_STREAM);
+            continue;
+        }
+        latest[label].name = input->definitions.labels.items[label];
+        latest[label].row = row;
+    }
+    struct block_writer writer =
+        block_writer_start(&input->merge->blocks, SET_SYSTEM_METRICS, BLOCK_COUNTERS, input->rank);
+    for (size_t i = 0; latest && i < input->definitions.labels.count; i++) {
+        if (!latest[i].name)
+            continue;
+        latest[i].row.name = block_writer_text(&writer, latest[i].name);
+        block_writer_add(&writer, &latest[i].row, 0, UNKNOWN);
+    }
+    block_writer_finish(&writer);
+    VEC_FREE(pieces.storage);
+    free(latest);
 }

@@ -20,6 +20,9 @@ enum block_kind {
     BLOCK_TOTALS,
     BLOCK_REGIONS,
     BLOCK_AGGREGATES,
+    BLOCK_COUNTERS,
+    BLOCK_SWITCHES,
+    BLOCK_KERNEL,
     BLOCK_KINDS,
 };
 
@@ -76,6 +79,20 @@ struct region_row {
 struct aggregate_row {
     int64_t begin_ns, end_ns, count;
     double mean, least, greatest;
+};
+
+struct counter_row {
+    int64_t name, value, counted_ns, cpu_ns;
+};
+
+enum { SWITCH_STATES = 3 };
+
+struct switch_row {
+    int64_t time_ns, thread, tid, cpu, state;
+};
+
+struct kernel_row {
+    int64_t time_ns, number, cpu, name, field, text;
 };
 
 struct index_row {

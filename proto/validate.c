@@ -1,5 +1,7 @@
 #include "proto/validate.h"
 
+#include "proto/call_counts.h"
+
 #include <string.h>
 
 static bool is_index(int64_t value, size_t count)
@@ -102,6 +104,17 @@ static bool row_is_valid(const struct set_reader *set, enum block_kind kind,
                is_index(region->category, block->head->n_texts) &&
                is_index(region->name, block->head->n_texts);
     }
+    if (kind == BLOCK_COUNTERS) {
+        const struct counter_row *counter = (const struct counter_row *)block->rows + row;
+        return is_index(counter->name, block->head->n_texts) && counter->value >= 0 &&
+               counter->counted_ns >= 0 && counter->cpu_ns >= 0;
+    }
+    if (kind == BLOCK_KERNEL) {
+        const struct kernel_row *field = (const struct kernel_row *)block->rows + row;
+        return is_index_or_unknown(field->name, block->head->n_texts) &&
+               is_index(field->field, block->head->n_texts) &&
+               is_index_or_unknown(field->text, block->head->n_texts);
+    }
     return true;
 }
 
@@ -111,6 +124,7 @@ bool block_is_valid(const struct set_reader *set, enum block_kind kind,
     const Sysprof__Block *head = block->head;
     bool valid =
         (kind != BLOCK_SAMPLES && kind != BLOCK_AGGREGATES) || (head->metric && head->metric->name);
+    valid &= call_counts_are_valid(head);
     for (size_t i = 0; i < head->n_groups; i++)
         valid &= members_are_valid(set, head->groups[i]->members, head->groups[i]->n_members) &&
                  members_are_valid(set, head->groups[i]->remote_members,

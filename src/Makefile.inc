@@ -1,50 +1,93 @@
 # Unused code is dropped at link time, so each program takes only its part of these.
-noinst_LTLIBRARIES += libcore.la libruntime.la libreading.la
-libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/clock.c src/base/clock.h \
-    src/base/crc32c.c src/base/crc32c.h src/base/file.c src/base/file.h src/base/file_writer.c \
-    src/base/file_writer.h src/base/free_memory.c src/base/free_memory.h src/base/hash.h \
-    src/base/host.c src/base/host.h src/base/intern.c src/base/intern.h src/base/json.c \
-    src/base/json.h src/base/kept_file.c src/base/kept_file.h src/base/log.c src/base/log.h \
-    src/base/macros.h src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h \
-    src/base/progress.c src/base/progress.h src/base/set_files.c src/base/set_files.h \
-    src/base/slurm_time.c src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h \
-    src/base/text.c src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h \
-    src/config/load.c src/config/load.h src/config/option_table.c src/config/options.c \
-    src/config/options.h src/config/presets.c src/config/presets.h src/config/settings.h \
-    src/config/source.c src/config/source.h src/config/tidy.c src/config/tidy.h \
-    src/config/values.c src/config/values.h src/spool/buffer_pool.c src/spool/buffer_pool.h \
-    src/spool/calls.c src/spool/calls.h src/spool/definitions.c src/spool/definitions.h \
-    src/spool/digest.c src/spool/digest.h src/spool/digest_record.c src/spool/directory.c \
-    src/spool/directory.h src/spool/format.h src/spool/header.c src/spool/header.h \
-    src/spool/job.c src/spool/job.h src/spool/reader.c src/spool/reader.h \
-    src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c src/spool/slots.h \
-    src/spool/staging.c src/spool/staging.h src/spool/writer.c src/spool/writer.h
+noinst_LTLIBRARIES += libcore.la libsources.la libruntime.la libreading.la
+libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/base/cgroup.h \
+    src/base/clock.c src/base/clock.h src/base/crc32c.c src/base/crc32c.h src/base/file.c \
+    src/base/file.h src/base/file_writer.c src/base/file_writer.h src/base/free_memory.c \
+    src/base/free_memory.h src/base/hash.h src/base/helper.c src/base/helper.h src/base/host.c \
+    src/base/host.h src/base/intern.c src/base/intern.h src/base/json.c src/base/json.h \
+    src/base/kept_file.c src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h \
+    src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h src/base/progress.c \
+    src/base/progress.h src/base/set_files.c src/base/set_files.h src/base/slurm_time.c \
+    src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h src/base/text.c \
+    src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h src/config/load.c \
+    src/config/load.h src/config/option_table.c src/config/options.c src/config/options.h \
+    src/config/presets.c src/config/presets.h src/config/settings.h src/config/source.c \
+    src/config/source.h src/config/tidy.c src/config/tidy.h src/config/values.c \
+    src/config/values.h src/spool/buffer_pool.c src/spool/buffer_pool.h src/spool/calls.c \
+    src/spool/calls.h src/spool/definitions.c src/spool/definitions.h src/spool/digest.c \
+    src/spool/digest.h src/spool/digest_record.c src/spool/directory.c src/spool/directory.h \
+    src/spool/format.h src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h \
+    src/spool/reader.c src/spool/reader.h src/spool/ring_reader.c src/spool/ring_reader.h \
+    src/spool/slots.c src/spool/slots.h src/spool/staging.c src/spool/staging.h \
+    src/spool/writer.c src/spool/writer.h
+
+# The parts of the samplers that also run outside a traced process.
+libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/group.h \
+    src/samplers/counters/plan.c src/samplers/counters/plan.h src/samplers/counters/recipe.c \
+    src/samplers/counters/recipe.h src/samplers/perf.c src/samplers/perf.h \
+    src/samplers/proc_text.c src/samplers/proc_text.h src/samplers/sampler.h \
+    src/samplers/scheduler/switch_ring.c src/samplers/scheduler/switch_ring.h \
+    src/samplers/scheduler/tracefs.c src/samplers/scheduler/tracefs.h \
+    src/samplers/system/cgroup.c src/samplers/system/cpu.c src/samplers/system/devices.c \
+    src/samplers/system/devices.h src/samplers/system/disk.c src/samplers/system/energy.c \
+    src/samplers/system/frequency.c src/samplers/system/infiniband.c \
+    src/samplers/system/listed_processes.c src/samplers/system/load.c \
+    src/samplers/system/memory.c src/samplers/system/network.c src/samplers/system/process.c \
+    src/samplers/system/process.h src/samplers/system/process_list.c \
+    src/samplers/system/rank_process.c src/samplers/system/rank_totals.c \
+    src/samplers/system/sources.c src/samplers/system/sources.h src/samplers/track.c \
+    src/samplers/track.h
 
 libruntime_la_SOURCES = src/runtime/control.c src/runtime/control.h src/runtime/details.h \
     src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h src/runtime/modules.c \
-    src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h \
-    src/runtime/plan.c src/runtime/process.c src/runtime/process.h \
-    src/runtime/recorder.c src/runtime/recorder.h src/runtime/regions.c src/runtime/regions.h \
-    src/runtime/retention.c src/runtime/retention.h src/runtime/runtime.h src/runtime/schedule.c \
-    src/runtime/schedule.h src/runtime/signals.c src/runtime/signals.h \
-    src/runtime/thread_state.h src/runtime/threads.c src/runtime/threads.h src/samplers/disk.c \
-    src/samplers/node.c src/samplers/proc_text.c src/samplers/proc_text.h \
-    src/samplers/rank_process.c src/samplers/sampler.h src/samplers/series.c \
-    src/samplers/series.h src/samplers/thread.c src/samplers/thread.h
+    src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h src/runtime/plan.c \
+    src/runtime/process.c src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h \
+    src/runtime/regions.c src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h \
+    src/runtime/runtime.h src/runtime/schedule.c src/runtime/schedule.h src/runtime/signals.c \
+    src/runtime/signals.h src/runtime/thread_state.h src/runtime/threads.c src/runtime/threads.h \
+    src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
+    src/samplers/counters/at_calls.h src/samplers/counters/counting.c \
+    src/samplers/counters/counting.h src/samplers/counters/sampler.c \
+    src/samplers/counters/sampler.h src/samplers/scheduler/ftrace.c \
+    src/samplers/scheduler/ftrace_decoder.h src/samplers/scheduler/scheduler.c \
+    src/samplers/scheduler/scheduler.h src/samplers/scheduler/switches.c src/samplers/series.c \
+    src/samplers/series.h src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c \
+    src/samplers/timetable.h
+libruntime_la_LIBADD = libsources.la
 
-libreading_la_SOURCES = src/analysis/delays.c src/analysis/delays.h src/analysis/hangs.c \
-    src/analysis/hangs.h src/analysis/meetings.c src/analysis/meetings.h \
-    src/analysis/omissions.c src/analysis/omissions.h src/analysis/summary.c \
-    src/analysis/summary.h src/cli/trace_input.c src/cli/trace_input.h src/export/export.h \
-    src/export/jsonl.c src/report/json.c src/report/phrases.c src/report/phrases.h \
-    src/report/rank_states.c src/report/rank_states.h src/report/report.h src/report/text.c
+libreading_la_SOURCES = src/analysis/counters.c src/analysis/counters.h src/analysis/delays.c \
+    src/analysis/delays.h src/analysis/hangs.c src/analysis/hangs.h src/analysis/meetings.c \
+    src/analysis/meetings.h src/analysis/omissions.c src/analysis/omissions.h \
+    src/analysis/summary.c src/analysis/summary.h src/cli/trace_input.c src/cli/trace_input.h \
+    src/export/export.h src/export/jsonl.c src/export/jsonl.h src/export/jsonl_samplers.c \
+    src/report/counter_table.c src/report/counter_table.h src/report/json.c src/report/phrases.c \
+    src/report/phrases.h src/report/rank_states.c src/report/rank_states.h src/report/report.h \
+    src/report/text.c
+
+if HAVE_PAPI
+module_PROGRAMS = papi-encode
+papi_encode_SOURCES = src/samplers/counters/papi_encode.c
+papi_encode_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CFLAGS)
+papi_encode_LDADD = libcore.la $(PAPI_LIBS)
+endif
+
+if HAVE_TRACEEVENT
+module_LTLIBRARIES += ftrace.la
+ftrace_la_SOURCES = src/samplers/scheduler/ftrace_decoder.c
+ftrace_la_CPPFLAGS = $(AM_CPPFLAGS) $(TRACEEVENT_CFLAGS)
+ftrace_la_LIBADD = $(TRACEEVENT_LIBS)
+ftrace_la_LDFLAGS = $(MODULE_LDFLAGS)
+endif
 
 include_HEADERS = src/api/sysprof-mpi.h
 
-bin_PROGRAMS = sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run
+bin_PROGRAMS = sysprof-avail sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run
 AM_CPPFLAGS += -DLIBDIR='"$(libdir)"'
 COMMAND_FILES = src/cli/command.c src/cli/command.h src/cli/launcher.c src/cli/launcher.h
 READING_PARTS = libreading.la libmerger.la libproto.la libcore.la
+
+sysprof_avail_SOURCES = src/cli/avail.c src/cli/avail.h src/cli/avail_main.c $(COMMAND_FILES)
+sysprof_avail_LDADD = libsources.la libxml.la libcore.la
 
 sysprof_config_SOURCES = src/cli/config_main.c $(COMMAND_FILES)
 sysprof_config_LDADD = libxml.la libcore.la

@@ -1,8 +1,9 @@
 # "make check" runs only the unit tests. scripts/test runs the whole suite.
-check_PROGRAMS =
+check_PROGRAMS = tests/programs/sample_tree
+tests_programs_sample_tree_LDADD = libsources.la libcore.la
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/base_test tests/unit/merger_test tests/unit/handoff_test \
+UNIT_TESTS = tests/unit/base_test tests/unit/merger_test tests/unit/handoff_test \
     tests/unit/clock_test
 
 tests_unit_base_test_SOURCES = tests/unit/base_test.c tests/unit/unit.h
@@ -17,7 +18,8 @@ tests_unit_clock_test_LDADD = libmerger.la libproto.la libcore.la $(CMOCKA_LIBS)
 tests_unit_handoff_test_SOURCES = tests/unit/handoff_test.c tests/unit/unit.h
 tests_unit_handoff_test_LDADD = libruntime.la libcore.la $(CMOCKA_LIBS)
 
-TESTS = $(check_PROGRAMS)
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS = $(UNIT_TESTS)
 endif
 
 # These need clang. tests/test_sanitizers.py builds and runs them.

@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 
 from cluster import start_cluster  # noqa: E402
 from harness import EXTRAS, ROOT, Mpi, need, run, wait_until  # noqa: E402
+from users import User  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
 CONDA = ["openmpi5", "mpich5", "abi"]
@@ -81,6 +82,24 @@ def halo_run(find_mpi, tmp_path_factory):
 def halo_trace(halo_run):
     """A copy of a finished 2-rank trace, with both its set and its spool."""
     return Path(shutil.copytree(halo_run, "halo"))
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def user(request, mpich, monkeypatch):
+    if request.param == "root" and os.geteuid():
+        pytest.skip("the tests are not run as root")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
+        os.chmod(home, 0o777)
+        monkeypatch.chdir(home)
+        yield User(mpich, Path(home), request.param == "root")
+        monkeypatch.undo()
+
+
+@pytest.fixture
+def perf_events():
+    paranoia = Path("/proc/sys/kernel/perf_event_paranoid")
+    if not paranoia.exists() or int(paranoia.read_text()) > 2:
+        pytest.skip("this kernel does not let users open perf events")
 
 
 @pytest.fixture

@@ -83,6 +83,10 @@ def need(program, package):
         pytest.skip(f"{program} is not installed (package {package})")
 
 
+def near(expected):
+    return pytest.approx(expected, rel=0.1)
+
+
 def line_of(source, marker):
     """The line that carries the comment @marker."""
     lines = (PROGRAMS / source).read_text().splitlines()
@@ -186,6 +190,27 @@ class Trace:
     @property
     def endings(self):
         return [rank["ended"] for rank in self.report["ranks"]]
+
+    def values(self, metric, **wanted):
+        return [sample["value"] for sample in self.records("sample", metric=metric, **wanted)]
+
+    def amount(self, metric, region=None, margin_ns=0.06e9, **wanted):
+        """A rate's integral, over the samples that are near a region."""
+        samples = self.records("sample", metric=metric, **wanted)
+        assert len({pick(sample, "rank", "device") for sample in samples}) == 1
+        return sum(
+            now["value"] * (now["time_ns"] - last["time_ns"]) / 1e9
+            for last, now in zip(samples, samples[1:])
+            if not region
+            or (
+                now["time_ns"] > region["begin_ns"] - margin_ns
+                and last["time_ns"] < region["end_ns"] + margin_ns
+            )
+        )
+
+    def region(self, name, **wanted):
+        (only,) = self.records("region", name=name, **wanted)
+        return only
 
     def assert_true_pairs(self):
         """For programs whose messages differ in size. Returns how many there are."""

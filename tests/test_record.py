@@ -134,19 +134,6 @@ def test_each_rank_is_sampled_and_its_node_once(mpich):
     assert all(0 <= sample["value"] <= 100 for sample in busy)
 
 
-def test_what_a_rank_writes_shows_on_the_disks(mpich):
-    if not Path(
-        f"/sys/dev/block/{os.major(os.stat('.').st_dev)}:{os.minor(os.stat('.').st_dev)}"
-    ).exists():
-        pytest.skip("the test directory is not on a block device")
-    trace = mpich.trace(2, "basic.c", "use_memory_and_disk")
-    rates = trace.records("sample", metric="disk.write_bytes_per_s", device=None)
-    written = sum(
-        b["value"] * (b["time_ns"] - a["time_ns"]) / 1e9 for a, b in zip(rates, rates[1:])
-    )
-    assert written > 15 << 20
-
-
 def test_stock_protoc_decodes_every_file(halo_trace):
     schema = PREFIX / "share/sysprof-mpi/proto"
     for name in SET:
@@ -180,6 +167,7 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
         "_Exit",
         "_exit",
         "dlclose",
+        "pthread_create",
         "sigaction",
         "signal",
     }

@@ -141,6 +141,7 @@ static void see_block(struct pass *pass, const struct index_row *entry)
         return;
     }
     summary->ranks[entry->rank].has_gap |= entry->kind == BLOCK_GAPS;
+    counters_see_block(&summary->counters, entry->kind, &block);
     for (size_t i = 0; i < block.head->n_groups; i++)
         meetings_see_group(&pass->meetings, block.head->groups[i]);
     if ((entry->kind == BLOCK_CALLS || entry->kind == BLOCK_TOTALS) &&
@@ -271,6 +272,7 @@ bool summary_make(struct summary *summary, struct set_reader *set, struct failur
         VEC_SORT(summary->findings, compare_findings);
         judge_completeness(summary);
         omissions_conclude(summary);
+        counters_conclude(&summary->counters);
         warn_of_repairs(summary);
     }
     meetings_free(&pass.meetings);
@@ -289,5 +291,6 @@ void summary_free(struct summary *summary)
     VEC_FREE(summary->calls);
     VEC_FREE(summary->findings);
     VEC_FREE(summary->omissions);
+    counters_free(&summary->counters);
     VEC_FREE(summary->warnings);
 }

@@ -2,6 +2,7 @@
 #ifndef SYSPROF_ANALYSIS_SUMMARY_H
 #define SYSPROF_ANALYSIS_SUMMARY_H
 
+#include "analysis/counters.h"
 #include "proto/set_reader.h"
 
 typedef VEC(uint32_t) rank_vec;
@@ -73,6 +74,7 @@ struct summary {
     struct efficiency efficiency;
     VEC(struct finding) findings; /* worst first */
     VEC(struct omission) omissions;
+    struct counter_table counters;
     text_vec warnings;
     char repair_warning[256];
 };

@@ -1,4 +1,4 @@
-/* Names a program's own regions in its sysprof trace.
+/* Names a program's own regions in its sysprof trace, and steers its counters.
  *
  *     sysprof_region_begin("solve");
  *     ...
@@ -40,6 +40,13 @@ static inline void sysprof_region_end(const char *name)
 {
     static sysprof_region_function *known;
     sysprof_call(&known, "sysprof_mpi_region_end", name);
+}
+
+/* The calling thread goes on to its next set of CPU counters. */
+static inline void sysprof_next_counter_set(void)
+{
+    static sysprof_region_function *known;
+    sysprof_call(&known, "sysprof_mpi_next_counter_set", "");
 }
 
 #endif

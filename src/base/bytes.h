@@ -63,6 +63,12 @@ ALWAYS_INLINE int64_t cursor_signed(struct cursor *cursor)
     return zigzag_decode(cursor_number(cursor));
 }
 
+/* For a signed variable, in which it is never negative. */
+ALWAYS_INLINE int64_t cursor_count(struct cursor *cursor)
+{
+    return (int64_t)(cursor_number(cursor) & INT64_MAX);
+}
+
 /* A number that must not exceed `limit`. */
 uint32_t cursor_number_up_to(struct cursor *cursor, uint32_t limit);
 

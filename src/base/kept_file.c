@@ -76,18 +76,6 @@ void kept_file_remove(const struct kept_file *file)
         unlink(file->path);
 }
 
-bool kept_file_read_text(struct kept_file *file, char *text, size_t size)
-{
-    int fd = kept_file_fd(file);
-    size_t length = 0;
-    ssize_t count = -1;
-    while (fd >= 0 && length + 1 < size &&
-           (count = pread(fd, text + length, size - length - 1, (off_t)length)) > 0)
-        length += (size_t)count;
-    text[length] = '\0';
-    return count == 0;
-}
-
 void kept_file_close(struct kept_file *file)
 {
     if (file->path && is_still_ours(file, &(struct stat){0}))

@@ -19,9 +19,6 @@ bool kept_file_open(struct kept_file *file, const char *path, int flags, mode_t 
 /* Opens the file again if need be. -1 on failure. */
 int kept_file_fd(struct kept_file *file);
 
-/* Reads from the start, as for /proc, and ends the text with a NUL. False if it did not fit. */
-bool kept_file_read_text(struct kept_file *file, char *text, size_t size);
-
 /* Removes its name, unless that now belongs to another file. */
 void kept_file_remove(const struct kept_file *file);
 

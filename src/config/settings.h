@@ -13,6 +13,15 @@ enum trace_mode { MODE_DETAIL, MODE_BURSTS, MODE_PROFILE };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_TSC, CLOCK_CHOICE_MONOTONIC };
 enum sync_mode { SYNC_NODE, SYNC_TASK, SYNC_NO };
 enum window_clock { WINDOW_CLOCK_REAL, WINDOW_CLOCK_CPU };
+enum counter_domain { DOMAIN_USER, DOMAIN_KERNEL, DOMAIN_ALL, DOMAIN_OTHER };
+
+/* Beside the numbers of the sets. */
+enum set_distribution {
+    DISTRIBUTION_CYCLIC = -1,
+    DISTRIBUTION_BLOCK = -2,
+    DISTRIBUTION_THREAD_CYCLIC = -3,
+    DISTRIBUTION_RANDOM = -4
+};
 
 /* The first keyword of an option that is otherwise a number or a time. */
 enum { SETTING_AUTO = -1 };
@@ -69,7 +78,19 @@ struct settings {
 
     bool system_enabled, disk_enabled;
     int64_t system_period_ns, system_flush_period_ns, disk_period_ns, disk_flush_period_ns;
+    int64_t process_period_ns, network_period_ns, slow_period_ns;
     const char *system_file, *disk_file, *disk_devices;
+
+    bool counters_enabled, cpu_counters, multiplexes_counters, counters_in_mpi;
+    int64_t set_distribution, counter_period_ns;
+    struct setting_list counter_sets;
+    bool network_counters, resource_usage, memory_usage;
+
+    struct setting_list system_processes, disk_processes;
+    bool lists_all_processes;
+    const char *cpu_metrics, *sampled_cpus, *network_interface;
+    bool kernel_enabled;
+    const char *kernel_events;
 
     bool others_enabled, signals_enabled;
     bool watch_signal[NSIG];
@@ -82,17 +103,6 @@ struct settings {
     int64_t trace_type;
     const char *paraver_name, *merge_binary;
     bool joint_states, sort_addresses;
-
-    bool counters_enabled, cpu_counters, multiplexes_counters, counters_in_mpi;
-    int64_t set_distribution;
-    struct setting_list counter_sets;
-    bool network_counters, resource_usage, memory_usage;
-
-    struct setting_list system_processes, disk_processes;
-    bool lists_all_processes;
-    const char *cpu_metrics, *sampled_cpus, *network_interface;
-    bool kernel_enabled;
-    const char *kernel_events;
 
     bool gpu_enabled, cuda_enabled, unified_memory;
     const char *gpu_devices, *gpu_file, *nvml_metrics;

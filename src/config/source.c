@@ -181,6 +181,8 @@ void source_set_field(struct source *source, struct spot spot, const struct opti
     VEC_EACH (letter, line) /* they separate the fields of a list */
         *letter = *letter == '\t' || *letter == '\n' ? ' ' : *letter;
     set_or_complain(source, spot, field, item, bytes_as_text(&line));
+    if (field->is_not_applied && !option_is_default(field, item))
+        source_skip(source, spot);
     VEC_FREE(line);
 }
 

@@ -94,6 +94,28 @@ bool tidy_ranges(const char *text, byte_vec *out, struct failure *failure)
     return !failed(failure);
 }
 
+bool tidy_cpus(const char *text, byte_vec *out, struct failure *failure)
+{
+    if (text_same_word(text, "all") || text_same_word(text, "none"))
+        return bytes_append(out, text_lower(*text) == 'a' ? "all" : "none");
+    byte_vec names = {0};
+    bool is_valid =
+        tidy_names(text, &names, failure) && tidy_ranges(bytes_as_text(&names), out, failure);
+    VEC_FREE(names);
+    return is_valid;
+}
+
+bool tidy_cpu_metrics(const char *text, byte_vec *out, struct failure *failure)
+{
+    byte_vec part = {0};
+    int64_t choice;
+    while (value_take_part(&text, ",;" TEXT_SPACES, &part) &&
+           value_parse_keyword(bytes_as_text(&part), "freq=frequency", &choice, failure))
+        bytes_append(out, out->count ? "" : "freq");
+    VEC_FREE(part);
+    return !failed(failure);
+}
+
 bool period_take(const char **text, struct period *period, struct failure *failure)
 {
     char fields[3][64] = {"", "", "1"};

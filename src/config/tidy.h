@@ -25,6 +25,8 @@ struct number_range {
 /* False at the end, or with a failure. That may be NULL for a text that has been tidied. */
 bool range_take(const char **text, struct number_range *range, struct failure *failure);
 
+option_tidier tidy_cpus, tidy_cpu_metrics;
+
 option_tidier tidy_periods;
 
 struct period {

@@ -1,20 +1,9 @@
-#include "export/export.h"
+#include "export/jsonl.h"
 
 #include "base/clock.h"
-#include "base/hash.h"
-#include "base/json.h"
 #include "base/macros.h"
-#include "base/map.h"
 
-struct exporter {
-    struct json json;
-    const struct set_reader *set;
-    const struct selection *selection;
-    const Sysprof__Block *block;
-    struct map described_metrics, selected_nodes;
-};
-
-static struct json *open_record(struct exporter *exporter, const char *type)
+struct json *open_record(struct exporter *exporter, const char *type)
 {
     json_open(&exporter->json, NULL, '{');
     json_text(&exporter->json, "type", type);
@@ -86,6 +75,7 @@ static void put_call(struct exporter *exporter, const void *row, size_t place)
     put_if_known(json, "wait_ns", call->wait_ns);
     put_if_known(json, "waited_for", call->late_rank);
     put_flags(json, call->flags);
+    put_call_counts(exporter, place);
     json_close(json, '}');
 }
 
@@ -174,65 +164,6 @@ static void put_flush(struct exporter *exporter, const void *row, size_t place)
     json_close(json, '}');
 }
 
-static void put_metric_once(struct exporter *exporter, const Sysprof__Metric *metric)
-{
-    if (map_count(&exporter->described_metrics, hash_add_text(0, metric->name)))
-        return;
-    struct json *json = open_record(exporter, "metric");
-    json_text(json, "name", metric->name);
-    json_text(json, "unit", metric->unit);
-    json_text(json, "description", metric->description);
-    json_close(json, '}');
-}
-
-/* NULL if the block's rank or node is not selected. */
-static struct json *open_series_record(struct exporter *exporter, const char *type)
-{
-    const Sysprof__Metric *metric = exporter->block->metric;
-    uint32_t rank = exporter->block->rank;
-    if (!(metric->is_for_node
-              ? map_get(&exporter->selected_nodes, exporter->set->ranks.items[rank]->node)
-              : selection_has_rank(exporter->selection, rank)))
-        return NULL;
-    put_metric_once(exporter, metric);
-    struct json *json = open_record(exporter, type);
-    json_text(json, "metric", metric->name);
-    json_text(json, "node", set_reader_node_of(exporter->set, rank));
-    json_count(json, "rank", metric->is_for_node ? UNKNOWN : (int64_t)rank);
-    json_text(json, "device", metric->device);
-    return json;
-}
-
-static void put_sample(struct exporter *exporter, const void *row, size_t place)
-{
-    (void)place;
-    const struct sample_row *sample = row;
-    struct json *json = selection_overlaps(exporter->selection, sample->time_ns, sample->time_ns)
-                            ? open_series_record(exporter, "sample")
-                            : NULL;
-    if (!json)
-        return;
-    json_integer(json, "time_ns", sample->time_ns);
-    json_real(json, "value", sample->value);
-    json_close(json, '}');
-}
-
-static void put_aggregate(struct exporter *exporter, const void *row, size_t place)
-{
-    (void)place;
-    const struct aggregate_row *aggregate = row;
-    struct json *json = open_series_record(exporter, "aggregate");
-    if (!json)
-        return;
-    json_count(json, "begin_ns", aggregate->begin_ns);
-    json_count(json, "end_ns", aggregate->end_ns);
-    json_count(json, "count", aggregate->count);
-    json_real(json, "mean", aggregate->mean);
-    json_real(json, "min", aggregate->least);
-    json_real(json, "max", aggregate->greatest);
-    json_close(json, '}');
-}
-
 static void put_total(struct exporter *exporter, const void *row, size_t place)
 {
     (void)place;
@@ -290,7 +221,7 @@ static void put_group(struct exporter *exporter, const Sysprof__Group *group)
 }
 
 static const struct row_writer {
-    void (*put)(struct exporter *exporter, const void *row, size_t place);
+    row_exporter *put;
     bool is_of_one_rank; /* so that other ranks' blocks need not be read */
 } row_writers[BLOCK_KINDS] = {
     [BLOCK_CALLS] = {put_call, true},
@@ -302,6 +233,9 @@ static const struct row_writer {
     [BLOCK_TOTALS] = {put_total, true},
     [BLOCK_REGIONS] = {put_region, true},
     [BLOCK_AGGREGATES] = {put_aggregate, false},
+    [BLOCK_COUNTERS] = {put_counter, true},
+    [BLOCK_SWITCHES] = {put_switch, true},
+    [BLOCK_KERNEL] = {put_kernel_event, false},
 };
 
 static void put_block(struct exporter *exporter, struct set_reader *set,
@@ -316,6 +250,7 @@ static void put_block(struct exporter *exporter, struct set_reader *set,
         !set_reader_read(set, entry, &block))
         return;
     exporter->block = block.head;
+    exporter->next_count = 0;
     for (size_t i = 0; i < block.head->n_groups; i++)
         put_group(exporter, block.head->groups[i]);
     size_t row_size = columns_row_size(entry->kind);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/macros.h"
+#include "report/counter_table.h"
 
 #include <math.h>
 
@@ -158,6 +159,7 @@ void report_json(const struct summary *summary, FILE *out)
     put_messages(&json, summary);
     put_efficiency(&json, &summary->efficiency);
     put_findings(&json, summary);
+    put_counters(&json, summary);
     json_open(&json, "warnings", '[');
     VEC_EACH (warning, summary->warnings)
         json_text(&json, NULL, *warning);

@@ -25,7 +25,7 @@ static struct phrase scaled(double value, const char *const *units, size_t count
     for (; unit + 1 < count && value >= 999.5; unit++)
         value /= 1000;
     int decimals = unit ? (value < 99.95) + (value < 9.995) : 0;
-    return phrase("%.*f %s", decimals, value, units[unit]);
+    return phrase("%.*f%s%s", decimals, value, *units[unit] ? " " : "", units[unit]);
 }
 
 struct phrase phrase_duration(double ns)
@@ -38,6 +38,12 @@ struct phrase phrase_bytes(uint64_t bytes)
 {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
     return scaled((double)bytes, units, COUNT_OF(units));
+}
+
+struct phrase phrase_amount(double amount)
+{
+    static const char *const units[] = {"", "k", "M", "G", "T", "P", "E"};
+    return scaled(amount, units, COUNT_OF(units));
 }
 
 struct phrase phrase_number(uint64_t number)

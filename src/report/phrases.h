@@ -16,6 +16,9 @@ struct phrase phrase_duration(double ns);
 struct phrase phrase_bytes(uint64_t bytes);
 struct phrase phrase_number(uint64_t number);
 
+/* "812", "1.25 M" */
+struct phrase phrase_amount(double amount);
+
 /* "1 rank", "2,048 ranks" */
 struct phrase phrase_count(uint64_t count, const char *noun);
 

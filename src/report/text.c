@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "base/macros.h"
+#include "report/counter_table.h"
 #include "report/phrases.h"
 #include "report/rank_states.h"
 
@@ -151,5 +152,6 @@ void report_text(const struct summary *summary, bool shows_all, FILE *out)
         print_rank_states(summary, limits->ranks, out);
     print_figures(summary, out);
     print_calls(summary, limits->functions, out);
+    print_counters(summary, shows_all, out);
     print_warnings(summary, limits->warnings, out);
 }

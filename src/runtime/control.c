@@ -5,6 +5,7 @@
 #include "runtime/process.h"
 #include "runtime/regions.h"
 #include "runtime/schedule.h"
+#include "samplers/counters/sampler.h"
 #include "samplers/thread.h"
 
 #include <stdatomic.h>
@@ -147,12 +148,16 @@ void runtime_start_control(bool (*spans_job)(uint64_t handle))
 
 bool control_counts_collectives(void)
 {
-    return control.counts_collectives;
+    return control.counts_collectives || (control.has_started && counters_follow_collectives());
 }
 
 bool control_enter_collective(uint64_t handle)
 {
     if (!control.spans_job(handle))
+        return false;
+    if (counters_follow_collectives())
+        counters_note_collective();
+    if (!control.counts_collectives)
         return false;
     pthread_mutex_lock(&control.lock);
     int64_t number = ++control.collectives;
@@ -231,4 +236,12 @@ void control_check_size(uint64_t stream_bytes)
     pthread_mutex_lock(&control.lock);
     stop_for_good(is_full ? GAP_BUFFER_FULL : GAP_SIZE_LIMIT);
     pthread_mutex_unlock(&control.lock);
+}
+
+void control_append(struct spool_stream *stream, enum spool_record_type type,
+                    const struct spool_field *fields, size_t count)
+{
+    uint64_t position = spool_stream_append(&traced_process.writer, stream, type, fields, count);
+    if (position)
+        control_check_size(position);
 }

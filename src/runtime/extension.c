@@ -16,15 +16,21 @@ __attribute__((constructor)) static void find_own_path(void)
         file_make_absolute(own_path, info.dli_fname);
 }
 
-void *extension_load(const char *name, const char *symbol, struct failure *failure)
+void extension_path(char path[PATH_MAX], const char *file)
 {
-    char library[PATH_MAX], path[PATH_MAX];
+    char library[PATH_MAX];
     find_own_path(); /* another library's constructor may call MPI before ours has run */
     if (!realpath(own_path, library))
         text_format(library, sizeof library, "%s", own_path);
-    text_format(path, sizeof path, "%.*ssysprof-mpi/%s.so", (int)(text_basename(library) - library),
-                library, name);
+    text_format(path, PATH_MAX, "%.*ssysprof-mpi/%s", (int)(text_basename(library) - library),
+                library, file);
+}
 
+void *extension_load(const char *name, const char *symbol, struct failure *failure)
+{
+    char file[NAME_MAX], path[PATH_MAX];
+    text_format(file, sizeof file, "%s.so", name);
+    extension_path(path, file);
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     void *address = handle ? dlsym(handle, symbol) : NULL;
     if (!address)

@@ -80,6 +80,14 @@ void runtime_define(enum spool_record_type type, const struct spool_field *field
         spool_stream_append(writer, &writer->definitions, type, fields, count);
 }
 
+uint32_t runtime_label(const char *text)
+{
+    static _Atomic uint32_t last;
+    uint32_t label = ++last;
+    runtime_define(SPOOL_LABEL, SPOOL_FIELDS(FIELD_NUMBER(label), FIELD_TEXT(text)));
+    return label;
+}
+
 void runtime_add_note(bool means_loss, const char *text)
 {
     runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));
@@ -93,6 +101,7 @@ void runtime_warn(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     runtime_add_note(false, text);
+    text_make_printable(text);
     if (text_format(token, sizeof token, "%s/" SPOOL_WARNED_PREFIX "%016" PRIx64,
                     traced_process.spool_directory, hash_add_text(0, text)) &&
         file_create(token, "", 0))
@@ -262,7 +271,7 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
     traced_process.phase = PHASE_RECORDING;
     runtime_forget_signatures();
     if (opened)
-        sampler_thread_start(settings, traced_process.spool_directory);
+        sampler_thread_start();
     else
         process_give_up(traced_process.writer.error);
     signals_watch(settings);
@@ -327,6 +336,7 @@ void process_finish_at_exit(void)
 {
     if (traced_process.writer.state == WRITER_CLOSED)
         return;
+    sampler_thread_stop_at_exit();
     runtime_flush();
     stop_recording();
     spool_writer_close(&traced_process.writer);

@@ -43,7 +43,7 @@ void process_note_sudden_end(enum spool_ending ending, int code);
 /* The same, where the process is sure to end next. */
 void process_note_death(enum spool_ending ending, int code);
 
-/* Like runtime_finish, but it frees nothing and waits for no thread: exit may have been called by a
+/* Like runtime_finish, but it frees nothing and waits only briefly: exit may have been called by a
  * signal handler that interrupted malloc. */
 void process_finish_at_exit(void);
 

@@ -6,6 +6,8 @@
 #include "runtime/process.h"
 #include "runtime/retention.h"
 #include "runtime/threads.h"
+#include "samplers/counters/at_calls.h"
+#include "samplers/system/sources.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -24,7 +26,9 @@ static void discard_records(struct recorder *recorder)
 {
     recorder->buffer = NULL;
     recorder->cursor = recorder->discarded;
-    recorder->limit = recorder->hard_limit =
+    free(recorder->counts);
+    recorder->counts = NULL;
+    recorder->limit = recorder->full_limit = recorder->hard_limit =
         recorder->discarded + sizeof recorder->discarded - RECORDER_SLACK;
     recorder->generation++;
 }
@@ -40,11 +44,13 @@ static uint8_t *put_restart(struct recorder *recorder, uint8_t *out)
     return varint_put(out + 1, recorder->last_ticks);
 }
 
-static void set_limits(struct recorder *recorder)
+static void set_limits(struct recorder *recorder, size_t filling_bytes)
 {
     recorder->hard_limit = recorder->buffer->data + SPOOL_BUFFER_CAPACITY - RECORDER_SLACK;
     size_t room = (size_t)(recorder->hard_limit - recorder->cursor) - ROOM_TO_END_A_CALL;
-    recorder->limit = recorder->cursor + MIN(room, traced_process.buffer_capacity - RECORDER_SLACK);
+    recorder->full_limit = recorder->cursor + MIN(room, filling_bytes - RECORDER_SLACK);
+    recorder->counts = recorder->counts ? recorder->counts : call_counts_start();
+    recorder->limit = recorder->counts ? recorder->buffer->data : recorder->full_limit;
 }
 
 void recorder_start_buffer(struct recorder *recorder)
@@ -58,10 +64,9 @@ void recorder_start_buffer(struct recorder *recorder)
         out = mempcpy(out, digest.at, (size_t)(digest.end - digest.at));
     }
     recorder_publish(recorder, out);
-    set_limits(recorder);
     /* Without a digest, the next call should start a filling that has one. */
-    if (recorder->folder && !cursor_has_more(&digest))
-        recorder->limit = out;
+    bool lacks_digest = recorder->folder && !cursor_has_more(&digest);
+    set_limits(recorder, lacks_digest ? RECORDER_SLACK : traced_process.buffer_capacity);
     pause_hold_filling(recorder);
 }
 
@@ -85,6 +90,17 @@ static void limit_backlog(void)
                        SPOOL_FIELDS(FIELD_NUMBER(GAP_BEFORE_INIT), FIELD_NUMBER(runtime_now())));
 }
 
+/* So that the rank's I/O can be shown without the tracer's. */
+static bool write_out(struct recorder *recorder)
+{
+    struct rusage before = {0}, after = {0};
+    getrusage(RUSAGE_THREAD, &before);
+    bool is_written = spool_stream_restart(&traced_process.writer, &recorder->stream);
+    getrusage(RUSAGE_THREAD, &after);
+    tracer_blocks_written += (uint64_t)(after.ru_oublock - before.ru_oublock);
+    return is_written;
+}
+
 static void refill(struct recorder *recorder)
 {
     uint64_t begin = runtime_now();
@@ -92,12 +108,12 @@ static void refill(struct recorder *recorder)
     retention_fold(recorder);
     if (pause_sum_up(recorder)) {
         recorder_publish(recorder, put_restart(recorder, recorder->cursor));
-        set_limits(recorder);
+        set_limits(recorder, traced_process.buffer_capacity);
         return;
     }
     if (recorder->buffer && !traced_process.paused)
         recorder->unpaused_bytes += recorder->buffer->length;
-    if (!recorder->buffer || !spool_stream_restart(&traced_process.writer, &recorder->stream)) {
+    if (!recorder->buffer || !write_out(recorder)) {
         discard_records(recorder);
         process_give_up(traced_process.writer.error);
         return;
@@ -115,7 +131,7 @@ static void ensure_room(struct recorder *recorder, size_t bytes)
     bool should_move = !recorder->stream.survives_kill && !recorder->tried_mapping &&
                        traced_process.phase == PHASE_RECORDING;
     recorder->tried_mapping |= should_move;
-    const uint8_t *limit = recorder->depth ? recorder->hard_limit : recorder->limit;
+    const uint8_t *limit = recorder->depth ? recorder->hard_limit : recorder->full_limit;
     if (should_move || limit - recorder->cursor <= (ptrdiff_t)bytes)
         refill(recorder);
 }
@@ -176,6 +192,26 @@ void *recorder_grow_scratch(struct recorder *recorder, size_t size)
         process_give_up(ENOMEM);
     quiet_end(quiet);
     return grown ? scratch->items : NULL;
+}
+
+static size_t room_for_counts(const struct recorder *recorder)
+{
+    return recorder->counts ? call_counts_room() : 0;
+}
+
+static void put_counts(struct recorder *recorder, bool is_hidden)
+{
+    uint8_t *end =
+        recorder->counts ? call_counts_put(recorder->counts, recorder->cursor) : recorder->cursor;
+    recorder->cursor = is_hidden ? recorder->cursor : end;
+}
+
+uint64_t recorder_count_poll(struct recorder *recorder, bool has_returned)
+{
+    struct quiet quiet = quiet_begin();
+    (has_returned ? call_counts_leave : call_counts_enter)(recorder->counts);
+    quiet_end(quiet);
+    return runtime_now();
 }
 
 static uint32_t function_id(struct traced_function *function)
@@ -240,6 +276,7 @@ void recorder_end_polls(struct recorder *recorder)
     struct spool_live *live = &recorder->buffer->live;
     recorder->polling = false;
     if (live->poll_count && live->polls[0].count) {
+        put_counts(recorder, live->polls[0].hidden);
         uint8_t *out = recorder->cursor;
         *out++ = SPOOL_POLLS;
         out = varint_put(out, live->poll_begin_ticks - recorder->last_ticks);
@@ -309,7 +346,7 @@ static void enter(struct recorder *recorder, struct call *call, const struct cal
                   uint64_t begin_ticks)
 {
     recorder_end_polls(recorder);
-    ensure_room(recorder, 0);
+    ensure_room(recorder, room_for_counts(recorder));
     if (!begin_ticks && runtime_now() >= recorder->usage_due_ticks)
         put_usage(recorder);
 
@@ -330,6 +367,8 @@ static void enter(struct recorder *recorder, struct call *call, const struct cal
         define_signature(recorder, key, &resolved,
                          call->undescribed || is_counted ? epoch - 1 : epoch);
     }
+    if (recorder->counts && !recorder->depth)
+        call_counts_enter(recorder->counts);
     call->recorder = recorder;
     recorder->frames[++recorder->depth] = call->frame;
     recorder_put_enter(recorder, slot,
@@ -352,7 +391,7 @@ static bool begin_polls(struct recorder *recorder)
 {
     if (runtime_now() >= recorder->usage_due_ticks)
         recorder_note_usage(recorder);
-    ensure_room(recorder, POLLS_RECORD_BYTES);
+    ensure_room(recorder, POLLS_RECORD_BYTES + room_for_counts(recorder));
     struct spool_buffer *buffer = recorder->buffer;
     if (!buffer)
         return false;
@@ -435,6 +474,17 @@ bool recorder_enter_poll(struct call *call, const struct call_key *key)
     return recorder != NULL;
 }
 
+/* It also makes room for the call's details. */
+static void count_exit(struct recorder *recorder)
+{
+    bool is_outermost = recorder->depth == 1;
+    if (recorder->counts && is_outermost)
+        call_counts_leave(recorder->counts);
+    ensure_room(recorder, room_for_counts(recorder));
+    if (is_outermost)
+        put_counts(recorder, traced_process.paused);
+}
+
 bool recorder_prepare_exit(const struct call *call)
 {
     struct recorder *recorder = call->recorder;
@@ -449,7 +499,7 @@ bool recorder_prepare_exit(const struct call *call)
     recorder_end_polls(recorder);
     while (recorder->depth > depth)
         abandon_innermost(recorder);
-    ensure_room(recorder, 0);
+    count_exit(recorder);
     quiet_end(quiet);
     return true;
 }
@@ -461,6 +511,7 @@ void recorder_add_finished(const struct call_key *key, uint64_t begin_ticks, uin
     struct recorder *recorder = admit(key, frame);
     if (recorder) {
         enter(recorder, &call, key, begin_ticks ? begin_ticks : call.end_ticks);
+        count_exit(recorder);
         call_leave(&call);
     }
     quiet_end(quiet);

@@ -64,7 +64,8 @@ struct module_range {
 enum { RECORDER_SLACK = 256 };
 
 struct recorder {
-    uint8_t *cursor, *limit;
+    uint8_t *cursor,
+        *limit; /* with counters, the limit is always passed, to force the slow paths */
     struct spool_buffer *buffer;
     uint64_t last_ticks, last_handle, usage_due_ticks;
     uint32_t generation;
@@ -73,6 +74,7 @@ struct recorder {
     uintptr_t frames[SPOOL_MAX_DEPTH + 1]; /* of the open calls, from 1 */
     byte_vec scratch[SPOOL_MAX_DEPTH + 1]; /* for each open call's copies of arguments */
 
+    struct call_counts *counts; /* NULL unless counters are read at calls */
     uint32_t poll_epoch;
     uint64_t recent_polls; /* a bit for each key since the last ordinary call */
     struct call_key poll_keys[SPOOL_MAX_POLLS];
@@ -80,8 +82,8 @@ struct recorder {
     struct spool_stream stream;
     bool tried_mapping, ends_window;
     uint32_t thread;
-    uint8_t *hard_limit;     /* inside a call, the buffer is not emptied before this */
-    uint32_t restart_offset; /* of the latest in the buffer */
+    uint8_t *full_limit, *hard_limit; /* where the buffer is emptied, outside a call and in one */
+    uint32_t restart_offset;          /* of the latest in the buffer */
     uint64_t unpaused_bytes;
     struct folder *folder;
     struct pause *pause;
@@ -95,6 +97,10 @@ bool recorder_enter(struct call *call, const struct call_key *key) EXPORTED(reco
 bool recorder_prepare_exit(const struct call *call) EXPORTED(recorder_prepare_exit);
 void recorder_make_room(struct recorder *recorder) EXPORTED(recorder_make_room);
 void recorder_note_usage(struct recorder *recorder) EXPORTED(recorder_note_usage);
+
+/* Reads the counters before or after a poll. Returns the time. */
+uint64_t recorder_count_poll(struct recorder *recorder, bool has_returned)
+    EXPORTED(recorder_count_poll);
 
 /* Like recorder_enter, for a call that may fail to find anything. */
 bool recorder_enter_poll(struct call *call, const struct call_key *key)
@@ -232,7 +238,7 @@ ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint3
     call->recorder = recorder;
     recorder->depth = 1;
     recorder->frames[1] = call->frame;
-    live->open_ticks = now;
+    live->open_ticks = UNLIKELY(recorder->counts) ? recorder_count_poll(recorder, false) : now;
     __atomic_store_n(&live->open_poll, index + 1, __ATOMIC_RELEASE);
 }
 
@@ -277,6 +283,8 @@ ALWAYS_INLINE bool poll_fold(const struct call *call)
     poll->inside_ticks += now - MIN(now, live->open_ticks);
     __atomic_store_n(&poll->count, poll->count + 1, __ATOMIC_RELEASE);
     recorder->depth = 0;
+    if (UNLIKELY(recorder->counts))
+        recorder_count_poll(recorder, true);
     this_thread.note = call->note_after;
     return true;
 }

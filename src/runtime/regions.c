@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MAX_OPEN_REGIONS = 256, NAME_SIZE = 256, CHECKED_BYTES = 4096 };
+enum { MAX_OPEN_REGIONS = 256, NAME_SIZE = 256 };
 
 struct open_region {
     uint64_t begin_ticks;
@@ -27,13 +27,9 @@ static void open_stream(void)
 void regions_append(enum spool_record_type type, const struct spool_field *fields, size_t count)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static _Atomic uint64_t checked_pages;
     pthread_once(&once, open_stream);
-    if (traced_process.phase == PHASE_STOPPED)
-        return;
-    uint64_t size = spool_stream_append(&traced_process.writer, &stream, type, fields, count);
-    if (atomic_exchange(&checked_pages, size / CHECKED_BYTES) != size / CHECKED_BYTES)
-        control_check_size(size);
+    if (traced_process.phase != PHASE_STOPPED)
+        control_append(&stream, type, fields, count);
 }
 
 static void apply_selection(struct open_region *region)

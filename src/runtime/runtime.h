@@ -78,6 +78,9 @@ void runtime_announce(bool merged, const char *obstacle) EXPORTED(runtime_announ
 void runtime_define(enum spool_record_type type, const struct spool_field *fields, size_t count)
     EXPORTED(runtime_define);
 
+/* A number by which records can name the text. */
+uint32_t runtime_label(const char *text);
+
 /* A warning for the report. `means_loss` marks the trace as incomplete. */
 void runtime_add_note(bool means_loss, const char *text) EXPORTED(runtime_add_note);
 

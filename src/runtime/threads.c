@@ -1,5 +1,6 @@
 #include "runtime/threads.h"
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "runtime/pauses.h"
 #include "runtime/process.h"
@@ -15,6 +16,12 @@
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static _Atomic uint32_t adopted;
+static struct {
+    pthread_mutex_t lock;
+    struct map by_tid; /* 1 + its number */
+    uint32_t last;
+    bool main_is_taken;
+} numbers = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static __thread int exit_rounds __attribute__((tls_model("initial-exec")));
 
 static void release_recorder(void *value)
@@ -34,6 +41,8 @@ static void release_recorder(void *value)
     spool_stream_close(&traced_process.writer, &recorder->stream);
     for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
         VEC_FREE(recorder->scratch[i]);
+    threads_forget_number((pid_t)syscall(SYS_gettid), recorder->thread);
+    free(recorder->counts);
     free(recorder);
     signals_leave_thread();
     quiet_end(quiet);
@@ -44,11 +53,24 @@ static void make_exit_key(void)
     has_exit_key = pthread_key_create(&exit_key, release_recorder) == 0;
 }
 
-static uint32_t next_number(pid_t tid)
+uint32_t threads_number(pid_t tid)
 {
-    static atomic_bool main_is_taken;
-    static _Atomic uint32_t last_number;
-    return tid == traced_process.pid && !atomic_exchange(&main_is_taken, true) ? 0 : ++last_number;
+    pthread_mutex_lock(&numbers.lock);
+    uint64_t known = map_get(&numbers.by_tid, (uint64_t)tid);
+    bool is_main = tid == traced_process.pid && !numbers.main_is_taken;
+    uint32_t number = known ? (uint32_t)known - 1 : is_main ? 0 : ++numbers.last;
+    numbers.main_is_taken |= is_main;
+    map_put(&numbers.by_tid, (uint64_t)tid, number + UINT64_C(1));
+    pthread_mutex_unlock(&numbers.lock);
+    return number;
+}
+
+void threads_forget_number(pid_t tid, uint32_t number)
+{
+    pthread_mutex_lock(&numbers.lock);
+    if (map_get(&numbers.by_tid, (uint64_t)tid) == number + UINT64_C(1))
+        map_remove(&numbers.by_tid, (uint64_t)tid);
+    pthread_mutex_unlock(&numbers.lock);
 }
 
 uint32_t threads_adopted(void)
@@ -62,7 +84,7 @@ struct recorder *threads_adopt(void)
     pthread_once(&once, make_exit_key);
 
     pid_t tid = (pid_t)syscall(SYS_gettid);
-    uint32_t number = next_number(tid);
+    uint32_t number = threads_number(tid);
     adopted++;
     uint64_t now = runtime_now();
     if (number >= SPOOL_MAX_THREADS) {

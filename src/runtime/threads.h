@@ -9,6 +9,10 @@ struct recorder *threads_adopt(void);
 
 uint32_t threads_adopted(void);
 
+/* Its number in the trace, which it gets now if it has none. Forget it when the thread ends. */
+uint32_t threads_number(pid_t tid);
+void threads_forget_number(pid_t tid, uint32_t number);
+
 /* What this needs from recorder.c. */
 void recorder_start_buffer(struct recorder *recorder);
 void recorder_end_polls(struct recorder *recorder);

@@ -2,14 +2,102 @@
 
 #include "base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { SECTOR_BYTES = 512 };
+/* The kernel gives up to a page of whole lines at a time, so a shorter read is the last. */
+enum { LAST_READ_BYTES = 2048, READ_BYTES = 16 << 10, MAX_BYTES = 16 << 20 };
+
+const char *proc_root = "";
+
+#define FORMAT_PATH(path, format)                                                                  \
+    char path[PATH_MAX];                                                                           \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    format_path(path, format, arguments);                                                          \
+    va_end(arguments)
+
+static void format_path(char path[PATH_MAX], const char *format, va_list arguments)
+{
+    text_format(path, PATH_MAX / 2, "%s", proc_root);
+    vsnprintf(path + strlen(path), PATH_MAX / 2, format, arguments);
+}
+
+static const char *read_whole(int fd)
+{
+    static byte_vec text;
+    ssize_t count = LAST_READ_BYTES;
+    for (text.count = 0; count >= LAST_READ_BYTES; text.count += (size_t)count) {
+        if (fd < 0 || text.count > MAX_BYTES || !VEC_RESERVE(text, text.count + READ_BYTES + 1))
+            return "";
+        count = pread(fd, text.items + text.count, READ_BYTES, (off_t)text.count);
+        if (count < 0)
+            return "";
+    }
+    errno = ENODATA;
+    return bytes_as_text(&text);
+}
+
+bool proc_open(struct kept_file *file, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return kept_file_open(file, path, O_RDONLY, 0);
+}
+
+const char *proc_reread(struct kept_file *file)
+{
+    return read_whole(kept_file_fd(file));
+}
+
+const char *proc_read(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    struct kept_file file;
+    if (!kept_file_open(&file, path, O_RDONLY, 0))
+        return "";
+    const char *text = read_whole(file.fd);
+    kept_file_close(&file);
+    return text;
+}
+
+bool proc_exists(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return access(path, F_OK) == 0;
+}
+
+struct proc_matches proc_match(const char *format, ...)
+{
+    struct proc_matches matches = {0};
+    FORMAT_PATH(path, format);
+    glob(path, 0, NULL, &matches.found);
+    return matches;
+}
+
+const char *proc_next_match(struct proc_matches *matches)
+{
+    if (matches->next < matches->found.gl_pathc)
+        return matches->found.gl_pathv[matches->next++] + strlen(proc_root);
+    globfree(&matches->found);
+    return NULL;
+}
+
+const char *proc_next_line(const char *text)
+{
+    text = strchrnul(text, '\n');
+    return text + (*text == '\n');
+}
 
 int proc_parse_numbers(const char *text, uint64_t *numbers, int count)
 {
     for (int i = 0; i < count; i++) {
-        text += strspn(text, " \t");
+        while (*text == ' ' || *text == '\t')
+            text++;
         if (*text < '0' || *text > '9')
             return i;
         for (numbers[i] = 0; *text >= '0' && *text <= '9'; text++)
@@ -18,54 +106,17 @@ int proc_parse_numbers(const char *text, uint64_t *numbers, int count)
     return count;
 }
 
-bool proc_parse_cpu_times(const char *text, struct cpu_times *times)
-{
-    enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, FIELDS };
-    uint64_t field[FIELDS] = {0};
-    if (!text_starts_with(text, "cpu ") || proc_parse_numbers(text + 4, field, FIELDS) <= IDLE)
-        return false;
-    times->busy = field[USER] + field[NICE] + field[SYSTEM] + field[IRQ] + field[SOFTIRQ];
-    times->idle = field[IDLE] + field[IOWAIT];
-    return true;
-}
-
-static const char *next_line(const char *text)
-{
-    text += strcspn(text, "\n");
-    return text + (*text == '\n');
-}
-
-bool proc_parse_bytes(const char *text, const char *key, uint64_t *bytes)
+const char *proc_find(const char *text, const char *key)
 {
     size_t length = strlen(key);
-    for (; *text; text = next_line(text)) {
-        if (text_starts_with(text, key) && text[length] == ':' &&
-            proc_parse_numbers(text + length + 1, bytes, 1) == 1) {
-            *bytes *= 1024;
-            return true;
-        }
-    }
-    return false;
+    for (; *text; text = proc_next_line(text))
+        if (*text == *key && strncmp(text, key, length) == 0)
+            return text + length;
+    return NULL;
 }
 
-bool proc_parse_next_disk(const char **text, struct disk_counts *counts)
+bool proc_find_number(const char *text, const char *key, uint64_t *number)
 {
-    enum { READS, SECTORS_READ = 2, WRITES = 4, SECTORS_WRITTEN = 6, BUSY_MS = 9, FIELDS };
-    while (**text) {
-        const char *name = *text + strspn(*text, " 0123456789"); /* past the device's numbers */
-        size_t length = strcspn(name, " \n");
-        uint64_t field[FIELDS];
-        *text = next_line(*text);
-        if (length >= sizeof counts->name ||
-            proc_parse_numbers(name + length, field, FIELDS) < FIELDS)
-            continue;
-        *counts = (struct disk_counts){.reads = field[READS],
-                                       .writes = field[WRITES],
-                                       .bytes_read = field[SECTORS_READ] * SECTOR_BYTES,
-                                       .bytes_written = field[SECTORS_WRITTEN] * SECTOR_BYTES,
-                                       .busy_ms = field[BUSY_MS]};
-        memcpy(counts->name, name, length);
-        return true;
-    }
-    return false;
+    const char *value = proc_find(text, key);
+    return value && proc_parse_numbers(value, number, 1);
 }

@@ -1,11 +1,12 @@
 #include "samplers/series.h"
 
-#include "base/text.h"
 #include "runtime/process.h"
-#include "samplers/sampler.h"
 
-#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
+
+enum { SAMPLES_A_RECORD = 128 };
 
 struct series {
     enum spool_series_group group;
@@ -15,7 +16,14 @@ struct series {
 
 static VEC(struct series) all_series;
 static struct spool_stream streams[SERIES_GROUPS];
-static uint64_t round_ticks;
+
+static struct {
+    const struct sampler *sampler;
+    uint64_t ticks, ns;
+    uint32_t last_series;
+    size_t field_count;
+    struct spool_field fields[1 + 2 * SAMPLES_A_RECORD];
+} current;
 
 static uint64_t bits_of(double value)
 {
@@ -26,22 +34,48 @@ static uint64_t bits_of(double value)
 
 uint32_t series_define(const struct metric *metric, const char *device)
 {
-    struct spool_stream *stream = &streams[metric->group];
-    if ((!stream->buffer && !spool_stream_open(&traced_process.writer, stream,
-                                               SPOOL_FIRST_SAMPLES_STREAM + metric->group)) ||
-        !VEC_PUSH(all_series, (struct series){.group = metric->group}))
+    enum spool_series_group group = current.sampler->group;
+    if ((!streams[group].buffer && !spool_stream_open(&traced_process.writer, &streams[group],
+                                                      SPOOL_FIRST_SAMPLES_STREAM + group)) ||
+        !VEC_PUSH(all_series, (struct series){.group = group}))
         return 0;
     runtime_define(SPOOL_SERIES,
-                   SPOOL_FIELDS(FIELD_NUMBER(all_series.count), FIELD_NUMBER(metric->group),
-                                FIELD_NUMBER(metric->scope), FIELD_TEXT(metric->name),
+                   SPOOL_FIELDS(FIELD_NUMBER(all_series.count), FIELD_NUMBER(group),
+                                FIELD_NUMBER(current.sampler->scope), FIELD_TEXT(metric->name),
                                 FIELD_TEXT(metric->unit), FIELD_TEXT(metric->description),
                                 FIELD_TEXT(device), FIELD_NUMBER(bits_of(metric->peak))));
     return (uint32_t)all_series.count;
 }
 
-void series_begin_round(uint64_t ticks)
+void series_begin_round(const struct sampler *sampler)
 {
-    round_ticks = ticks;
+    current.sampler = sampler;
+    current.ns = clock_ns(CLOCK_MONOTONIC);
+    current.ticks = runtime_now();
+}
+
+double sampler_time_s(void)
+{
+    return (double)(current.ns - traced_process.first_anchor.monotonic_ns) / NS_PER_S;
+}
+
+void series_end_round(void)
+{
+    current.fields[0] = FIELD_NUMBER(current.ticks);
+    if (current.field_count)
+        spool_stream_append(&traced_process.writer, &streams[current.sampler->group], SPOOL_SAMPLES,
+                            current.fields, 1 + current.field_count);
+    current.field_count = current.last_series = 0;
+}
+
+/* With its bytes reversed, a round number is a short varint. */
+static void add_to_round(uint32_t id, double value)
+{
+    current.fields[++current.field_count] = FIELD_SIGNED((int64_t)id - current.last_series);
+    current.fields[++current.field_count] = FIELD_NUMBER(__builtin_bswap64(bits_of(value)));
+    current.last_series = id;
+    if (current.field_count == 2 * SAMPLES_A_RECORD)
+        series_end_round();
 }
 
 void series_add(uint32_t id, double value)
@@ -50,16 +84,14 @@ void series_add(uint32_t id, double value)
     if (!series)
         return;
     if (traced_process.settings.mode != MODE_PROFILE) {
-        spool_stream_append(&traced_process.writer, &streams[series->group], SPOOL_SAMPLE,
-                            SPOOL_FIELDS(FIELD_NUMBER(id), FIELD_NUMBER(round_ticks),
-                                         FIELD_NUMBER(bits_of(value))));
+        add_to_round(id, value);
         return;
     }
     if (!series->count++) {
-        series->first_ticks = round_ticks;
+        series->first_ticks = current.ticks;
         series->least = series->greatest = value;
     }
-    series->last_ticks = round_ticks;
+    series->last_ticks = current.ticks;
     series->sum += value;
     series->least = MIN(series->least, value);
     series->greatest = MAX(series->greatest, value);
@@ -86,9 +118,13 @@ void series_store_aggregates(unsigned flush_groups)
     }
 }
 
-void sampler_report_unreadable(const char *path)
+void sampler_lacks(bool was_asked_for, const char *what, const char *format, ...)
 {
-    char text[256];
-    text_format(text, sizeof text, "%s was not sampled: %s", path, strerror(errno));
-    runtime_add_note(false, text);
+    char why[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    if (was_asked_for)
+        runtime_warn("cannot measure %.400s: %s", what, why);
 }

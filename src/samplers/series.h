@@ -1,11 +1,13 @@
-/* Where samples go: one by one to the spool, or in a profile, into each series' aggregate. */
+/* Where a rank's samples go: round by round to the spool, or in a profile, into each series'
+ * aggregate. */
 #ifndef SYSPROF_SAMPLERS_SERIES_H
 #define SYSPROF_SAMPLERS_SERIES_H
 
-#include <stdint.h>
+#include "samplers/sampler.h"
 
-/* The time of the samples that follow. */
-void series_begin_round(uint64_t ticks);
+/* The samples between these two have one time, and the sampler's scope and group. */
+void series_begin_round(const struct sampler *sampler);
+void series_end_round(void);
 
 /* Puts the aggregates in the streams of those groups, before a flush. */
 void series_store_aggregates(unsigned flush_groups);

@@ -6,30 +6,24 @@
 #include "runtime/control.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
-#include "samplers/sampler.h"
+#include "samplers/counters/sampler.h"
 #include "samplers/series.h"
+#include "samplers/timetable.h"
 #include "spool/directory.h"
 
 #include <linux/futex.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A rate over less time than this would be mostly the kernel's rounding. */
-#define MIN_CLOSING_INTERVAL_NS (20 * NS_PER_MS)
-
-static struct source {
-    const struct sampler *sampler;
-    uint64_t period_ns; /* 0 while closed */
-    uint64_t sampled_ns, due_ns;
-} sources[] = {
-    {.sampler = &node_sampler}, {.sampler = &process_sampler}, {.sampler = &disk_sampler}};
-
 static struct {
     pthread_t thread;
-    atomic_bool running, stop;
+    atomic_bool running, stop, has_ended;
+    bool samples_node;
+    sem_t opened;
     _Atomic uint32_t wakings; /* a futex */
 } sampling;
 
@@ -37,22 +31,6 @@ static struct flush_timer {
     unsigned groups; /* none for the heartbeat */
     uint64_t period_ns, due_ns;
 } flush_timers[4];
-
-static void take_sample(struct source *source)
-{
-    if (traced_process.phase != PHASE_RECORDING || traced_process.is_over)
-        return;
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    series_begin_round(runtime_now());
-    source->sampler->sample(source->sampled_ns ? (double)(now - source->sampled_ns) / NS_PER_S : 0);
-    source->sampled_ns = now;
-}
-
-/* The next multiple of the period after `now`, so that a late wake-up causes no burst. */
-static uint64_t next_due(uint64_t due, uint64_t period, uint64_t now)
-{
-    return due + ((now - due) / period + 1) * period;
-}
 
 static void sleep_until(uint64_t wake_ns, uint32_t wakings)
 {
@@ -62,22 +40,7 @@ static void sleep_until(uint64_t wake_ns, uint32_t wakings)
     syscall(SYS_futex, &sampling.wakings, FUTEX_WAIT_PRIVATE, wakings, &timeout, NULL, 0);
 }
 
-/* These return when they are next due. */
-static uint64_t take_due_samples(uint64_t now)
-{
-    uint64_t wake = UINT64_MAX;
-    for (struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        if (!source->period_ns || traced_process.is_over)
-            continue;
-        if (now >= source->due_ns) {
-            take_sample(source);
-            source->due_ns = next_due(source->due_ns, source->period_ns, now);
-        }
-        wake = MIN(wake, source->due_ns);
-    }
-    return wake;
-}
-
+/* Returns when it is next due. */
 static uint64_t flush_what_is_due(uint64_t now)
 {
     uint64_t wake = UINT64_MAX;
@@ -98,26 +61,6 @@ static uint64_t flush_what_is_due(uint64_t now)
     if (is_due)
         process_heartbeat(groups);
     return wake;
-}
-
-static void *run(void *unused)
-{
-    (void)unused;
-    this_thread.note = NOTE_BUSY;
-    pthread_setname_np(pthread_self(), "sysprof");
-    uint64_t start = clock_ns(CLOCK_MONOTONIC);
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        sources[i].due_ns = start + sources[i].period_ns;
-    for (size_t i = 0; i < COUNT_OF(flush_timers); i++)
-        flush_timers[i].due_ns = start + flush_timers[i].period_ns;
-
-    for (uint32_t wakings = sampling.wakings; !sampling.stop; wakings = sampling.wakings) {
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        uint64_t control_ns = control_tick(now), sample_ns = take_due_samples(now);
-        uint64_t flush_ns = flush_what_is_due(now);
-        sleep_until(MIN(control_ns, MIN(sample_ns, flush_ns)), wakings);
-    }
-    return NULL;
 }
 
 static void set_flush_timers(const struct settings *settings)
@@ -144,34 +87,31 @@ static bool claim_node(const char *spool_directory)
            file_create(path, "", 0);
 }
 
-static void open_sources(const struct settings *settings, const char *spool_directory)
+static void *run(void *unused)
 {
-    bool samples_node = claim_node(spool_directory);
-    for (struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        if (source->sampler->scope == SCOPE_PROCESS || samples_node)
-            source->period_ns = (uint64_t)source->sampler->open(settings);
-        if (source->period_ns)
-            take_sample(source);
+    this_thread.note = NOTE_BUSY;
+    pthread_setname_np(pthread_self(), "sysprof");
+    uint64_t start = timetable_open(&traced_process.settings, sampling.samples_node);
+    sem_post(&sampling.opened);
+    for (size_t i = 0; i < COUNT_OF(flush_timers); i++)
+        flush_timers[i].due_ns = start + flush_timers[i].period_ns;
+
+    for (uint32_t wakings = sampling.wakings; !sampling.stop; wakings = sampling.wakings) {
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        uint64_t control_ns = control_tick(now), sample_ns = timetable_take_due(now);
+        uint64_t rotation_ns = counters_tick(now), flush_ns = flush_what_is_due(now);
+        sleep_until(MIN(MIN(control_ns, sample_ns), MIN(rotation_ns, flush_ns)), wakings);
     }
+    timetable_close();
+    sampling.has_ended = true;
+    return unused;
 }
 
-static void close_sources(void)
+void sampler_thread_start(void)
 {
-    for (struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        if (!source->period_ns)
-            continue;
-        if (clock_ns(CLOCK_MONOTONIC) - source->sampled_ns >= MIN_CLOSING_INTERVAL_NS)
-            take_sample(source);
-        source->sampler->close();
-        source->period_ns = 0;
-    }
-    series_store_aggregates(FLUSH_ALL);
-}
-
-void sampler_thread_start(const struct settings *settings, const char *spool_directory)
-{
-    set_flush_timers(settings);
-    open_sources(settings, spool_directory);
+    set_flush_timers(&traced_process.settings);
+    sampling.samples_node = claim_node(traced_process.spool_directory);
+    sem_init(&sampling.opened, 0, 0);
 
     /* The application's signals must go to its own threads. */
     sigset_t all, before;
@@ -185,8 +125,9 @@ void sampler_thread_start(const struct settings *settings, const char *spool_dir
         char text[128];
         text_format(text, sizeof text, "the sampler thread did not start: %s", strerror(error));
         runtime_add_note(true, text);
-        close_sources();
     }
+    while (!error && sem_wait(&sampling.opened) != 0 && errno == EINTR)
+        ;
 }
 
 void sampler_thread_wake(void)
@@ -195,12 +136,26 @@ void sampler_thread_wake(void)
     syscall(SYS_futex, &sampling.wakings, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-void sampler_thread_stop(void)
+static bool ask_to_stop(void)
 {
     if (!atomic_exchange(&sampling.running, false))
-        return;
+        return false;
     sampling.stop = true;
     sampler_thread_wake();
-    pthread_join(sampling.thread, NULL);
-    close_sources();
+    return true;
+}
+
+void sampler_thread_stop(void)
+{
+    if (ask_to_stop())
+        pthread_join(sampling.thread, NULL);
+}
+
+void sampler_thread_stop_at_exit(void)
+{
+    enum { PATIENCE_MS = 500 };
+    if (!ask_to_stop())
+        return;
+    for (int ms = 0; ms < PATIENCE_MS && !sampling.has_ended; ms++)
+        nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
 }

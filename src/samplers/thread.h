@@ -3,14 +3,16 @@
 #ifndef SYSPROF_SAMPLERS_THREAD_H
 #define SYSPROF_SAMPLERS_THREAD_H
 
-#include "config/settings.h"
+/* Returns once the first samples have been taken. */
+void sampler_thread_start(void);
 
-void sampler_thread_start(const struct settings *settings, const char *spool_directory);
-
-/* So that it asks the trace control again. */
+/* So that it looks again at what is due. */
 void sampler_thread_wake(void);
 
 /* Takes the last samples. Does nothing if the thread is not running. */
 void sampler_thread_stop(void);
+
+/* The same, but it gives up waiting: the caller may have interrupted malloc. */
+void sampler_thread_stop_at_exit(void);
 
 #endif

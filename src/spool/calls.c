@@ -33,6 +33,7 @@ void spool_calls_close(struct spool_calls *calls)
     VEC_FREE(calls->flushes);
     VEC_FREE(calls->losses);
     VEC_FREE(calls->awaited);
+    VEC_FREE(calls->counts);
 }
 
 bool spool_calls_open_fed(struct spool_calls *calls,
@@ -182,6 +183,8 @@ static void add_polls(struct spool_calls *calls, const struct spool_live *run)
         call->inside_ticks = poll->inside_ticks;
         call->returned = call->folded = true;
         call->interleaved = kinds > 1;
+        call->has_counts = calls->polls_have_counts;
+        calls->polls_have_counts = false;
     }
 }
 
@@ -306,6 +309,18 @@ static void read_summary(struct spool_calls *calls, struct cursor fields, struct
     calls->summary = fields;
 }
 
+static void read_counts(struct spool_calls *calls, struct cursor fields)
+{
+    calls->counts.count = 0;
+    if (!cursor_has_more(&fields) ||
+        !bytes_put(&calls->counts, fields.at, (size_t)(fields.end - fields.at)))
+        return;
+    if (!calls->depth)
+        calls->polls_have_counts = true;
+    else if (calls->open[0] >= 0)
+        calls->queue.items[calls->open[0]].has_counts = true;
+}
+
 static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *in)
 {
     struct cursor fields = cursor_take(in, cursor_number(in));
@@ -320,6 +335,8 @@ static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *i
         span.end_ticks = span.begin_ticks + cursor_number(&fields);
         if (!fields.bad)
             VEC_PUSH(calls->flushes, span);
+    } else if (type == SPOOL_COUNTS) {
+        read_counts(calls, fields);
     } else if (type == SPOOL_SUMMARY) {
         read_summary(calls, fields, in);
     }

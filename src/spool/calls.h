@@ -46,6 +46,7 @@ struct spool_call {
     bool
         is_restored; /* from a digest, so it has no time, and its place in the order is not known */
     bool is_summary; /* it stands for a stretch of a pause, whose digest is in calls->summary */
+    bool has_counts; /* the fields of that record are in calls->counts */
     bool has_request, has_message, has_received, has_posted;
 };
 
@@ -77,6 +78,8 @@ struct spool_calls {
     struct spool_call orphan; /* takes the details of a call that was given up */
     VEC(struct spool_request) requests;
     struct cursor summary;
+    byte_vec counts;
+    bool polls_have_counts; /* their record comes before the run's */
 
     /* The caller empties these as it likes. A loss that runs to the end has end_ticks 0. */
     VEC(struct spool_usage) usages;

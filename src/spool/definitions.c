@@ -188,6 +188,21 @@ static void read_note(struct spool_definitions *definitions, struct cursor *in)
         free(note.text);
 }
 
+static bool read_label(struct spool_definitions *definitions, struct cursor *in)
+{
+    uint64_t id = cursor_number(in);
+    return DEFINE(labels, SPOOL_LABEL, id, take_name(in));
+}
+
+const char *spool_definitions_take_label(const struct spool_definitions *definitions,
+                                         struct cursor *in)
+{
+    long place = spool_definitions_find(definitions, SPOOL_LABEL, cursor_number(in));
+    if (place < 0)
+        cursor_reject(in);
+    return place < 0 ? "" : definitions->labels.items[place];
+}
+
 static void read_record(struct spool_definitions *definitions, uint8_t type, struct cursor *in)
 {
     switch (type) {
@@ -226,6 +241,9 @@ static void read_record(struct spool_definitions *definitions, uint8_t type, str
         break;
     case SPOOL_NOTE:
         read_note(definitions, in);
+        break;
+    case SPOOL_LABEL:
+        read_label(definitions, in);
         break;
     default:
         break;
@@ -276,6 +294,9 @@ void spool_definitions_free(struct spool_definitions *definitions)
     }
     VEC_EACH (note, definitions->notes)
         free(note->text);
+    VEC_EACH (label, definitions->labels)
+        free(*label);
+    VEC_FREE(definitions->labels);
     free(definitions->host);
     free(definitions->program);
     free(definitions->library);

@@ -81,6 +81,7 @@ struct spool_definitions {
     VEC(struct spool_series) series;
     VEC(struct spool_gap) gaps;
     VEC(struct spool_note) notes;
+    VEC(char *) labels;
     struct map index; /* record type and id to 1 + position */
     bool incomplete;
 };
@@ -92,6 +93,10 @@ void spool_definitions_free(struct spool_definitions *definitions);
 /* The position of a definition in its list, or -1. */
 long spool_definitions_find(const struct spool_definitions *definitions,
                             enum spool_record_type type, uint64_t id);
+
+/* Rejects `in` if its next number names none, and then returns "". */
+const char *spool_definitions_take_label(const struct spool_definitions *definitions,
+                                         struct cursor *in);
 
 /* The world rank at `index`, or SPOOL_NONE. */
 int32_t spool_group_member(const struct spool_group *group, int64_t index);

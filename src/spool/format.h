@@ -31,6 +31,8 @@ enum {
     SPOOL_DEFINITIONS_STREAM = 1,
     SPOOL_FIRST_SAMPLES_STREAM = 2, /* one for each spool_series_group */
     SPOOL_REGIONS_STREAM = 8,
+    SPOOL_KERNEL_STREAM = 9,
+    SPOOL_COUNTER_TOTALS_STREAM = 10,
     SPOOL_FIRST_THREAD_STREAM = 16,
 };
 
@@ -155,6 +157,7 @@ enum spool_record_type {
     SPOOL_FLUSH,
     SPOOL_DIGEST,
     SPOOL_SUMMARY,
+    SPOOL_COUNTS,
 
     SPOOL_PROCESS = 0x40,
     SPOOL_ANCHOR,
@@ -168,11 +171,15 @@ enum spool_record_type {
     SPOOL_SERIES,
     SPOOL_GAP,
     SPOOL_NOTE,
+    SPOOL_LABEL,
 
-    SPOOL_SAMPLE = 0x60,
+    SPOOL_SAMPLES = 0x60,
     SPOOL_AGGREGATE,
     SPOOL_REGION,
     SPOOL_BURST,
+    SPOOL_COUNTER_TOTAL,
+    SPOOL_SWITCHES,
+    SPOOL_KERNEL_EVENT,
 
     /* The low bits and the next byte are the signature's slot. */
     SPOOL_ENTER = 0x80,
@@ -241,6 +248,7 @@ enum spool_gap_reason {
     GAP_REASONS,
 };
 
+enum spool_switch { SWITCH_IN, SWITCH_BLOCKED, SWITCH_PREEMPTED };
 enum spool_scope { SCOPE_NODE, SCOPE_PROCESS };
 enum spool_series_group { SERIES_SYSTEM, SERIES_DISK, SERIES_GPU, SERIES_GROUPS };
 

@@ -92,7 +92,11 @@ static bool fill_slot(struct spool_writer *writer, struct slot *slot, struct spo
 
 static uint32_t filling_bytes(const struct spool_writer *writer, const struct spool_stream *stream)
 {
-    return stream->ring.wanted ? writer->retention.filling_bytes : SPOOL_BUFFER_CAPACITY;
+    enum { TOTALS_FILLING_BYTES = 16 << 10 };
+    if (stream->buffer->stream == SPOOL_COUNTER_TOTALS_STREAM)
+        return TOTALS_FILLING_BYTES;
+    return writer->retention.filling_bytes ? writer->retention.filling_bytes
+                                           : SPOOL_BUFFER_CAPACITY;
 }
 
 static bool flush_to_slot(struct spool_writer *writer, struct spool_stream *stream, uint32_t length)
@@ -191,12 +195,13 @@ static void flush_groups(struct spool_writer *writer, unsigned groups)
 /* Its list of slots gets room now, since a signal handler may flush. */
 static void set_retention(const struct spool_writer *writer, struct spool_stream *stream)
 {
-    enum { RESERVED_SLOTS = 8 };
+    enum { RESERVED_SLOTS = 8, TOTALS_SLOTS = 2 };
     const struct spool_retention *retention = &writer->retention;
     uint32_t id = stream->buffer->stream;
-    stream->ring.wanted = id >= SPOOL_FIRST_THREAD_STREAM ? retention->thread_slots
-                          : id == SPOOL_REGIONS_STREAM    ? retention->region_slots
-                                                          : retention->sample_slots;
+    stream->ring.wanted = id >= SPOOL_FIRST_THREAD_STREAM     ? retention->thread_slots
+                          : id == SPOOL_COUNTER_TOTALS_STREAM ? TOTALS_SLOTS
+                          : id == SPOOL_REGIONS_STREAM        ? retention->region_slots
+                                                              : retention->sample_slots;
     if (stream->ring.wanted)
         (void)VEC_RESERVE(stream->ring.slots, RESERVED_SLOTS);
 }
@@ -447,6 +452,7 @@ uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *s
         size += field_size(&fields[i]);
 
     pthread_mutex_lock(&writer->lock);
+    uint64_t position = stream->buffer->position;
     if (!stream->buffer->length ||
         stream->buffer->length + 1 + VARINT_MAX_BYTES + size <= filling_bytes(writer, stream) ||
         restart(writer, stream)) {
@@ -458,9 +464,9 @@ uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *s
             out = put_field(out, &fields[i]);
         __atomic_store_n(&buffer->length, (uint32_t)(out - buffer->data), __ATOMIC_RELEASE);
     }
-    uint64_t length = stream->buffer->position + stream->buffer->length;
+    position = stream->buffer->position == position ? 0 : stream->buffer->position;
     pthread_mutex_unlock(&writer->lock);
-    return length;
+    return position;
 }
 
 void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream)

@@ -107,7 +107,7 @@ bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stre
 /* Takes back the records past `length`. False if some of this filling is in the file already. */
 bool spool_stream_rewind(struct spool_writer *writer, struct spool_stream *stream, uint32_t length);
 
-/* Returns the stream's length. */
+/* If that began a filling, returns where in the stream; otherwise 0. */
 uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
                              enum spool_record_type type, const struct spool_field *fields,
                              size_t count);

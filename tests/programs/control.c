@@ -1,8 +1,8 @@
 /* Programs whose tags and sizes say which step a call belongs to. */
 #include "progress.h"
+#include "work.h"
 
 #include <sysprof-mpi.h>
-#include <time.h>
 
 enum { LAG = 7, SIZES = 251 };
 
@@ -126,13 +126,6 @@ static void ticks(void)
         exchange(tick);
         usleep(10000);
     }
-}
-
-static void compute(double seconds)
-{
-    clock_t end = clock() + (clock_t)(seconds * CLOCKS_PER_SEC);
-    while (clock() < end)
-        ;
 }
 
 static void sleep_then_compute(void)

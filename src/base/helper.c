@@ -1,0 +1,87 @@
+#include "base/helper.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 64 << 10 };
+
+struct launch {
+    char *const *arguments, **environment;
+    int file, output_fd;
+    char *stacks;
+};
+
+/* These two share our memory, so they make only bare system calls. */
+__attribute__((no_sanitize("address", "thread"))) static int become_helper(void *argument)
+{
+    const struct launch *launch = argument;
+    const uint64_t alarm_signal = UINT64_C(1) << (SIGALRM - 1), default_action[4] = {0};
+    long file = syscall(SYS_fcntl, launch->file, F_DUPFD_CLOEXEC, launch->output_fd + 1);
+    for (int fd = 0; fd < launch->output_fd; fd++) {
+        syscall(SYS_close, fd);
+        syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
+    }
+    syscall(SYS_dup3, file, launch->output_fd, 0);
+    /* Its alarm ends it if it hangs. */
+    syscall(SYS_rt_sigaction, SIGALRM, default_action, NULL, sizeof alarm_signal);
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &alarm_signal, NULL, sizeof alarm_signal);
+    syscall(SYS_execve, launch->arguments[0], launch->arguments, launch->environment);
+    return 1;
+}
+
+/* A child that has called exec always signals its parent, so one that has not stands in between. */
+__attribute__((no_sanitize("address", "thread"))) static int stand_between(void *argument)
+{
+    const struct launch *launch = argument;
+    int pid = clone(become_helper, launch->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD,
+                    argument);
+    return pid < 0 || syscall(SYS_wait4, pid, NULL, 0, NULL) < 0;
+}
+
+static void launch_and_wait(struct launch *launch)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int pid =
+        clone(stand_between, launch->stacks + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, launch);
+    while (pid > 0 && waitpid(pid, NULL, __WCLONE) < 0 && errno == EINTR)
+        ;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void helper_run(char *const arguments[], int output_fd, byte_vec *output)
+{
+    VEC(char *) environment = {0};
+    for (char **variable = environ; variable && *variable; variable++)
+        if (!text_starts_with(*variable, "LD_PRELOAD="))
+            VEC_PUSH(environment, *variable);
+    struct launch launch = {.arguments = arguments,
+                            .environment = VEC_PUSH(environment, NULL) ? environment.items : NULL,
+                            .file = memfd_create("sysprof", MFD_CLOEXEC),
+                            .output_fd = output_fd,
+                            .stacks = malloc(2 * STACK_BYTES)};
+    struct stat status;
+    if (launch.file >= 0 && launch.stacks && launch.environment) {
+        launch_and_wait(&launch);
+        if (fstat(launch.file, &status) == 0 &&
+            VEC_RESERVE(*output, output->count + (size_t)status.st_size) &&
+            file_read_at(launch.file, output->items + output->count, (size_t)status.st_size, 0))
+            output->count += (size_t)status.st_size;
+    }
+    if (launch.file >= 0)
+        close(launch.file);
+    free(launch.stacks);
+    VEC_FREE(environment);
+}

@@ -1,0 +1,11 @@
+/* Runs one of our programs from inside someone else's process, which must not notice: it gets no
+ * SIGCHLD, and its wait finds no child. */
+#ifndef SYSPROF_BASE_HELPER_H
+#define SYSPROF_BASE_HELPER_H
+
+#include "base/bytes.h"
+
+/* Appends what it writes to `output_fd`. Its other streams are /dev/null. */
+void helper_run(char *const arguments[], int output_fd, byte_vec *output);
+
+#endif

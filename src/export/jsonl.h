@@ -1,0 +1,27 @@
+/* What the parts of the JSON lines export share. */
+#ifndef SYSPROF_EXPORT_JSONL_H
+#define SYSPROF_EXPORT_JSONL_H
+
+#include "base/json.h"
+#include "base/map.h"
+#include "export/export.h"
+
+struct exporter {
+    struct json json;
+    const struct set_reader *set;
+    const struct selection *selection;
+    const Sysprof__Block *block;
+    size_t next_count; /* within the block */
+    struct map described_metrics, selected_nodes;
+};
+
+struct json *open_record(struct exporter *exporter, const char *type);
+
+/* `place` is the row's in its block. */
+typedef void row_exporter(struct exporter *exporter, const void *row, size_t place);
+row_exporter put_sample, put_aggregate, put_counter, put_switch, put_kernel_event;
+
+/* Within the call's record. */
+void put_call_counts(struct exporter *exporter, size_t place);
+
+#endif

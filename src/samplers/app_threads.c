@@ -1,0 +1,197 @@
+#include "samplers/app_threads.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "runtime/process.h"
+#include "runtime/threads.h"
+#include "samplers/proc_text.h"
+#include "samplers/track.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static struct {
+    pthread_mutex_t lock;
+    atomic_bool is_watching;
+    VEC(const struct thread_watcher *) watchers;
+    struct app_thread *first;
+    struct map by_tid;
+} threads = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static pid_t own_tid(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+static bool is_alive(pid_t tid)
+{
+    return syscall(SYS_tgkill, traced_process.pid, tid, 0) == 0;
+}
+
+struct app_thread *app_threads_lock(void)
+{
+    pthread_mutex_lock(&threads.lock);
+    return threads.first;
+}
+
+void app_threads_unlock(void)
+{
+    pthread_mutex_unlock(&threads.lock);
+}
+
+void app_threads_watch(const struct thread_watcher *watcher)
+{
+    VEC_PUSH(threads.watchers, watcher);
+}
+
+static struct app_thread *find(pid_t tid)
+{
+    return (struct app_thread *)(uintptr_t)map_get(&threads.by_tid, (uint64_t)tid);
+}
+
+static struct app_thread *add(pid_t tid)
+{
+    struct app_thread *thread = memory_zeroed(1, sizeof *thread);
+    if (!thread || !map_put(&threads.by_tid, (uint64_t)tid, (uintptr_t)thread)) {
+        free(thread);
+        return NULL;
+    }
+    *thread = (struct app_thread){.tid = tid, .number = threads_number(tid), .next = threads.first};
+    VEC_EACH (watcher, threads.watchers)
+        (*watcher)->start(thread);
+    return threads.first = thread;
+}
+
+static void stop(struct app_thread *thread)
+{
+    thread->has_ended = true;
+    VEC_EACH (watcher, threads.watchers)
+        (*watcher)->stop(thread);
+}
+
+/* A new thread may have the id of one that has ended. */
+static struct app_thread *find_self(bool is_new)
+{
+    if (!threads.is_watching || !process_is_traced())
+        return NULL;
+    app_threads_lock();
+    struct app_thread *thread = find(own_tid());
+    if (thread && is_new && thread->has_ended) {
+        threads_forget_number(thread->tid, thread->number);
+        thread = NULL;
+    }
+    thread = !threads.is_watching ? NULL : thread ? thread : add(own_tid());
+    app_threads_unlock();
+    return thread;
+}
+
+struct app_thread *app_threads_self(void)
+{
+    return find_self(false);
+}
+
+static void release_gone(void)
+{
+    for (struct app_thread **link = &threads.first, *thread; (thread = *link);) {
+        if (find(thread->tid) == thread && is_alive(thread->tid)) {
+            link = &thread->next;
+            continue;
+        }
+        stop(thread);
+        VEC_EACH (watcher, threads.watchers)
+            (*watcher)->release(thread);
+        if (find(thread->tid) == thread)
+            map_remove(&threads.by_tid, (uint64_t)thread->tid);
+        threads_forget_number(thread->tid, thread->number);
+        *link = thread->next;
+        free(thread);
+    }
+}
+
+/* Finds those that are older than MPI_Init, or were not made by pthread_create. /proc may belong to
+ * another PID namespace, so each id is checked. */
+static void scan_threads(void)
+{
+    struct proc_matches matches = proc_match("/proc/self/task/*");
+    app_threads_lock();
+    release_gone();
+    if (!find(traced_process.pid))
+        add(traced_process.pid);
+    uint64_t tid;
+    for (const char *path; (path = proc_next_match(&matches));)
+        if (proc_parse_numbers(text_basename(path), &tid, 1) && !find((pid_t)tid) &&
+            (pid_t)tid != own_tid() && is_alive((pid_t)tid))
+            add((pid_t)tid);
+    app_threads_unlock();
+}
+
+static int64_t open_threads(const struct settings *settings)
+{
+    (void)settings;
+    threads.is_watching = threads.watchers.count;
+    return threads.is_watching ? TENTH_S : 0;
+}
+
+/* Nothing is freed, since the threads go on. */
+static void close_threads(void)
+{
+    for (struct app_thread *thread = app_threads_lock(); thread; thread = thread->next)
+        stop(thread);
+    threads.is_watching = false;
+    app_threads_unlock();
+}
+
+const struct sampler thread_sampler = {"threads", SCOPE_PROCESS, .open = open_threads, scan_threads,
+                                       close_threads};
+
+struct thread_start {
+    void *(*run)(void *);
+    void *argument;
+};
+
+static void end_watched(void *thread)
+{
+    if (!thread || !process_is_traced())
+        return;
+    struct quiet quiet = quiet_begin();
+    app_threads_lock();
+    stop(thread);
+    app_threads_unlock();
+    quiet_end(quiet);
+}
+
+static void *run_watched(void *argument)
+{
+    struct thread_start start = *(struct thread_start *)argument;
+    struct quiet quiet = quiet_begin();
+    free(argument);
+    struct app_thread *thread = find_self(true);
+    quiet_end(quiet);
+    void *result;
+    pthread_cleanup_push(end_watched, thread);
+    result = start.run(start.argument);
+    pthread_cleanup_pop(true);
+    return result;
+}
+
+/* So that a thread is measured from its first instruction, however short its life. */
+INTERPOSED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                              void *(*run)(void *), void *argument)
+{
+    typedef int create_function(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+    static create_function *_Atomic next;
+    if (!next)
+        next = (create_function *)dlsym(RTLD_NEXT, "pthread_create");
+    struct thread_start *start =
+        threads.is_watching && this_thread.note != NOTE_BUSY ? malloc(sizeof *start) : NULL;
+    if (!start)
+        return next(thread, attributes, run, argument);
+    *start = (struct thread_start){run, argument};
+    int error = next(thread, attributes, run_watched, start);
+    if (error)
+        free(start);
+    return error;
+}

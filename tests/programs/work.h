@@ -1,0 +1,40 @@
+/* Known amounts of work. */
+#ifndef WORK_H
+#define WORK_H
+
+#include "scenario.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+static inline void compute(double seconds)
+{
+    struct timespec start, now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+    do {
+        for (volatile int i = 0; i < 20000; i++)
+            ;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    } while ((double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) / 1e9 <
+             seconds);
+}
+
+/* One fault for each. */
+static inline char *touch_pages(size_t count)
+{
+    size_t page = (size_t)getpagesize();
+    char *memory =
+        mmap(NULL, count * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    madvise(memory, count * page, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < count; i++)
+        ((volatile char *)memory)[i * page] = 1;
+    return memory;
+}
+
+static inline void fault(size_t count)
+{
+    munmap(touch_pages(count), count * (size_t)getpagesize());
+}
+
+#endif
