@@ -215,7 +215,7 @@ def test_presets_follow_papis_formulas_and_give_ratios(mpich):
         "PAPI_TOT_CYC": f"DERIVED_ADD,{FAULTS},{MINOR}",
         "PAPI_L1_DCM": f"DERIVED_POSTFIX,N0|4|/|,{MINOR}",
         "PAPI_L1_DCA": f"NOT_DERIVED,{FAULTS}",
-        "PAPI_BR_INS": f"DERIVED_POSTFIX,N0|N1|/|,{FAULTS},{MINOR}",
+        "PAPI_FP_OPS": f"DERIVED_POSTFIX,N0|N1|/|,{FAULTS},{MINOR}",
     }
     need("papi_component_avail", "papi-tools")
     units = re.search(r"PMUs supported: ([^:]*?)\n\n", run("papi_component_avail", status=None).out)
@@ -233,7 +233,7 @@ def test_presets_follow_papis_formulas_and_give_ratios(mpich):
         near(1.5),
         near(25),
     )
-    assert "IPC" in trace.text and "PAPI_BR_INS: it is a rate or a ratio" in trace.run.err
+    assert "IPC" in trace.text and "PAPI_FP_OPS: it is a rate or a ratio" in trace.run.err
 
 
 def test_hardware_counters_count_instructions(mpich):

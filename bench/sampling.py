@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Measures the CPU time of the samplers, in a rank that samples its node. Run it on an idle machine."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Dict, List
+
+from overhead import AS_ROOT, HERE
+
+SETTINGS = {
+    "default": "",
+    "100 Hz": '<system enabled="yes" period="10ms"/><disk enabled="yes" period="10ms"/>',
+    "1 kHz": '<system enabled="yes" period="1ms"/><disk enabled="yes" period="1ms"/>',
+    "with switches": '<kernel enabled="yes"/>',
+}
+
+
+def measure(command: List[str], work: Path) -> float:
+    done = subprocess.run(
+        ["mpirun.openmpi", "-n", "1", *command],
+        cwd=work,
+        env={**os.environ, **AS_ROOT},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
+    return float(done.stdout)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--prefix", type=Path, default=HERE.parent / "build/demo/install")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", default="4")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as directory:
+        work = Path(directory)
+        subprocess.run(["mpicc.openmpi", "-O2", str(HERE / "sleeper.c"), "-o", "sleeper"], cwd=work, check=True)
+        sleeper = ["./sleeper", arguments.seconds]
+        added: Dict[str, List[float]] = {name: [] for name in SETTINGS}
+        for _ in range(arguments.rounds):
+            untraced = measure(sleeper, work)
+            for name, elements in SETTINGS.items():
+                (work / "sysprof.xml").write_text(f'<trace enabled="yes">{elements}</trace>')
+                run = [str(arguments.prefix.resolve() / "bin/sysprof-run"), "-c", "sysprof.xml"]
+                added[name].append(measure(run + sleeper, work) - untraced)
+    for name, shares in added.items():
+        print(f"{name:14} {statistics.median(shares):5.2f}% of a core  ({min(shares):.2f} to {max(shares):.2f})")
+
+
+if __name__ == "__main__":
+    main()
