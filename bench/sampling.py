@@ -40,7 +40,9 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:
         work = Path(directory)
-        subprocess.run(["mpicc.openmpi", "-O2", str(HERE / "sleeper.c"), "-o", "sleeper"], cwd=work, check=True)
+        subprocess.run(
+            ["mpicc.openmpi", "-O2", str(HERE / "sleeper.c"), "-o", "sleeper"], cwd=work, check=True
+        )
         sleeper = ["./sleeper", arguments.seconds]
         added: Dict[str, List[float]] = {name: [] for name in SETTINGS}
         for _ in range(arguments.rounds):
@@ -50,7 +52,9 @@ def main() -> None:
                 run = [str(arguments.prefix.resolve() / "bin/sysprof-run"), "-c", "sysprof.xml"]
                 added[name].append(measure(run + sleeper, work) - untraced)
     for name, shares in added.items():
-        print(f"{name:14} {statistics.median(shares):5.2f}% of a core  ({min(shares):.2f} to {max(shares):.2f})")
+        print(
+            f"{name:14} {statistics.median(shares):5.2f}% of a core  ({min(shares):.2f} to {max(shares):.2f})"
+        )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@
   <mpi enabled="yes">
     <!-- Off, it leaves out MPI_Comm_rank and MPI_Comm_size. -->
     <comm-calls enabled="yes"/>
+    <!-- Read the CPU counters at each call, for a table by code location. -->
+    <counters enabled="no"/>
   </mpi>
 
   <storage enabled="yes">
@@ -57,6 +59,17 @@
   <system enabled="yes" period="100ms"/>
   <!-- Without devices, it samples every real disk. -->
   <disk enabled="yes" period="100ms" devices=""/>
+
+  <!-- The sets take turns. sysprof-avail lists what can count on a node. -->
+  <counters enabled="no">
+    <cpu enabled="yes" starting-set-distribution="cyclic">
+      <set enabled="yes" changeat-time="1s">PAPI_TOT_INS,PAPI_TOT_CYC</set>
+      <set enabled="yes" changeat-time="1s">PAPI_L1_DCM,perf::PAGE-FAULTS</set>
+    </cpu>
+  </counters>
+
+  <!-- Each thread's context switches, and with access to tracefs, these events of the node. -->
+  <kernel enabled="no" events="sched/sched_switch,sched/sched_wakeup"/>
 
   <!-- With enabled="no", the job ends at once, and sysprof-merge does this later. -->
   <merge enabled="yes" synchronization="node" time-budget="60s" keep-mpits="no" overwrite="no"/>

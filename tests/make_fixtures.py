@@ -1,17 +1,26 @@
 """Usage: python3 tests/make_fixtures.py tests/fixtures/version-N
 
 Records the fixtures of a new format version, with the build of scripts/test. It needs root, for a
-host name of its own. A released version's fixtures are never recorded again."""
+host name and a tracefs of its own. A released version's fixtures are never recorded again."""
 
 import shutil
 import sys
 from pathlib import Path
 
-from harness import PREFIX, PROGRAMS, run
+from harness import PREFIX, PROGRAMS, on, run
 
 WORK = Path("/tmp/example")
+AS_NODE = 'hostname node1; mount -t tracefs none /sys/kernel/tracing; exec "$@"'
 RING = '<buffer enabled="yes"><size enabled="yes">1</size><circular enabled="yes"/></buffer>'
+COUNTED = (
+    on("mpi", on("counters"))
+    + on("counters", on("cpu", on("set", "perf::TASK-CLOCK")))
+    + on("kernel", events="syscalls/sys_enter_getrusage")
+)
+PAUSED = on("buffer", on("size", 1)) + on("trace-control", on("delay", "1H"))
 JOBS = {
+    "counted": ("detail", COUNTED, "finished", 3),
+    "paused": ("detail", PAUSED, "finished", 1000),
     "finished": ("detail", "", "finished", 3),
     "killed": ("detail", "", "killed", 3),
     "ring": ("detail", RING, "finished", 500),
@@ -26,7 +35,7 @@ def record(destination, mode, elements, *arguments):
         '<merge enabled="yes" keep-mpits="yes"/></trace>'
     )
     job = ["mpirun.mpich", "-n", 2, "sysprof-run", "-o", "trace", "-c", "sysprof.xml", "./example"]
-    as_node = ["unshare", "--uts", "sh", "-c", 'hostname node1; exec "$@"', "sh"]
+    as_node = ["unshare", "--uts", "--mount", "sh", "-c", AS_NODE, "sh"]
     run(*as_node, *job, *arguments, cwd=WORK, status=None)
     run("sysprof-merge", WORK / "trace")
     shutil.rmtree(destination, ignore_errors=True)

@@ -322,3 +322,10 @@ def test_garbled_files_do_no_harm(node):
         values = node.sample(garbled)
         assert all(value >= 0 for value in values.values())
         assert all(value <= 100 for key, value in values.items() if "busy_pct" in str(key))
+
+
+def test_a_disks_own_file_serves_while_it_lasts(node):
+    own, rest = "sys/class/block/sda/stat", " 0" * 14
+    node.sample(disks(sda=[0] * 17) | {own: f"       0 0 0{rest}"})
+    assert node.sample({own: f"12345678 0 2{rest}"})["disk.read_bytes_per_s", "sda"] == 1024
+    assert node.sample(disks(sda=[0, 0, 5] + [0] * 14) | {own: ""})["disk.read_bytes_per_s"] == 1536

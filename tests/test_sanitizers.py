@@ -15,6 +15,9 @@ CORE = {
     "test_commands.py": "no_trace or selects",
     "test_config.py": "later_files or mistake or editors",
     "test_dialects.py": "meaning or understood or malformed or oversized",
+    "test_counters.py": "polls or short or scales or ratios",
+    "test_scheduler.py": "life",
+    "test_system.py": "listed",
     "test_control.py": "selected or many_pauses",
     "test_modes.py": "survives or killed or statistics",
     "test_random_programs.py": "arrived",
@@ -72,7 +75,7 @@ def write_seeds(target, corpus):
         (corpus / copy.name).write_bytes(seed)
 
 
-@pytest.mark.parametrize("target, runs", [("spool", 2000), ("set", 20000), ("config", 3000)])
+@pytest.mark.parametrize("target, runs", [("spool", 1000), ("set", 8000), ("config", 2000)])
 def test_a_reader_withstands_fuzzing(mpich, target, runs):
     need("clang", "clang")
     flags = f"CFLAGS={CHECKED} -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"

@@ -158,7 +158,7 @@ static const struct option_entry entries[] = {
     TIME("system@process-period", process_period_ns, "auto",
          "The same for processes; auto follows it", PERIOD, .keywords = "auto"),
     TIME("system@network-period", network_period_ns, "auto",
-         "For the network; auto follows it, but is at least 1s for InfiniBand", PERIOD,
+         "For the network; auto follows it, but is at least 100ms, and 1s for InfiniBand", PERIOD,
          .keywords = "auto"),
     TIME("system@slow-period", slow_period_ns, "auto",
          "For frequency, load, pressure, the cgroup, energy, affinity and malloc; auto is 100ms or "

@@ -32,5 +32,6 @@ static inline int64_t period_or(int64_t own_ns, int64_t otherwise_ns)
 int64_t slow_period(const struct settings *settings, int64_t least_auto_ns);
 
 #define TENTH_S (100 * NS_PER_MS)
+#define HALF_S (500 * NS_PER_MS)
 
 #endif

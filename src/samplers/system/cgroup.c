@@ -56,7 +56,7 @@ static int64_t open_cgroup(const struct settings *settings)
     for (int i = 0; i < METRICS; i++)
         proc_open(&group.files[i], "%s/%s", group.path, names[i]);
     metrics[USED].peak = group.limit < NO_LIMIT ? (double)group.limit : 0;
-    return slow_period(settings, TENTH_S);
+    return slow_period(settings, HALF_S);
 }
 
 static void sample_cgroup(void)

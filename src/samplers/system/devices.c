@@ -4,12 +4,6 @@
 
 #include <string.h>
 
-struct device {
-    char name[DEVICE_NAME_SIZE];
-    bool is_in_total, was_there, is_there;
-    struct track tracks[DEVICE_METRICS];
-};
-
 bool device_table_next(const struct device_table *table, const char **text,
                        struct device_line *line)
 {
@@ -64,7 +58,7 @@ void device_table_watch_listed(struct device_table *table, const char *names, co
     }
 }
 
-void device_table_sample(struct device_table *table)
+void device_table_sample(struct device_table *table, const char *text)
 {
     double totals[DEVICE_METRICS] = {0};
     bool has_total = false;
@@ -73,7 +67,7 @@ void device_table_sample(struct device_table *table)
         device->was_there = device->is_there;
         device->is_there = false;
     }
-    for (const char *text = proc_reread(&table->file); device_table_next(table, &text, &line);) {
+    while (device_table_next(table, &text, &line)) {
         struct device *device = find(table, line.name);
         if (!device)
             continue;

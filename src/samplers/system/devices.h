@@ -19,6 +19,12 @@ struct device_metric {
     bool adds_up; /* to a total for the node */
 };
 
+struct device {
+    char name[DEVICE_NAME_SIZE];
+    bool is_in_total, was_there, is_there;
+    struct track tracks[DEVICE_METRICS];
+};
+
 struct device_table {
     const struct device_metric *metrics;
     size_t metric_count;
@@ -38,7 +44,8 @@ void device_table_watch(struct device_table *table, const char *name, bool is_in
 /* Watches those of `names` that the file has, and warns of the others. */
 void device_table_watch_listed(struct device_table *table, const char *names, const char *kind);
 
-void device_table_sample(struct device_table *table);
+/* `text` is the file's, or has the same form. */
+void device_table_sample(struct device_table *table, const char *text);
 void device_table_close(struct device_table *table);
 
 #endif

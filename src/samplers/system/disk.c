@@ -40,8 +40,20 @@ static void watch_real_disks(void)
                       "the node has none of its own; disk@devices can name any block device");
 }
 
+/* A few disks' own files cost less than the list, with all its partitions and loop devices. */
+static struct kept_file own_files[4];
+static byte_vec own_lines;
+
+static void close_own_files(void)
+{
+    for (size_t i = 0; i < COUNT_OF(own_files); i++)
+        kept_file_close(&own_files[i]);
+    VEC_FREE(own_lines);
+}
+
 static void close_disks(void)
 {
+    close_own_files();
     device_table_close(&table);
 }
 
@@ -55,6 +67,8 @@ static int64_t open_disks(const struct settings *settings)
         device_table_watch_listed(&table, settings->disk_devices, "disk");
     else
         watch_real_disks();
+    for (size_t i = 0; i < table.watched.count && table.watched.count <= COUNT_OF(own_files); i++)
+        proc_open(&own_files[i], "/sys/class/block/%s/stat", table.watched.items[i].name);
     if (table.watched.count)
         return settings->disk_period_ns;
     close_disks();
@@ -63,7 +77,15 @@ static int64_t open_disks(const struct settings *settings)
 
 static void sample_disks(void)
 {
-    device_table_sample(&table);
+    own_lines.count = 0;
+    for (size_t i = 0; own_files[0].path && i < table.watched.count; i++) {
+        const char *line = proc_reread(&own_files[i]);
+        if (!*line || !bytes_append(&own_lines, table.watched.items[i].name) ||
+            !bytes_append(&own_lines, " ") || !bytes_append(&own_lines, line))
+            close_own_files();
+    }
+    device_table_sample(&table,
+                        own_files[0].path ? bytes_as_text(&own_lines) : proc_reread(&table.file));
 }
 
 const struct sampler disk_sampler = {"disk",       SCOPE_NODE, SERIES_DISK, .open = open_disks,

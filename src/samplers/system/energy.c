@@ -49,7 +49,7 @@ static int64_t open_energy(const struct settings *settings)
     for (const char *path; (path = proc_next_match(&matches));)
         watch(path);
     if (zones.count)
-        return slow_period(settings, TENTH_S);
+        return slow_period(settings, HALF_S);
     sampler_lacks(false, "energy", "%s",
                   matches.next ? "only root may read " ZONES
                                  "*/energy_uj; an administrator can allow it with chmod"

@@ -36,9 +36,8 @@ static int64_t open_frequency(const struct settings *settings)
         sampler_lacks(false, "CPU frequency",
                       "the kernel has no cpufreq driver here, as in most virtual machines; a "
                       "physical node has one");
-    return cores.count
-               ? slow_period(settings, MAX(TENTH_S, (int64_t)cores.count * PERIOD_A_CORE_NS))
-               : 0;
+    return cores.count ? slow_period(settings, MAX(HALF_S, (int64_t)cores.count * PERIOD_A_CORE_NS))
+                       : 0;
 }
 
 static void sample_frequency(void)

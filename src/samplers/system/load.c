@@ -62,7 +62,7 @@ static int64_t open_pressure(const struct settings *settings)
     for (size_t i = 0; i < COUNT_OF(resources); i++)
         proc_open(&resources[i].file, "/proc/pressure/%s", resources[i].name);
     if (*proc_reread(&resources[0].file))
-        return slow_period(settings, TENTH_S);
+        return slow_period(settings, HALF_S);
     sampler_lacks(
         false, "pressure",
         "the kernel does not track it; that needs Linux 4.20 and, on some systems, psi=1 at boot");

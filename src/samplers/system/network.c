@@ -43,12 +43,12 @@ static int64_t open_network(const struct settings *settings)
         device_table_watch_listed(&table, settings->network_interface, "interface");
     else
         watch_interfaces();
-    return period_or(settings->network_period_ns, settings->system_period_ns);
+    return period_or(settings->network_period_ns, MAX(settings->system_period_ns, TENTH_S));
 }
 
 static void sample_network(void)
 {
-    device_table_sample(&table);
+    device_table_sample(&table, proc_reread(&table.file));
 }
 
 static void close_network(void)

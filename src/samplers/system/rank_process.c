@@ -10,6 +10,7 @@ _Atomic uint64_t tracer_blocks_written;
 
 static struct process_tracks tracks, io_tracks, status_tracks;
 static struct kept_file statm, schedstat, status;
+static clockid_t main_thread_clock;
 
 static void take_alias(struct process_tracks *labelled, struct setting_list processes)
 {
@@ -19,11 +20,19 @@ static void take_alias(struct process_tracks *labelled, struct setting_list proc
             text_format(labelled->label, sizeof labelled->label, "%s", listed[i].alias);
 }
 
+/* As pthread_getcpuclockid makes it, but from the thread's id. */
+static clockid_t thread_clock(pid_t tid)
+{
+    enum { OF_ONE_THREAD = 4, BY_SCHEDULER = 2 };
+    return (clockid_t)(~(unsigned)tid << 3 | OF_ONE_THREAD | BY_SCHEDULER);
+}
+
 static int64_t open_rank(const struct settings *settings)
 {
     if (!settings->system_enabled)
         return 0;
     take_alias(&tracks, settings->system_processes);
+    main_thread_clock = thread_clock(getpid());
     if (!proc_open(&statm, "/proc/self/statm"))
         sampler_lacks_file("the rank's memory", "/proc/self/statm");
     proc_open(&schedstat, "/proc/self/schedstat");
@@ -46,11 +55,12 @@ static void sample_rank(void)
     enum { SIZE, RESIDENT, FIELDS };
     struct rusage all, own;
     uint64_t pages[FIELDS];
-    /* Unlike getrusage, this brings the times of running threads up to date. */
-    int64_t cpu_ns = -(int64_t)clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    cpu_ns += (int64_t)clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    put_difference(&tracks, PROCESS_CPU, cpu_ns / 1000);
-    if (getrusage(RUSAGE_THREAD, &own) == 0 && getrusage(RUSAGE_SELF, &all) == 0) {
+    /* The kernel brings a running thread's time up to date only at its tick, or when asked. */
+    clock_ns(main_thread_clock);
+    if (getrusage(RUSAGE_SELF, &all) == 0 && getrusage(RUSAGE_THREAD, &own) == 0) {
+        put_difference(&tracks, PROCESS_CPU,
+                       microseconds(all.ru_utime) + microseconds(all.ru_stime) -
+                           microseconds(own.ru_utime) - microseconds(own.ru_stime));
         put_difference(&tracks, PROCESS_USER,
                        microseconds(all.ru_utime) - microseconds(own.ru_utime));
         put_difference(&tracks, PROCESS_SYSTEM,
