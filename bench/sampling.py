@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the CPU time of the samplers, in a rank that samples its node. Run it on an idle machine."""
+"""Measures the samplers' CPU time in a rank that samples its node. Run it on an idle machine."""
 
 import argparse
 import os
@@ -52,9 +52,8 @@ def main() -> None:
                 run = [str(arguments.prefix.resolve() / "bin/sysprof-run"), "-c", "sysprof.xml"]
                 added[name].append(measure(run + sleeper, work) - untraced)
     for name, shares in added.items():
-        print(
-            f"{name:14} {statistics.median(shares):5.2f}% of a core  ({min(shares):.2f} to {max(shares):.2f})"
-        )
+        spread = f"{min(shares):.2f} to {max(shares):.2f}"
+        print(f"{name:14} {statistics.median(shares):5.2f}% of a core  ({spread})")
 
 
 if __name__ == "__main__":

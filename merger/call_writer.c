@@ -98,7 +98,9 @@ static void set_polls(struct call_writer *writer, struct draft_row *row,
 static void add_counts(struct call_writer *writer, const struct timeline *timeline)
 {
     struct rank_input *input = timeline->input;
-    struct cursor in = cursor_over(timeline->calls.counts.items, timeline->calls.counts.count);
+    struct cursor in = cursor_over(timeline->calls.counts.items,
+                                   MIN(timeline->call->counts_end, timeline->calls.counts.count));
+    cursor_take(&in, timeline->call->counts_start);
     struct call_count count = {.row = (int64_t)rows_in(writer) - 1};
     count.before.cpu_ns = cursor_count(&in);
     count.inside.cpu_ns = cursor_count(&in);
@@ -165,7 +167,7 @@ void call_writer_add(struct call_writer *writer, struct timeline *timeline)
                             (call->abandoned ? CALL_ABANDONED : 0);
     if (call->folded)
         set_polls(writer, row, timeline);
-    if (UNLIKELY(call->has_counts))
+    if (UNLIKELY(call->counts_end > call->counts_start))
         add_counts(writer, timeline);
     set_envelope(&row->shape, timeline);
     set_subject(&row->shape, timeline, &writer->calls);

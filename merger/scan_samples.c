@@ -89,7 +89,7 @@ static int64_t add_aggregate(struct series_scan *scan, struct cursor *fields)
     struct aggregate_row row = {.count = cursor_count(fields)};
     row.begin_ns = rank_time(scan->input, cursor_number(fields));
     row.end_ns = rank_time(scan->input, cursor_number(fields));
-    row.mean = double_of(cursor_number(fields), fields) / (double)MAX(row.count, 1);
+    row.mean = double_of(cursor_number(fields), fields);
     row.least = double_of(cursor_number(fields), fields);
     row.greatest = double_of(cursor_number(fields), fields);
     struct series_writer *out = writer_of(scan, id, fields);
@@ -158,6 +158,7 @@ void scan_counter_totals(struct rank_input *input)
         struct counter_row row = {.value = cursor_count(&fields)};
         row.counted_ns = cursor_count(&fields);
         row.cpu_ns = cursor_count(&fields);
+        row.domain = cursor_number_up_to(&fields, DOMAIN_ALL);
         if (label < 0 || fields.bad) {
             spool_reader_note_damage(&input->reader, "malformed", SPOOL_COUNTER_TOTALS_STREAM);
             continue;

@@ -82,7 +82,7 @@ struct aggregate_row {
 };
 
 struct counter_row {
-    int64_t name, value, counted_ns, cpu_ns;
+    int64_t name, value, counted_ns, cpu_ns, domain;
 };
 
 enum { SWITCH_STATES = 3 };

@@ -39,7 +39,8 @@ libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/grou
     src/samplers/track.h
 
 libruntime_la_SOURCES = src/runtime/control.c src/runtime/control.h src/runtime/details.h \
-    src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h src/runtime/modules.c \
+    src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h \
+    src/runtime/filling.c src/runtime/filling.h src/runtime/modules.c \
     src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h src/runtime/plan.c \
     src/runtime/process.c src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h \
     src/runtime/regions.c src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h \

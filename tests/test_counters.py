@@ -51,9 +51,10 @@ def test_faults_and_cpu_time_are_found_at_their_calls(user):
 
 def test_counts_inside_a_call_and_round_polls_are_kept_apart(mpi):
     trace = mpi.trace(1, "counted.c", "inside_and_polling", env=counting(FAULTS))
-    reduce, polls, barrier = map(trace.call, ("MPI_Reduce_local", "MPI_Iprobe", "MPI_Barrier"))
+    reduce, barrier = trace.call("MPI_Reduce_local"), trace.call("MPI_Barrier")
     assert reduce["counters_in_call"][FAULTS] == near(700) and reduce["counters"][FAULTS] < 10
-    assert (polls["count"], polls["counters"][FAULTS]) == (10, near(1000))
+    polls = [(call["count"], call["counters"][FAULTS]) for call in trace.calls("MPI_Iprobe")]
+    assert polls == [(10, near(1000)), (10, near(400))]
     assert barrier["counters"][FAULTS] == near(300)
 
 
@@ -180,14 +181,20 @@ def test_a_domain_that_needs_privilege_counts_or_is_explained(user):
         assert sum('domain="all"' in message for message in trace.run.messages) == 1
 
 
-def test_the_kernels_domain_leaves_out_the_programs_faults(mpich):
+def test_an_event_is_a_counter_of_its_own_in_each_domain(mpich):
     if os.geteuid():
         pytest.skip("the kernel's domain needs root")
-    env = counting(on("set", FAULTS, changeat_globalops=1), on("set", FAULTS, domain="kernel"))
-    first, second = mpich.trace(1, "counted.c", "steps", 2, env=env).calls("MPI_Barrier", comm=0)
-    assert (
-        first["counters"] == {FAULTS: near(500)} and second["counters"][f"{FAULTS} (kernel)"] < 10
+    env = counting(
+        on("set", FAULTS, changeat_globalops=1), on("set", f"{FAULTS},{FAULTS}", domain="all")
     )
+    first, second = mpich.trace(1, "counted.c", "steps", 2, env=env).calls("MPI_Barrier", comm=0)
+    assert first["counters"] == {FAULTS: near(500)}
+    assert second["counters"] == {f"{FAULTS} (all)": near(500)}
+    os.rename("trace", "all")
+    trace = mpich.trace(
+        1, "counted.c", "steps", 1, env=counting(on("set", FAULTS, domain="kernel"))
+    )
+    assert trace.call("MPI_Barrier", comm=0)["counters"][FAULTS] < 10
 
 
 def test_a_counter_that_cannot_count_is_dropped_with_one_warning(mpich):
@@ -281,3 +288,13 @@ def test_a_killed_jobs_counters_survive(mpich):
     done = [call for call in trace.calls("MPI_Barrier", comm=0) if call["end_ns"]]
     assert [call["counters"][FAULTS] for call in done] == [near(500)] * len(done)
     assert row(trace, 0)["counts"][FAULTS]["value"] > 300 * len(done) > 0
+
+
+def test_a_thread_sanitizer_build_can_still_make_threads(openmpi):
+    program = openmpi.build("counted.c", "-fsanitize=thread")
+    job = ["setarch", "-R", *openmpi.traced(1, program, "short_threads", 3)]
+    env = {"TSAN_OPTIONS": "report_bugs=0"}
+    if run(*job[:5], *job[8:], env=env, status=None).returncode:
+        pytest.skip("ThreadSanitizer does not run here, even untraced")
+    assert run(*job, env=env | counting(FAULTS)).out == "done\n"
+    assert max(Trace("trace").values(FAULTS)) > 1000

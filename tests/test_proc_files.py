@@ -150,7 +150,7 @@ def test_cpu_states_add_up_and_time_that_steps_back_gives_no_sample(node):
 
 
 def test_an_old_kernel(node):
-    """No MemAvailable or pressure, a short line for a partition, and no space after an interface."""
+    """No MemAvailable or pressure, a short line for a partition, no space after an interface."""
 
     def at(second):
         return {
@@ -158,9 +158,9 @@ def test_an_old_kernel(node):
                 sda=[0, 0, 0, 0, 10 * second, 0, 80 * second, 0, 0, 500 * second, 2500 * second],
                 sda1=[1, 2, 3, 4],
             ),
-            "proc/meminfo": "MemTotal: 1000 kB\nMemFree: 100 kB\nBuffers: 50 kB\nSwapCached: 9 kB\nCached: 250 kB",
-            "proc/net/dev": f"Inter-| Receive\n face |bytes\n  eth0:{12345678900 + 700 * second}"
-            + " 1" * 15,
+            "proc/meminfo": "MemTotal: 1000 kB\nMemFree: 100 kB\nBuffers: 50 kB\n"
+            "SwapCached: 9 kB\nCached: 250 kB",
+            "proc/net/dev": f"Inter-|\n face |\n  eth0:{12345678900 + 700 * second}" + " 1" * 15,
             "sys/class/net/eth0/device": 1,
             "proc/loadavg": "12.05 1.00 1.00 3/136 7071",
             "proc/self/schedstat": "0 0 0",
@@ -177,7 +177,8 @@ def test_an_old_kernel(node):
 
 def test_pressure(node):
     def at(us):
-        text = f"some avg10=0.00 avg60=0.00 avg300=0.00 total={us}\nfull avg10=0.00 avg60=0.00 avg300=0.00 total={us // 2}"
+        means = "avg10=0.00 avg60=0.00 avg300=0.00"
+        text = f"some {means} total={us}\nfull {means} total={us // 2}"
         return {"proc/pressure/cpu": text.split("\n")[0], "proc/pressure/io": text}
 
     node.sample(at(0))
@@ -285,10 +286,9 @@ def test_a_process_may_have_any_name(node, name):
 @pytest.mark.parametrize("ending", [{"proc/7/stat": ""}, stat(7, "a", "Z")], ids=["gone", "zombie"])
 def test_a_process_that_ends_has_no_more_samples(node, ending):
     def threads(**counts):
+        lines = "voluntary_ctxt_switches:\t{}\nnonvoluntary_ctxt_switches:\t0"
         return {
-            f"proc/7/task/{tid[1:]}/status": f"voluntary_ctxt_switches:\t{n}\nnonvoluntary_ctxt_switches:\t0"
-            if n
-            else ""
+            f"proc/7/task/{tid[1:]}/status": lines.format(n) if n else ""
             for tid, n in counts.items()
         }
 
@@ -329,3 +329,11 @@ def test_a_disks_own_file_serves_while_it_lasts(node):
     node.sample(disks(sda=[0] * 17) | {own: f"       0 0 0{rest}"})
     assert node.sample({own: f"12345678 0 2{rest}"})["disk.read_bytes_per_s", "sda"] == 1024
     assert node.sample(disks(sda=[0, 0, 5] + [0] * 14) | {own: ""})["disk.read_bytes_per_s"] == 1536
+
+
+def test_a_wait_that_is_counted_late_is_spread_over_the_next_samples(node):
+    waits = [
+        node.sample({"proc/self/schedstat": f"1 {ns} 1"}).get("process.cpu_wait_pct")
+        for ns in (0, 0, *[2500000000] * 4)
+    ]
+    assert waits == [None, 0, 100, 100, 50, 0]

@@ -62,6 +62,14 @@ def test_switches_are_on_the_jobs_clock_in_a_time_namespace(mpich, clock):
     assert sum(s["state"] == "blocked" for s in switches_in(trace, trace.region("nap"))) == 200
 
 
+def test_a_flood_of_switches_is_whole_or_said_to_be_lost(mpich):
+    trace = mpich.trace(1, "planted.c", "flood_of_switches", env=configure(on("kernel")))
+    for line in trace.run.out.splitlines()[:2]:
+        tid, switches = map(int, line.split())
+        is_whole = len(trace.records("switch", tid=tid, state="preempted")) >= switches
+        assert is_whole or ("switches were lost" in trace.text and not trace.report["complete"])
+
+
 class Tracefs:
     """Mounted only for the commands that run through it."""
 
@@ -139,8 +147,9 @@ def test_an_instance_stops_at_a_kill_and_the_next_run_removes_it(mpich, tracefs)
     assert not tracefs.instances
 
 
-def test_an_instance_goes_at_a_plain_exit(mpich, tracefs):
-    job = mpich.traced(1, mpich.build("planted.c"), "exit_early")
+@pytest.mark.parametrize("scenario", ["exit_early", "leave_a_child"])
+def test_an_instance_goes_when_its_rank_ends(mpich, tracefs, scenario):
+    job = mpich.traced(1, mpich.build("planted.c"), scenario)
     run(*tracefs.command(*job), env=configure(on("kernel", events="sched_switch")), status=None)
     assert Trace("trace").records("kernel") and not tracefs.instances
 

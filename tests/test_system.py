@@ -1,4 +1,4 @@
-"""The samplers of the node and of processes find planted work, on the right rank at the right time."""
+"""The samplers find planted work, on the right rank at the right time."""
 
 import os
 import signal

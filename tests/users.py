@@ -10,7 +10,7 @@ NOBODY = 65534
 
 
 class User:
-    """`home` must be open to all. A checkout may not be, so the job gets copies of what it needs."""
+    """`home` must be open to all. A checkout may not be, so the job gets copies."""
 
     def __init__(self, mpi, home, is_root):
         self.mpi, self.is_root = mpi, is_root

@@ -55,8 +55,9 @@ static bool widen(struct counter_line *line, size_t count)
     return true;
 }
 
-static void add_stretch(struct counter_table *table, struct counter_line *line, const char *name,
-                        struct counted_stretch stretch)
+/* Returns the name's place. */
+static size_t add_stretch(struct counter_table *table, struct counter_line *line, const char *name,
+                          struct counted_stretch stretch)
 {
     size_t place = 0;
     while (place < table->names.count && strcmp(table->names.items[place], name) != 0)
@@ -65,9 +66,10 @@ static void add_stretch(struct counter_table *table, struct counter_line *line, 
     if (copy && !VEC_PUSH(table->names, copy))
         free(copy);
     if (place == table->names.count || !widen(line, place + 1))
-        return;
+        return place;
     line->cells.items[place].value += (double)stretch.value;
     line->cells.items[place].counted_ns += (double)stretch.counted_ns;
+    return place;
 }
 
 static void see_calls(struct counter_table *table, const struct set_block *block, bool is_in_call)
@@ -100,8 +102,11 @@ void counters_see_block(struct counter_table *table, enum block_kind kind,
     for (size_t i = 0; line && i < block->count; i++) {
         const struct counter_row *row = (const struct counter_row *)block->rows + i;
         line->cpu_ns = MAX(line->cpu_ns, (double)row->cpu_ns);
-        add_stretch(table, line, block->head->texts[row->name],
-                    (struct counted_stretch){row->value, row->counted_ns, row->cpu_ns});
+        size_t place =
+            add_stretch(table, line, block->head->texts[row->name],
+                        (struct counted_stretch){row->value, row->counted_ns, row->cpu_ns});
+        map_put(&table->domains, place,
+                map_get(&table->domains, place) | UINT64_C(1) << (row->domain & 7));
     }
 }
 
@@ -133,18 +138,34 @@ static void add_to_all_ranks(struct counter_table *table, size_t place)
     }
 }
 
-/* The first of the spellings that the table has, or its size. */
-static size_t find_name(const struct counter_table *table, const char *spellings)
+/* The first of the spellings that the table has in those domains, or its size. */
+static size_t find_name(const struct counter_table *table, const char *spellings, uint64_t domains)
 {
     for (size_t length; *spellings; spellings += length + (spellings[length] == ',')) {
         length = strcspn(spellings, ",");
-        VEC_EACH (name, table->names) {
-            const char *bare = strstr(*name, "::") ? strstr(*name, "::") + 2 : *name;
-            if (strlen(bare) == length && text_same_letters(bare, spellings, length))
-                return (size_t)(name - table->names.items);
+        for (size_t place = 0; place < table->names.count; place++) {
+            const char *name = table->names.items[place];
+            const char *bare = strstr(name, "::") ? strstr(name, "::") + 2 : name;
+            if (strcspn(bare, " ") == length && text_same_letters(bare, spellings, length) &&
+                map_get(&table->domains, place) == domains)
+                return place;
         }
     }
     return table->names.count;
+}
+
+/* Both parts must be of one domain. */
+static void add_ratio(struct counter_table *table, size_t known)
+{
+    enum { DOMAINS = 3 };
+    for (uint64_t domain = 1; domain < 1 << DOMAINS; domain <<= 1) {
+        struct counter_ratio ratio = {known_ratios[known].key, known_ratios[known].title,
+                                      find_name(table, known_ratios[known].above, domain),
+                                      find_name(table, known_ratios[known].below, domain),
+                                      known_ratios[known].factor};
+        if (MAX(ratio.above, ratio.below) < table->names.count && VEC_PUSH(table->ratios, ratio))
+            return;
+    }
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -167,13 +188,8 @@ void counters_conclude(struct counter_table *table)
         VEC_EACH (cell, table->lines.items[i].cells)
             estimate(cell, cell->covered_ns, table->lines.items[i].cpu_ns);
     VEC_SORT(table->lines, compare_lines);
-    for (size_t i = 0; i < COUNT_OF(known_ratios); i++) {
-        struct counter_ratio ratio = {
-            known_ratios[i].key, known_ratios[i].title, find_name(table, known_ratios[i].above),
-            find_name(table, known_ratios[i].below), known_ratios[i].factor};
-        if (MAX(ratio.above, ratio.below) < table->names.count)
-            VEC_PUSH(table->ratios, ratio);
-    }
+    for (size_t i = 0; i < COUNT_OF(known_ratios); i++)
+        add_ratio(table, i);
 }
 
 void counters_free(struct counter_table *table)
@@ -186,4 +202,5 @@ void counters_free(struct counter_table *table)
     VEC_FREE(table->lines);
     VEC_FREE(table->ratios);
     map_free(&table->places);
+    map_free(&table->domains);
 }

@@ -30,6 +30,7 @@ struct counter_table {
     VEC(struct counter_line) lines; /* ranks before sites; all ranks first; sites by CPU time */
     VEC(struct counter_ratio) ratios;
     struct map places;
+    struct map domains; /* by a name's place: a bit for each that some rank counted it in */
 };
 
 void counters_see_block(struct counter_table *table, enum block_kind kind,

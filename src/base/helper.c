@@ -16,6 +16,9 @@
 
 enum { STACK_BYTES = 64 << 10 };
 
+/* glibc's other name for clone. ThreadSanitizer takes the usual one for a fork. */
+int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
+
 struct launch {
     char *const *arguments, **environment;
     int file, output_fd;
@@ -44,8 +47,8 @@ __attribute__((no_sanitize("address", "thread"))) static int become_helper(void 
 __attribute__((no_sanitize("address", "thread"))) static int stand_between(void *argument)
 {
     const struct launch *launch = argument;
-    int pid = clone(become_helper, launch->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD,
-                    argument);
+    int pid = __clone(become_helper, launch->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD,
+                      argument);
     return pid < 0 || syscall(SYS_wait4, pid, NULL, 0, NULL) < 0;
 }
 
@@ -55,7 +58,7 @@ static void launch_and_wait(struct launch *launch)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int pid =
-        clone(stand_between, launch->stacks + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, launch);
+        __clone(stand_between, launch->stacks + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, launch);
     while (pid > 0 && waitpid(pid, NULL, __WCLONE) < 0 && errno == EINTR)
         ;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -71,10 +71,13 @@ void put_aggregate(struct exporter *exporter, const void *row, size_t place)
 void put_counter(struct exporter *exporter, const void *row, size_t place)
 {
     (void)place;
+    static const char *const domains[] = {"user", "kernel", "all"};
     const struct counter_row *counter = row;
     struct json *json = open_record(exporter, "counter");
     json_integer(json, "rank", exporter->block->rank);
     json_text(json, "name", exporter->block->texts[counter->name]);
+    json_text(json, "domain",
+              (uint64_t)counter->domain < COUNT_OF(domains) ? domains[counter->domain] : NULL);
     json_count(json, "value", counter->counted_ns ? counter->value : UNKNOWN);
     json_integer(json, "counted_ns", counter->counted_ns);
     json_integer(json, "cpu_ns", counter->cpu_ns);

@@ -96,6 +96,8 @@ void print_counters(const struct summary *summary, bool shows_all, FILE *out)
         fputs(
             "  ~ is estimated: scaled up from the share of the CPU time in which it was counted\n",
             out);
+    if (sites)
+        fputs("  A call site's row has only the threads that call there\n", out);
     if (layout.lines.count < table->lines.count)
         fprintf(out, "  and %s; --all shows them\n",
                 phrase_count(table->lines.count - layout.lines.count, "more row").text);

@@ -1,147 +1,23 @@
 /* The recorder's slow paths. */
 #include "runtime/control.h"
 #include "runtime/details.h"
+#include "runtime/filling.h"
 #include "runtime/modules.h"
-#include "runtime/pauses.h"
 #include "runtime/process.h"
 #include "runtime/retention.h"
 #include "runtime/threads.h"
 #include "samplers/counters/at_calls.h"
-#include "samplers/system/sources.h"
 
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 
 enum {
-    MAX_BACKLOG_BYTES = 4 << 20,
-    ROOM_TO_END_A_CALL = 1024,
     MAX_POLLS_A_SITE = 6,
     POLLS_RECORD_BYTES = 32 + SPOOL_MAX_POLLS * 64,
 };
 
 __thread struct thread_state this_thread;
-
-static void discard_records(struct recorder *recorder)
-{
-    recorder->buffer = NULL;
-    recorder->cursor = recorder->discarded;
-    free(recorder->counts);
-    recorder->counts = NULL;
-    recorder->limit = recorder->full_limit = recorder->hard_limit =
-        recorder->discarded + sizeof recorder->discarded - RECORDER_SLACK;
-    recorder->generation++;
-}
-
-/* What follows can be decoded without what came before. */
-static uint8_t *put_restart(struct recorder *recorder, uint8_t *out)
-{
-    recorder->restart_offset = (uint32_t)(out - recorder->buffer->data);
-    recorder->last_handle = 0;
-    memset(recorder->handles, 0, sizeof recorder->handles);
-    recorder->generation++;
-    *out = SPOOL_RESTART;
-    return varint_put(out + 1, recorder->last_ticks);
-}
-
-static void set_limits(struct recorder *recorder, size_t filling_bytes)
-{
-    recorder->hard_limit = recorder->buffer->data + SPOOL_BUFFER_CAPACITY - RECORDER_SLACK;
-    size_t room = (size_t)(recorder->hard_limit - recorder->cursor) - ROOM_TO_END_A_CALL;
-    recorder->full_limit = recorder->cursor + MIN(room, filling_bytes - RECORDER_SLACK);
-    recorder->counts = recorder->counts ? recorder->counts : call_counts_start();
-    recorder->limit = recorder->counts ? recorder->buffer->data : recorder->full_limit;
-}
-
-void recorder_start_buffer(struct recorder *recorder)
-{
-    recorder->buffer = recorder->stream.buffer;
-    uint8_t *out = put_restart(recorder, recorder->buffer->data);
-    struct cursor digest = retention_digest(recorder);
-    if (cursor_has_more(&digest)) {
-        *out = SPOOL_DIGEST;
-        out = varint_put(out + 1, (uint64_t)(digest.end - digest.at));
-        out = mempcpy(out, digest.at, (size_t)(digest.end - digest.at));
-    }
-    recorder_publish(recorder, out);
-    /* Without a digest, the next call should start a filling that has one. */
-    bool lacks_digest = recorder->folder && !cursor_has_more(&digest);
-    set_limits(recorder, lacks_digest ? RECORDER_SLACK : traced_process.buffer_capacity);
-    pause_hold_filling(recorder);
-}
-
-static void put_sized(struct recorder *recorder, enum spool_record_type type,
-                      const uint64_t *numbers, size_t count)
-{
-    uint8_t *start = recorder->cursor, *out = start + 2; /* short enough for a one-byte length */
-    for (size_t i = 0; i < count; i++)
-        out = varint_put(out, numbers[i]);
-    start[0] = (uint8_t)type;
-    start[1] = (uint8_t)(out - start - 2);
-    recorder_publish(recorder, out);
-}
-
-static void limit_backlog(void)
-{
-    if (traced_process.phase == PHASE_EARLY &&
-        spool_writer_size(&traced_process.writer) > MAX_BACKLOG_BYTES &&
-        !atomic_exchange(&traced_process.backlog_is_full, true))
-        runtime_define(SPOOL_GAP,
-                       SPOOL_FIELDS(FIELD_NUMBER(GAP_BEFORE_INIT), FIELD_NUMBER(runtime_now())));
-}
-
-/* So that the rank's I/O can be shown without the tracer's. */
-static bool write_out(struct recorder *recorder)
-{
-    struct rusage before = {0}, after = {0};
-    getrusage(RUSAGE_THREAD, &before);
-    bool is_written = spool_stream_restart(&traced_process.writer, &recorder->stream);
-    getrusage(RUSAGE_THREAD, &after);
-    tracer_blocks_written += (uint64_t)(after.ru_oublock - before.ru_oublock);
-    return is_written;
-}
-
-static void refill(struct recorder *recorder)
-{
-    uint64_t begin = runtime_now();
-    recorder_publish(recorder, recorder->cursor);
-    retention_fold(recorder);
-    if (pause_sum_up(recorder)) {
-        recorder_publish(recorder, put_restart(recorder, recorder->cursor));
-        set_limits(recorder, traced_process.buffer_capacity);
-        return;
-    }
-    if (recorder->buffer && !traced_process.paused)
-        recorder->unpaused_bytes += recorder->buffer->length;
-    if (!recorder->buffer || !write_out(recorder)) {
-        discard_records(recorder);
-        process_give_up(traced_process.writer.error);
-        return;
-    }
-    recorder_start_buffer(recorder);
-    limit_backlog();
-    control_check_size(recorder->unpaused_bytes);
-    uint64_t span[] = {begin - recorder->last_ticks, runtime_now() - begin};
-    put_sized(recorder, SPOOL_FLUSH, span, COUNT_OF(span));
-}
-
-/* A thread that began before the spool was opened has a buffer that a kill would lose. */
-static void ensure_room(struct recorder *recorder, size_t bytes)
-{
-    bool should_move = !recorder->stream.survives_kill && !recorder->tried_mapping &&
-                       traced_process.phase == PHASE_RECORDING;
-    recorder->tried_mapping |= should_move;
-    const uint8_t *limit = recorder->depth ? recorder->hard_limit : recorder->full_limit;
-    if (should_move || limit - recorder->cursor <= (ptrdiff_t)bytes)
-        refill(recorder);
-}
-
-void recorder_make_room(struct recorder *recorder)
-{
-    struct quiet quiet = quiet_begin();
-    ensure_room(recorder, 0);
-    quiet_end(quiet);
-}
 
 static uint64_t microseconds(struct timeval time)
 {
@@ -166,7 +42,7 @@ static void put_usage(struct recorder *recorder)
         [1 + USAGE_BLOCKED] = (uint64_t)usage.ru_nvcsw,
         [1 + USAGE_PREEMPTED] = (uint64_t)usage.ru_nivcsw,
     };
-    put_sized(recorder, SPOOL_USAGE, numbers, COUNT_OF(numbers));
+    filling_put_sized(recorder, SPOOL_USAGE, numbers, COUNT_OF(numbers));
 }
 
 void recorder_note_usage(struct recorder *recorder)
@@ -176,7 +52,7 @@ void recorder_note_usage(struct recorder *recorder)
         recorder->ends_window = false;
         control_leave_collective();
     }
-    ensure_room(recorder, 0);
+    filling_ensure_room(recorder, 0);
     put_usage(recorder);
     if (recorder->ends_window)
         recorder->usage_due_ticks = 0;
@@ -199,17 +75,25 @@ static size_t room_for_counts(const struct recorder *recorder)
     return recorder->counts ? call_counts_room() : 0;
 }
 
-static void put_counts(struct recorder *recorder, bool is_hidden)
+static size_t most_kinds_of_poll(const struct recorder *recorder)
 {
-    uint8_t *end =
-        recorder->counts ? call_counts_put(recorder->counts, recorder->cursor) : recorder->cursor;
+    return recorder->counts ? call_counts_sums() : SPOOL_MAX_POLLS;
+}
+
+static void put_counts(struct recorder *recorder, size_t sum, bool is_hidden)
+{
+    uint8_t *end = recorder->counts ? call_counts_put(recorder->counts, sum, recorder->cursor)
+                                    : recorder->cursor;
     recorder->cursor = is_hidden ? recorder->cursor : end;
 }
 
-uint64_t recorder_count_poll(struct recorder *recorder, bool has_returned)
+uint64_t recorder_count_poll(struct recorder *recorder, uint32_t folded)
 {
     struct quiet quiet = quiet_begin();
-    (has_returned ? call_counts_leave : call_counts_enter)(recorder->counts);
+    if (folded)
+        call_counts_leave(recorder->counts, folded - 1);
+    else
+        call_counts_enter(recorder->counts);
     quiet_end(quiet);
     return runtime_now();
 }
@@ -276,7 +160,9 @@ void recorder_end_polls(struct recorder *recorder)
     struct spool_live *live = &recorder->buffer->live;
     recorder->polling = false;
     if (live->poll_count && live->polls[0].count) {
-        put_counts(recorder, live->polls[0].hidden);
+        for (uint32_t i = 0; i < live->poll_count; i++)
+            if (live->polls[i].count)
+                put_counts(recorder, i, live->polls[0].hidden);
         uint8_t *out = recorder->cursor;
         *out++ = SPOOL_POLLS;
         out = varint_put(out, live->poll_begin_ticks - recorder->last_ticks);
@@ -302,7 +188,7 @@ void recorder_end_polls(struct recorder *recorder)
 
 static void abandon_innermost(struct recorder *recorder)
 {
-    ensure_room(recorder, 0);
+    filling_ensure_room(recorder, 0);
     *recorder->cursor = SPOOL_ABANDONED;
     recorder_publish(recorder, recorder->cursor + 1);
     recorder->depth--;
@@ -346,7 +232,7 @@ static void enter(struct recorder *recorder, struct call *call, const struct cal
                   uint64_t begin_ticks)
 {
     recorder_end_polls(recorder);
-    ensure_room(recorder, room_for_counts(recorder));
+    filling_ensure_room(recorder, room_for_counts(recorder));
     if (!begin_ticks && runtime_now() >= recorder->usage_due_ticks)
         put_usage(recorder);
 
@@ -391,7 +277,8 @@ static bool begin_polls(struct recorder *recorder)
 {
     if (runtime_now() >= recorder->usage_due_ticks)
         recorder_note_usage(recorder);
-    ensure_room(recorder, POLLS_RECORD_BYTES + room_for_counts(recorder));
+    filling_ensure_room(recorder, POLLS_RECORD_BYTES +
+                                      most_kinds_of_poll(recorder) * room_for_counts(recorder));
     struct spool_buffer *buffer = recorder->buffer;
     if (!buffer)
         return false;
@@ -413,7 +300,7 @@ static uint64_t poll_mark(const struct call_key *key)
 static bool may_join_run(const struct recorder *recorder, const struct call_key *key)
 {
     const struct spool_live *live = &recorder->buffer->live;
-    return live->poll_count < SPOOL_MAX_POLLS &&
+    return live->poll_count < most_kinds_of_poll(recorder) &&
            (live->polls[0].count <= 1 || (recorder->recent_polls & poll_mark(key)));
 }
 
@@ -479,10 +366,10 @@ static void count_exit(struct recorder *recorder)
 {
     bool is_outermost = recorder->depth == 1;
     if (recorder->counts && is_outermost)
-        call_counts_leave(recorder->counts);
-    ensure_room(recorder, room_for_counts(recorder));
+        call_counts_leave(recorder->counts, 0);
+    filling_ensure_room(recorder, room_for_counts(recorder));
     if (is_outermost)
-        put_counts(recorder, traced_process.paused);
+        put_counts(recorder, 0, traced_process.paused);
 }
 
 bool recorder_prepare_exit(const struct call *call)

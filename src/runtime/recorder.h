@@ -98,8 +98,9 @@ bool recorder_prepare_exit(const struct call *call) EXPORTED(recorder_prepare_ex
 void recorder_make_room(struct recorder *recorder) EXPORTED(recorder_make_room);
 void recorder_note_usage(struct recorder *recorder) EXPORTED(recorder_note_usage);
 
-/* Reads the counters before or after a poll. Returns the time. */
-uint64_t recorder_count_poll(struct recorder *recorder, bool has_returned)
+/* Reads the counters before a poll, or after one: `folded` is then 1 + its kind's place in the run.
+ * Returns the time. */
+uint64_t recorder_count_poll(struct recorder *recorder, uint32_t folded)
     EXPORTED(recorder_count_poll);
 
 /* Like recorder_enter, for a call that may fail to find anything. */
@@ -238,7 +239,7 @@ ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint3
     call->recorder = recorder;
     recorder->depth = 1;
     recorder->frames[1] = call->frame;
-    live->open_ticks = UNLIKELY(recorder->counts) ? recorder_count_poll(recorder, false) : now;
+    live->open_ticks = UNLIKELY(recorder->counts) ? recorder_count_poll(recorder, 0) : now;
     __atomic_store_n(&live->open_poll, index + 1, __ATOMIC_RELEASE);
 }
 
@@ -284,7 +285,7 @@ ALWAYS_INLINE bool poll_fold(const struct call *call)
     __atomic_store_n(&poll->count, poll->count + 1, __ATOMIC_RELEASE);
     recorder->depth = 0;
     if (UNLIKELY(recorder->counts))
-        recorder_count_poll(recorder, true);
+        recorder_count_poll(recorder, (uint32_t)(poll - live->polls) + 1);
     this_thread.note = call->note_after;
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "runtime/filling.h"
 #include "runtime/pauses.h"
 #include "runtime/process.h"
 #include "runtime/regions.h"
@@ -102,7 +103,7 @@ struct recorder *threads_adopt(void)
     }
     recorder->thread = number;
     recorder->last_ticks = now;
-    recorder_start_buffer(recorder);
+    filling_start(recorder);
     if (has_exit_key)
         pthread_setspecific(exit_key, recorder);
     signals_enter_thread();

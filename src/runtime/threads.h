@@ -14,7 +14,6 @@ uint32_t threads_number(pid_t tid);
 void threads_forget_number(pid_t tid, uint32_t number);
 
 /* What this needs from recorder.c. */
-void recorder_start_buffer(struct recorder *recorder);
 void recorder_end_polls(struct recorder *recorder);
 
 #endif

@@ -18,7 +18,7 @@ bool descriptors_take(long count)
 {
     static atomic_long taken;
     struct rlimit limit;
-    long total = taken += count;
+    long total = atomic_fetch_add(&taken, count) + count;
     if (count < 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
         (rlim_t)total <= limit.rlim_cur / SHARE_OF_LIMIT)
         return true;

@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The kernel gives up to a page of whole lines at a time, so a shorter read is the last. */
+/* The kernel gives up to a page of whole lines at a time. Where they are short, as in the files
+ * that are read again and again, a read of less than this is the last. */
 enum { LAST_READ_BYTES = 2048, READ_BYTES = 16 << 10, MAX_BYTES = 16 << 20 };
 
 const char *proc_root = "";
@@ -28,11 +29,11 @@ static void format_path(char path[PATH_MAX], const char *format, va_list argumen
     vsnprintf(path + strlen(path), PATH_MAX / 2, format, arguments);
 }
 
-static const char *read_whole(int fd)
+static const char *read_whole(int fd, ssize_t least_but_last)
 {
     static byte_vec text;
-    ssize_t count = LAST_READ_BYTES;
-    for (text.count = 0; count >= LAST_READ_BYTES; text.count += (size_t)count) {
+    ssize_t count = least_but_last;
+    for (text.count = 0; count >= least_but_last; text.count += (size_t)count) {
         if (fd < 0 || text.count > MAX_BYTES || !VEC_RESERVE(text, text.count + READ_BYTES + 1))
             return "";
         count = pread(fd, text.items + text.count, READ_BYTES, (off_t)text.count);
@@ -51,7 +52,7 @@ bool proc_open(struct kept_file *file, const char *format, ...)
 
 const char *proc_reread(struct kept_file *file)
 {
-    return read_whole(kept_file_fd(file));
+    return read_whole(kept_file_fd(file), LAST_READ_BYTES);
 }
 
 const char *proc_read(const char *format, ...)
@@ -60,7 +61,7 @@ const char *proc_read(const char *format, ...)
     struct kept_file file;
     if (!kept_file_open(&file, path, O_RDONLY, 0))
         return "";
-    const char *text = read_whole(file.fd);
+    const char *text = read_whole(file.fd, 1);
     kept_file_close(&file);
     return text;
 }

@@ -11,7 +11,8 @@ enum { SAMPLES_A_RECORD = 128 };
 struct series {
     enum spool_series_group group;
     uint64_t count, first_ticks, last_ticks;
-    double sum, least, greatest;
+    bool is_over_time; /* a rate or a share, whose mean depends on the intervals */
+    double sum, weight, least, greatest;
 };
 
 static VEC(struct series) all_series;
@@ -19,7 +20,7 @@ static struct spool_stream streams[SERIES_GROUPS];
 
 static struct {
     const struct sampler *sampler;
-    uint64_t ticks, ns;
+    uint64_t ticks, ns, interval_ns;
     uint32_t last_series;
     size_t field_count;
     struct spool_field fields[1 + 2 * SAMPLES_A_RECORD];
@@ -37,7 +38,9 @@ uint32_t series_define(const struct metric *metric, const char *device)
     enum spool_series_group group = current.sampler->group;
     if ((!streams[group].buffer && !spool_stream_open(&traced_process.writer, &streams[group],
                                                       SPOOL_FIRST_SAMPLES_STREAM + group)) ||
-        !VEC_PUSH(all_series, (struct series){.group = group}))
+        !VEC_PUSH(all_series,
+                  (struct series){.group = group,
+                                  .is_over_time = metric->scale > 0 || *metric->unit == '%'}))
         return 0;
     runtime_define(SPOOL_SERIES,
                    SPOOL_FIELDS(FIELD_NUMBER(all_series.count), FIELD_NUMBER(group),
@@ -47,10 +50,11 @@ uint32_t series_define(const struct metric *metric, const char *device)
     return (uint32_t)all_series.count;
 }
 
-void series_begin_round(const struct sampler *sampler)
+void series_begin_round(const struct sampler *sampler, uint64_t previous_ns)
 {
     current.sampler = sampler;
     current.ns = clock_ns(CLOCK_MONOTONIC);
+    current.interval_ns = current.ns - previous_ns + 1;
     current.ticks = runtime_now();
 }
 
@@ -92,7 +96,9 @@ void series_add(uint32_t id, double value)
         series->least = series->greatest = value;
     }
     series->last_ticks = current.ticks;
-    series->sum += value;
+    double weight = series->is_over_time ? (double)current.interval_ns : 1;
+    series->sum += value * weight;
+    series->weight += weight;
     series->least = MIN(series->least, value);
     series->greatest = MAX(series->greatest, value);
 }
@@ -110,11 +116,12 @@ void series_store_aggregates(unsigned flush_groups)
             if (series->group == group && series->count)
                 spool_stream_append(
                     writer, &streams[group], SPOOL_AGGREGATE,
-                    SPOOL_FIELDS(
-                        FIELD_NUMBER(series - all_series.items + 1), FIELD_NUMBER(series->count),
-                        FIELD_NUMBER(series->first_ticks), FIELD_NUMBER(series->last_ticks),
-                        FIELD_NUMBER(bits_of(series->sum)), FIELD_NUMBER(bits_of(series->least)),
-                        FIELD_NUMBER(bits_of(series->greatest))));
+                    SPOOL_FIELDS(FIELD_NUMBER(series - all_series.items + 1),
+                                 FIELD_NUMBER(series->count), FIELD_NUMBER(series->first_ticks),
+                                 FIELD_NUMBER(series->last_ticks),
+                                 FIELD_NUMBER(bits_of(series->sum / series->weight)),
+                                 FIELD_NUMBER(bits_of(series->least)),
+                                 FIELD_NUMBER(bits_of(series->greatest))));
     }
 }
 

@@ -6,7 +6,7 @@
 #include "samplers/sampler.h"
 
 /* The samples between these two have one time, and the sampler's scope and group. */
-void series_begin_round(const struct sampler *sampler);
+void series_begin_round(const struct sampler *sampler, uint64_t previous_ns);
 void series_end_round(void);
 
 /* Puts the aggregates in the streams of those groups, before a flush. */

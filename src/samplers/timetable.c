@@ -35,14 +35,14 @@ static void take_sample(struct source *source, uint64_t missed_ticks)
 {
     if (!is_recording())
         return;
-    series_begin_round(source->sampler);
+    series_begin_round(source->sampler, source->sampled_ns);
+    source->sampled_ns = clock_ns(CLOCK_MONOTONIC);
     source->sampler->sample();
     source->missed_ticks += missed_ticks;
     if (missed_ticks)
         track_put(&source->missed, &missed_metric, source->sampler->name,
                   (double)source->missed_ticks);
     series_end_round();
-    source->sampled_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 static void open_all(const struct sampler *const *list, const struct settings *settings,
@@ -76,8 +76,10 @@ uint64_t timetable_take_due(uint64_t now_ns)
         timetable_close();
     VEC_EACH (source, sources) {
         if (now_ns >= source->due_ns) {
-            take_sample(source, (now_ns - source->due_ns) / source->period_ns);
-            source->due_ns = next_due(source->due_ns, source->period_ns, now_ns);
+            /* After a late sample, one that came right away would cover next to no time. */
+            uint64_t soonest_ns = clock_ns(CLOCK_MONOTONIC) + source->period_ns / 4;
+            take_sample(source, (soonest_ns - source->due_ns) / source->period_ns);
+            source->due_ns = next_due(source->due_ns, source->period_ns, soonest_ns);
         }
         wake_ns = MIN(wake_ns, source->due_ns);
     }

@@ -183,9 +183,13 @@ static void add_polls(struct spool_calls *calls, const struct spool_live *run)
         call->inside_ticks = poll->inside_ticks;
         call->returned = call->folded = true;
         call->interleaved = kinds > 1;
-        call->has_counts = calls->polls_have_counts;
-        calls->polls_have_counts = false;
+        unsigned kind = kinds - left - 1;
+        if (kind < calls->poll_counts) {
+            call->counts_start = kind ? calls->poll_counts_ends[kind - 1] : 0;
+            call->counts_end = calls->poll_counts_ends[kind];
+        }
     }
+    calls->poll_counts = 0;
 }
 
 static void read_polls(struct spool_calls *calls, struct cursor *in)
@@ -311,14 +315,17 @@ static void read_summary(struct spool_calls *calls, struct cursor fields, struct
 
 static void read_counts(struct spool_calls *calls, struct cursor fields)
 {
-    calls->counts.count = 0;
-    if (!cursor_has_more(&fields) ||
-        !bytes_put(&calls->counts, fields.at, (size_t)(fields.end - fields.at)))
-        return;
+    if (calls->depth || calls->poll_counts == SPOOL_MAX_POLLS)
+        calls->poll_counts = 0;
+    if (!calls->poll_counts)
+        calls->counts.count = 0;
+    if (cursor_has_more(&fields))
+        bytes_put(&calls->counts, fields.at, (size_t)(fields.end - fields.at));
+    uint16_t end = (uint16_t)MIN(calls->counts.count, UINT16_MAX);
     if (!calls->depth)
-        calls->polls_have_counts = true;
+        calls->poll_counts_ends[calls->poll_counts++] = end;
     else if (calls->open[0] >= 0)
-        calls->queue.items[calls->open[0]].has_counts = true;
+        calls->queue.items[calls->open[0]].counts_end = end;
 }
 
 static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *in)

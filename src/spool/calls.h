@@ -40,13 +40,13 @@ struct spool_call {
     int32_t posted_source, posted_tag; /* the receiving half of a send-receive */
     const struct spool_object *created;
     uint32_t first_request, request_count; /* these and the rest start as 0 */
+    uint16_t counts_start, counts_end;     /* the fields of its Counts record, in calls->counts */
     uint8_t depth;
     bool returned, failed, folded, interleaved;
     bool abandoned; /* it was left by longjmp or an exception */
     bool
         is_restored; /* from a digest, so it has no time, and its place in the order is not known */
     bool is_summary; /* it stands for a stretch of a pause, whose digest is in calls->summary */
-    bool has_counts; /* the fields of that record are in calls->counts */
     bool has_request, has_message, has_received, has_posted;
 };
 
@@ -79,7 +79,8 @@ struct spool_calls {
     VEC(struct spool_request) requests;
     struct cursor summary;
     byte_vec counts;
-    bool polls_have_counts; /* their record comes before the run's */
+    uint16_t poll_counts_ends[SPOOL_MAX_POLLS]; /* a run's come before its own record */
+    unsigned poll_counts;
 
     /* The caller empties these as it likes. A loss that runs to the end has end_ticks 0. */
     VEC(struct spool_usage) usages;

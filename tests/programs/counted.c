@@ -37,6 +37,8 @@ static void inside_and_polling(void)
     for (int i = 0; i < 10; i++) {
         fault(100);
         MPI_Iprobe(0, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+        fault(40);
+        MPI_Iprobe(0, 1, WORLD, &(int){0}, MPI_STATUS_IGNORE);
     }
     fault(300);
     MPI_Barrier(WORLD);

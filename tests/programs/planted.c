@@ -8,6 +8,7 @@
 #include <arpa/inet.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sysprof-mpi.h>
 
 enum { REST_US = 150000, MEGABYTE = 1 << 20 };
@@ -119,6 +120,40 @@ static void stop_a_while(void)
         usleep(10000);
 }
 
+static void *yield_often(void *unused)
+{
+    for (int i = 0; i < 1500; i++)
+        sched_yield();
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    printf("%d %ld\n", gettid(), usage.ru_nivcsw);
+    return unused;
+}
+
+static void flood_of_switches(void)
+{
+    cpu_set_t cpus;
+    pthread_t threads[2];
+    CPU_ZERO(&cpus);
+    CPU_SET(sched_getcpu(), &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, yield_often, NULL);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void leave_a_child(void)
+{
+    if (fork() == 0) {
+        for (int fd = 0; fd <= STDERR_FILENO; fd++)
+            close(fd);
+        sleep(2);
+        _exit(0);
+    }
+    nap();
+}
+
 static void exit_early(void)
 {
     nap();
@@ -127,12 +162,9 @@ static void exit_early(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(everything),
-                                           SCENARIO(share_a_core),
-                                           SCENARIO(nap_on_a_thread),
-                                           SCENARIO(allocate),
-                                           SCENARIO(stop_a_while),
-                                           SCENARIO(exit_early),
-                                           {0}};
+    static const struct scenario list[] = {
+        SCENARIO(everything),        SCENARIO(share_a_core),  SCENARIO(nap_on_a_thread),
+        SCENARIO(allocate),          SCENARIO(stop_a_while),  SCENARIO(exit_early),
+        SCENARIO(flood_of_switches), SCENARIO(leave_a_child), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

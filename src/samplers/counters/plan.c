@@ -119,33 +119,37 @@ static const char *try_alone(const struct recipe *recipe, int64_t *domain)
     return problem;
 }
 
-/* One event in two domains is two counters. */
-static size_t find_counter(struct counter_plan *plan, const struct recipe *recipe, int64_t domain)
+/* One event in two domains is two counters. Returns its place, or the next for one that is new. */
+static size_t find_counter(const struct counter_plan *plan, const struct recipe *recipe,
+                           int64_t domain, struct counter *counter)
 {
     static const char *const words[] = {"user", "kernel", "all"};
     const struct perf_code *code = &recipe->terms[0].code;
     bool ignores_domain =
         is_clock(code) || happens_in_kernel(code) || code->excludes_user || code->excludes_kernel;
-    struct counter counter = {.unit = is_clock(code) ? "ns" : "count",
-                              .domain = ignores_domain ? DOMAIN_ALL : domain};
-    text_format(counter.name, sizeof counter.name, "%s", recipe->name);
+    *counter = (struct counter){.unit = is_clock(code) ? "ns" : "count",
+                                .domain = code->excludes_user     ? DOMAIN_KERNEL
+                                          : code->excludes_kernel ? DOMAIN_USER
+                                          : ignores_domain        ? DOMAIN_ALL
+                                                                  : domain};
+    text_format(counter->name, sizeof counter->name, "%s", recipe->name);
+    text_format(counter->description, sizeof counter->description, "%s%s%s", recipe->description,
+                ignores_domain ? "" : ", in the domain ", ignores_domain ? "" : words[domain]);
     VEC_EACH (other, plan->counters) {
-        if (text_same_word(other->name, counter.name) && other->domain == counter.domain)
+        if (text_same_word(other->name, counter->name) && other->domain == counter->domain)
             return (size_t)(other - plan->counters.items);
         if (text_same_word(other->name, recipe->name))
-            text_format(counter.name, sizeof counter.name, "%s (%s)", recipe->name, words[domain]);
+            text_format(counter->name, sizeof counter->name, "%s (%s)", recipe->name,
+                        words[domain]);
     }
-    text_format(counter.description, sizeof counter.description, "%s%s%s", recipe->description,
-                ignores_domain ? "" : ", in the domain ", ignores_domain ? "" : words[domain]);
-    return VEC_PUSH(plan->counters, counter) ? plan->counters.count - 1 : SIZE_MAX;
+    return plan->counters.count;
 }
 
-static bool set_has(const struct counter_plan *plan, const struct planned_set *set,
-                    const char *name)
+bool counter_set_has(const struct counter_plan *plan, const struct planned_set *set, size_t counter)
 {
     for (size_t group = set->first_group; group < set->end_group; group++)
         VEC_EACH (member, plan->groups.items[group].members)
-            if (text_same_word(plan->counters.items[member->counter].name, name))
+            if (member->counter == counter)
                 return true;
     return false;
 }
@@ -154,22 +158,25 @@ static const char *add_counter(struct counter_plan *plan, struct planned_set *se
                                const struct recipe *recipe, int64_t domain, bool multiplexes)
 {
     const char *problem = try_alone(recipe, &domain);
-    if (problem || set_has(plan, set, recipe->name))
+    if (problem)
         return problem;
+    struct counter counter;
+    struct planned_member member = {.counter = find_counter(plan, recipe, domain, &counter)};
+    if (counter_set_has(plan, set, member.counter))
+        return NULL;
     if ((multiplexes || set->end_group == set->first_group) &&
         VEC_PUSH(plan->groups, (struct planned_group){0}))
         set->end_group++;
     if (set->end_group == set->first_group)
         return strerror(ENOMEM);
     struct planned_group *group = &VEC_LAST(plan->groups);
-    struct planned_member member = {0};
     struct event_list events = group->events;
     if (!add_terms(&events, &member, recipe, domain) ||
         (group->members.count && try_events(&events)))
         return "it does not fit beside the others of its set; put it in another set, or use "
                "multiplex=\"yes\"";
-    member.counter = find_counter(plan, recipe, domain);
-    if (member.counter == SIZE_MAX || !VEC_PUSH(group->members, member))
+    if ((member.counter == plan->counters.count && !VEC_PUSH(plan->counters, counter)) ||
+        !VEC_PUSH(group->members, member))
         return strerror(ENOMEM);
     group->events = events;
     return NULL;

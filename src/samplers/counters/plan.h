@@ -37,6 +37,9 @@ struct counter_plan {
 struct counter_plan counter_plan_make(const struct settings *settings, const char *encoder);
 void counter_plan_free(struct counter_plan *plan);
 
+bool counter_set_has(const struct counter_plan *plan, const struct planned_set *set,
+                     size_t counter);
+
 /* The place of the set that a thread starts with. There must be one. */
 size_t counter_plan_first_set(const struct counter_plan *plan, int64_t distribution, uint32_t rank,
                               uint32_t ranks, uint64_t job_id);

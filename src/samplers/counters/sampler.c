@@ -7,6 +7,7 @@
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
 #include "samplers/app_threads.h"
+#include "samplers/counters/at_calls.h"
 #include "samplers/counters/counting.h"
 #include "samplers/thread.h"
 #include "samplers/track.h"
@@ -60,24 +61,16 @@ static void stop_thread(struct app_thread *thread)
         counting_stop(thread->counters->counting);
 }
 
-static bool is_current(const struct counting *counting, size_t counter)
-{
-    const struct planned_set *set = &counter_plan.sets.items[counting->set];
-    for (size_t group = set->first_group; group < set->end_group; group++)
-        VEC_EACH (member, counter_plan.groups.items[group].members)
-            if (member->counter == counter)
-                return true;
-    return false;
-}
-
 /* A thread that has never run has no series. One that has, and now sleeps, has true zeros. */
 static void put_sample(const struct app_thread *thread, size_t place, struct count increase)
 {
     struct track *track = &thread->counters->tracks[place];
     const struct counter *counter = &counter_plan.counters.items[place];
     char device[24] = "", description[sizeof counter->description + 64] = "";
-    bool has_slept = !increase.active_ns && track->series && !thread->has_ended &&
-                     is_current(thread->counters->counting, place);
+    bool has_slept =
+        !increase.active_ns && track->series && !thread->has_ended &&
+        counter_set_has(&counter_plan, &counter_plan.sets.items[thread->counters->counting->set],
+                        place);
     if (!increase.counted_ns && !has_slept)
         return;
     if (!track->series) {
@@ -147,6 +140,10 @@ static int64_t open_counters(const struct settings *settings)
     if (settings->counters_in_mpi && settings->mode != MODE_DETAIL)
         sampler_lacks(true, "the counters at each call",
                       "this mode keeps no single calls; each rank has its totals");
+    VEC_EACH (set, counter_plan.sets)
+        if (settings->counters_in_mpi && set->end_group - set->first_group > MAX_COUNTERS_AT_A_CALL)
+            sampler_lacks(true, "all of a set's counters at each call",
+                          "a call holds %d; split the set", MAX_COUNTERS_AT_A_CALL);
     note_what_rotates();
     app_threads_watch(&watcher);
     counters.is_open = true;
@@ -164,7 +161,8 @@ static void sample_counters(void)
             SPOOL_FIELDS(FIELD_NUMBER(counters.labels[i]),
                          FIELD_NUMBER(MAX(counters.totals[i].value, 0)),
                          FIELD_NUMBER(counters.totals[i].counted_ns),
-                         FIELD_NUMBER(counters.totals[counter_plan.counters.count].counted_ns)));
+                         FIELD_NUMBER(counters.totals[counter_plan.counters.count].counted_ns),
+                         FIELD_NUMBER(counter_plan.counters.items[i].domain)));
 }
 
 static void close_counters(void)

@@ -30,6 +30,7 @@ static struct {
     struct map labels; /* by the name's address */
     size_t event_count;
     bool has_lost;
+    _Atomic bool is_open;
     void *page;
 } ftrace;
 
@@ -74,10 +75,26 @@ static bool open_pipes(void)
     return are_open && ftrace.pipes.count;
 }
 
-static void close_ftrace(void)
+static void close_pipes(void)
 {
     VEC_EACH (pipe, ftrace.pipes)
         kept_file_close(&pipe->file);
+}
+
+/* A child that held these would keep the instance going. */
+static void close_in_child(void)
+{
+    if (!ftrace.is_open)
+        return;
+    ftrace.is_open = false;
+    close_pipes();
+    kept_file_close(&ftrace.instance.guard);
+}
+
+static void close_ftrace(void)
+{
+    ftrace.is_open = false;
+    close_pipes();
     descriptors_take(-(long)ftrace.pipes.count);
     VEC_FREE(ftrace.pipes);
     tracefs_instance_remove(&ftrace.instance);
@@ -109,7 +126,8 @@ static int64_t open_ftrace(const struct settings *settings)
         tracefs_visit_events(ftrace.instance.path, settings->kernel_events, enable_event, NULL);
     else
         go_without(errno == EMFILE ? perf_explain(errno, NULL) : strerror(errno));
-    if (ftrace.event_count)
+    ftrace.is_open = ftrace.event_count && pthread_atfork(NULL, NULL, close_in_child) == 0;
+    if (ftrace.is_open)
         return TENTH_S;
     close_ftrace();
     return 0;

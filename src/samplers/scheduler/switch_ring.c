@@ -14,6 +14,8 @@
 /* PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, which older headers lack. */
 enum { WAS_PREEMPTED = 1 << 14 };
 
+enum { RECORD_BYTES = 24 };
+
 static bool tells_preemption(void)
 {
     struct utsname system;
@@ -48,7 +50,7 @@ const char *switch_ring_open(struct switch_ring *ring, pid_t tid, size_t most_by
     }
     for (size_t size = MAX(most_bytes, page); size >= page && !ring->head; size /= 2) {
         void *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, 0);
-        *ring = (struct switch_ring){memory == MAP_FAILED ? NULL : memory, size, 0};
+        *ring = (struct switch_ring){memory == MAP_FAILED ? NULL : memory, size, false};
     }
     perf_close(&file);
     errno = ENOMEM;
@@ -69,14 +71,19 @@ bool switch_ring_next(struct switch_ring *ring, struct context_switch *next)
 {
     struct perf_event_header header = {0};
     while (header.type != PERF_RECORD_SWITCH) {
-        uint64_t tail = ring->head ? ring->head->data_tail : 0;
-        if (!ring->head || tail >= __atomic_load_n(&ring->head->data_head, __ATOMIC_ACQUIRE))
+        if (!ring->head)
             return false;
+        uint64_t tail = ring->head->data_tail,
+                 held = __atomic_load_n(&ring->head->data_head, __ATOMIC_ACQUIRE) - tail;
+        if (!held)
+            return false;
+        /* The kernel reports a loss only with a later record, which may never come. */
+        ring->has_lost |= held + RECORD_BYTES >= ring->size;
         uint64_t words[] = {word_at(ring, tail), word_at(ring, tail + 8), word_at(ring, tail + 16)};
         memcpy(&header, words, sizeof header);
         __atomic_store_n(&ring->head->data_tail, tail + MAX(header.size, sizeof header),
                          __ATOMIC_RELEASE);
-        ring->lost += header.type == PERF_RECORD_LOST ? words[2] : 0;
+        ring->has_lost |= header.type == PERF_RECORD_LOST;
         *next = (struct context_switch){words[1], (uint32_t)words[2], SWITCH_IN};
     }
     if (header.misc & PERF_RECORD_MISC_SWITCH_OUT)

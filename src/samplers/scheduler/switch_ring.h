@@ -10,7 +10,7 @@
 struct switch_ring {
     struct perf_event_mmap_page *head; /* NULL while closed */
     size_t size;
-    uint64_t lost;
+    bool has_lost;
 };
 
 struct context_switch {

@@ -50,7 +50,7 @@ static void drain(const struct app_thread *thread, struct kernel_clock clock)
         if (taken)
             kernel_stream_append(SPOOL_SWITCHES, fields, (size_t)(field - fields));
     }
-    if (switched && switched->ring.lost && !has_lost) {
+    if (switched && switched->ring.has_lost && !has_lost) {
         has_lost = true;
         runtime_add_note(
             true, "some context switches were lost: they came faster than they could be read");

@@ -112,6 +112,8 @@ bool tracefs_instance_make(struct tracefs_instance *instance, const char *root)
 
 void tracefs_instance_remove(struct tracefs_instance *instance)
 {
+    if (instance->guard.path)
+        tracefs_write(instance->path, "tracing_on", "0");
     kept_file_close(&instance->guard);
     rmdir(instance->path);
 }

@@ -8,7 +8,8 @@ static const struct metric metrics[PROCESS_METRICS] = {
     {"process.user_pct", "%", "Its CPU time in the program", .scale = 1e-4},
     {"process.system_pct", "%", "Its CPU time in the kernel", .scale = 1e-4},
     {"process.cpu_wait_pct", "%",
-     "Share of the time in which its main thread could run, but had no core", .scale = 1e-7},
+     "Share of the time in which its main thread could run, but had no core", .scale = 1e-7,
+     .peak = 100},
     {"process.minor_faults_per_s", "1/s", "Page faults that needed no I/O", .scale = 1},
     {"process.major_faults_per_s", "1/s", "Page faults that needed I/O", .scale = 1},
     {"process.blocked_per_s", "1/s", "Context switches because a thread blocked", .scale = 1},
@@ -70,8 +71,13 @@ void process_put_schedstat(struct process_tracks *tracks, const char *schedstat)
 {
     enum { RAN_NS, WAITED_NS, SLICES, FIELDS };
     uint64_t fields[FIELDS];
-    if (proc_parse_numbers(schedstat, fields, FIELDS) == FIELDS && fields[SLICES])
-        process_put(tracks, PROCESS_CPU_WAIT, fields[WAITED_NS]);
+    if (proc_parse_numbers(schedstat, fields, FIELDS) < FIELDS || !fields[SLICES])
+        return;
+    /* A wait is counted only when it ends. What does not fit in this interval goes in the next. */
+    const struct track *track = &tracks->of[PROCESS_CPU_WAIT];
+    uint64_t most_ns = track->count + (uint64_t)((sampler_time_s() - track->time_s) * NS_PER_S);
+    process_put(tracks, PROCESS_CPU_WAIT,
+                track->has_count ? MIN(fields[WAITED_NS], most_ns) : fields[WAITED_NS]);
 }
 
 /* The name may hold anything, so the fields are counted from the last bracket. */

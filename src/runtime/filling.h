@@ -1,0 +1,15 @@
+/* A thread's buffer: starting a filling, and writing it out when it is full. */
+#ifndef SYSPROF_RUNTIME_FILLING_H
+#define SYSPROF_RUNTIME_FILLING_H
+
+#include "runtime/recorder.h"
+
+void filling_start(struct recorder *recorder);
+
+/* For that many bytes, and RECORDER_SLACK more. */
+void filling_ensure_room(struct recorder *recorder, size_t bytes);
+
+void filling_put_sized(struct recorder *recorder, enum spool_record_type type,
+                       const uint64_t *numbers, size_t count);
+
+#endif
