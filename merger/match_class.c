@@ -19,7 +19,7 @@ struct side {
 struct early_send {
     struct endpoint endpoint;
     uint32_t clock, next, last; /* of its tag, from 1 */
-    bool is_taken;
+    int64_t left;               /* of those that it stands for */
 };
 
 struct early_sends {
@@ -33,17 +33,22 @@ static const struct bundle_reader *head_of(const struct side *side)
     return reader && channels_match(&reader->endpoint.channel, side->channel) ? reader : NULL;
 }
 
-static void pass(struct side *side)
+static void pass_some(struct side *side, int64_t count)
 {
     const struct endpoint *endpoint = &head_of(side)->endpoint;
     if (endpoint->state == ENDPOINT_DROPPED) {
         side->count += (uint64_t)endpoint->bytes;
         side->sum += (uint32_t)endpoint->time_ns;
     } else if (endpoint->state != ENDPOINT_PROBE) {
-        side->count++;
-        side->sum += digest_tag_mark((int32_t)endpoint->tag);
+        side->count += (uint64_t)count;
+        side->sum += (uint32_t)count * digest_tag_mark((int32_t)endpoint->tag);
     }
-    endpoint_stream_drop(side->stream, 1);
+    endpoint_stream_drop(side->stream, count);
+}
+
+static void pass(struct side *side)
+{
+    pass_some(side, 1);
 }
 
 static void pass_unknown(struct matcher *matcher, struct side *side, bool is_send)
@@ -72,8 +77,8 @@ static bool hold(struct early_sends *early, const struct bundle_reader *sender)
     uint32_t position = (uint32_t)early->list.count + 1;
     uint64_t tag = (uint64_t)sender->endpoint.tag;
     if (position > MAX_EARLY_SENDS ||
-        !VEC_PUSH(early->list,
-                  (struct early_send){sender->endpoint, sender->clock, 0, position, false}))
+        !VEC_PUSH(early->list, (struct early_send){sender->endpoint, sender->clock, 0, position,
+                                                   bundle_reader_repeats(sender)}))
         return false;
     struct early_send *first = VEC_AT(early->list, map_get(&early->first_by_tag, tag));
     if (!first)
@@ -86,7 +91,8 @@ static bool hold(struct early_sends *early, const struct bundle_reader *sender)
 static void release(struct early_sends *early, struct early_send *first)
 {
     uint64_t tag = (uint64_t)first->endpoint.tag;
-    first->is_taken = true;
+    if (--first->left)
+        return;
     if (first->next) {
         early->list.items[first->next - 1].last = first->last;
         map_put(&early->first_by_tag, tag, first->next);
@@ -104,7 +110,8 @@ static bool match_receive(struct matcher *matcher, struct early_sends *early, st
     struct early_send *held =
         VEC_AT(early->list, map_get(&early->first_by_tag, (uint64_t)receive->tag));
     const struct bundle_reader *sender = NULL;
-    for (; !held && (sender = head_of(sends)) && sender->endpoint.tag != receive->tag; pass(sends))
+    for (; !held && (sender = head_of(sends)) && sender->endpoint.tag != receive->tag;
+         pass_some(sends, bundle_reader_repeats(sender)))
         if (!hold(early, sender))
             return false;
     if (held || sender)
@@ -141,7 +148,7 @@ void match_class(struct matching *matching, struct matcher *matcher, struct chan
             settle_unknown(matcher, &head_of(&receives)->endpoint, false);
     }
     VEC_EACH (held, early.list)
-        if (!held->is_taken)
+        if (held->left)
             settle_left_send(matcher, &held->endpoint, is_in_step);
     for (; head_of(&sends) && merge_goes_on(matcher->merge); pass(&sends))
         settle_left_send(matcher, &head_of(&sends)->endpoint, is_in_step);

@@ -254,14 +254,17 @@ static void pair_endpoints(struct matching *matching, struct matcher *matcher)
             match_class(matching, matcher, *channel);
             continue;
         }
+        int64_t count = MIN(order <= 0 ? bundle_reader_repeats(sender) : INT64_MAX,
+                            order >= 0 ? bundle_reader_repeats(receiver) : INT64_MAX);
+        /* Each of them may have gone to a wildcard. */
+        if (order < 0)
+            count = MAX(count - (matcher->wildcards_end - matcher->wildcards), 1);
         if (order == 0)
             settle_pair(matcher, &sender->endpoint, sender->clock, &receiver->endpoint);
         else if (order < 0)
             settle_send(matcher, &sender->endpoint);
         else
             settle_receive(matcher, &receiver->endpoint, false);
-        int64_t count = MIN(order <= 0 ? bundle_reader_repeats(sender) : INT64_MAX,
-                            order >= 0 ? bundle_reader_repeats(receiver) : INT64_MAX);
         if (order < 0 || (order == 0 && receiver->endpoint.state != ENDPOINT_PROBE))
             endpoint_stream_drop(&matching->sends, count);
         if (order >= 0)

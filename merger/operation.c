@@ -141,7 +141,8 @@ static void end_collective(struct rank_input *input, const struct operation *ope
     const struct spool_object *members = object_members(input, operation->object);
     uint32_t size = members->local.size + members->remote.size;
     /* Not all members meet in a neighbourhood's, and a persistent one's starts have no numbers. */
-    if ((operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT)) || size < 2)
+    if ((operation->traits & (TRAIT_NEIGHBOURS | TRAIT_PERSISTENT)) || size < 2 ||
+        operation->is_restored)
         return;
     struct arrival *arrival = shuffle_place(
         &draft->arrivals, worker_of_meeting(&input->merge->team, operation, size), sizeof *arrival);
@@ -155,6 +156,7 @@ static void end_collective(struct rank_input *input, const struct operation *ope
         .end_ns = call ? call->end_ns : UNKNOWN,
         .id = call ? call->ref.id : UNKNOWN,
         .site_key = operation->site_key,
+        .members = size,
         .rank = input->rank,
         .thread = call ? call->ref.thread : 0,
         .source = operation->style == COLLECTIVE_FANS_OUT ? operation->world_peer : UNKNOWN,

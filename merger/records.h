@@ -84,7 +84,7 @@ enum arrival_role {
 struct arrival {
     uint64_t sequence, number;
     int64_t begin_ns, wait_begin_ns, end_ns, id;
-    uint64_t site_key;
+    uint64_t site_key, members;
     uint32_t rank;
     int32_t thread;
     int32_t source; /* the root, if the data come from there; else UNKNOWN */

@@ -80,7 +80,11 @@ static void number_collective(struct tracker *tracker, const struct timeline *ti
     if (number == UNKNOWN)
         return;
     operation->sequence = sequence_of(object, number, operation->traits & TRAIT_TOGETHER);
-    operation->collective = (int64_t)map_count(&tracker->counts, operation->sequence);
+    if (timeline->call->is_restored) /* its digest has counted it */
+        operation->collective = MAX(0, (int64_t)map_get(&tracker->counts, operation->sequence) - 1 -
+                                           timeline->call->later_collectives);
+    else
+        operation->collective = (int64_t)map_count(&tracker->counts, operation->sequence);
     if (timeline->ref.id != UNKNOWN)
         call_writer_set_collective(tracker->input->current_writer, operation->collective);
 }

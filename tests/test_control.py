@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Process, Trace, configure, on, run
+from harness import Process, Trace, configure, on, run, wait_until
 from ranks import await_death, await_ready, on_a_network_file_system, send_signal
 
 
@@ -107,6 +107,21 @@ def test_a_long_pause_uses_up_neither_the_spool_nor_the_buffer(mpi, program, pol
     numbers = [call["collective"] + 1 for call in trace.calls(rank=1) if "collective" in call]
     assert numbers == [*range(5, 11), *range(1500, 1506), *range(2995, 3000)]
     assert trace.report["complete"]
+
+
+def test_what_became_of_a_request_in_a_long_pause_is_remembered(mpi):
+    trace = mpi.trace(2, "control.c", "requests_across_a_pause", 30000)
+    assert trace.assert_true_pairs() == 8 and trace.report["complete"]
+
+
+def test_nobody_is_blamed_in_place_of_a_paused_rank(openmpi):
+    assert openmpi.trace(3, "control.c", "latest_is_paused", 30000).report["findings"] == []
+
+
+def test_a_collective_from_a_long_pause_is_part_of_a_later_deadlock(mpich):
+    with Process(*mpich.traced(2, mpich.build("control.c"), "hang_after_a_pause", 30000)):
+        await_ready(2)
+        wait_until(lambda: "deadlock" in [f["kind"] for f in Trace("trace").report["findings"]], 10)
 
 
 def test_a_killed_job_that_was_paused_reads_whole(mpich):

@@ -298,18 +298,28 @@ static void read_detail(struct spool_calls *calls, uint8_t type, struct cursor *
     }
 }
 
+static struct spool_call *add_restored(struct spool_calls *calls,
+                                       const struct spool_function *function)
+{
+    struct spool_signature signature = {
+        .function = function, .serial = next_serial(calls), .hidden = true};
+    struct spool_call *call = add_call(calls, &signature, calls->ticks);
+    if (call) {
+        call->end_ticks = calls->ticks;
+        call->returned = call->is_restored = true;
+    }
+    return call;
+}
+
 static void read_summary(struct spool_calls *calls, struct cursor fields, struct cursor *in)
 {
-    struct spool_signature none = {
-        .function = &spool_unknown_function, .serial = next_serial(calls), .hidden = true};
-    uint64_t length = cursor_number(&fields);
-    struct spool_call *call = calls->depth ? NULL : add_call(calls, &none, calls->ticks);
+    struct spool_call *call = calls->depth ? NULL : add_restored(calls, &spool_unknown_function);
     if (!call) {
         cursor_reject(in);
         return;
     }
-    call->end_ticks = calls->ticks += length;
-    call->returned = call->is_restored = call->is_summary = true;
+    call->end_ticks = calls->ticks += cursor_number(&fields);
+    call->is_summary = true;
     calls->summary = fields;
 }
 
@@ -447,19 +457,19 @@ struct cursor spool_calls_take_digest(struct spool_calls *calls)
     return cursor_take(in, cursor_number(in));
 }
 
-void spool_calls_restore(struct spool_calls *calls, const struct spool_call *made, bool was_started)
+void spool_calls_restore(struct spool_calls *calls, const struct spool_call *made, bool was_started,
+                         bool was_cancelled)
 {
-    struct spool_poll none = {.function = made->signature.function_id, .hidden = true};
-    if (!VEC_PUSH(calls->queue, *made) || !was_started)
+    static const struct spool_function cancelling = {"unknown", TRAIT_CANCELS};
+    struct spool_call *call;
+    if (!VEC_PUSH(calls->queue, *made))
         return;
-    struct spool_signature signature = spool_calls_resolve(calls, &none);
-    signature.function = &spool_unknown_function;
-    struct spool_call *start = add_call(calls, &signature, made->begin_ticks);
-    if (!start)
-        return;
-    start->end_ticks = made->end_ticks;
-    start->returned = start->is_restored = true;
-    add_request(calls, start, &(struct spool_request){.handle = made->request}, OUTCOME_STARTED);
+    if (was_started && (call = add_restored(calls, &spool_unknown_function)))
+        add_request(calls, call, &(struct spool_request){.handle = made->request}, OUTCOME_STARTED);
+    if (was_cancelled && (call = add_restored(calls, &cancelling))) {
+        call->request = made->request;
+        call->has_request = true;
+    }
 }
 
 static bool head_is_open(struct spool_calls *calls)

@@ -39,6 +39,8 @@ struct spool_call {
     struct spool_envelope received;
     int32_t posted_source, posted_tag; /* the receiving half of a send-receive */
     const struct spool_object *created;
+    uint32_t
+        later_collectives; /* of a restored one: those on its object that were counted after it */
     uint32_t first_request, request_count; /* these and the rest start as 0 */
     uint16_t counts_start, counts_end;     /* the fields of its Counts record, in calls->counts */
     uint8_t depth;
@@ -106,9 +108,10 @@ struct cursor spool_calls_take_digest(struct spool_calls *calls);
 
 struct spool_signature spool_calls_resolve(struct spool_calls *calls, const struct spool_poll *raw);
 
-/* Adds a hidden call that made a request, and if asked another that started it, before the rest. */
-void spool_calls_restore(struct spool_calls *calls, const struct spool_call *made,
-                         bool was_started);
+/* Adds a hidden call that made a request, and those that started and cancelled it, before the rest.
+ */
+void spool_calls_restore(struct spool_calls *calls, const struct spool_call *made, bool was_started,
+                         bool was_cancelled);
 
 /* NULL at the end. The call and its requests last until the next one is asked for. */
 const struct spool_call *spool_calls_next(struct spool_calls *calls);

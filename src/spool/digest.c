@@ -56,22 +56,24 @@ static void tally_older(struct digest *digest, uint64_t kind, const struct spool
                                              (uint64_t)status->tag, 0, (uint64_t)status->bytes});
 }
 
-static void tally(struct digest *digest, enum tally_kind kind, uint64_t object, int64_t peer,
-                  int64_t tag)
+/* Returns the tally's count, or 0. */
+static uint64_t tally(struct digest *digest, enum tally_kind kind, uint64_t object, int64_t peer,
+                      int64_t tag)
 {
     bool is_message = kind <= TALLY_RECEIVES;
     if (digest->keeps_totals || (digest->state.flaws & DIGEST_ORDER_IS_LOST) ||
         peer == SPOOL_PROC_NULL)
-        return;
+        return 0;
     if (is_message && (peer < 0 || tag < 0)) { /* a wildcard whose sender we never saw */
         digest->state.flaws |= kind == TALLY_RECEIVES ? DIGEST_ORDER_IS_LOST : 0;
-        return;
+        return 0;
     }
     uint64_t tag_class = (uint64_t)(digest->is_summary ? tag : tag % DIGEST_TAG_CLASSES);
     struct digest_tally *found =
         count_once(digest, (struct digest_tally){kind, object, (uint64_t)peer, tag_class, 0, 0});
     if (found)
         found->tag_sum = (uint32_t)(found->tag_sum + digest_tag_mark((int32_t)tag));
+    return found ? found->count : 0;
 }
 
 /* No call that is still on record can use it. */
@@ -293,15 +295,17 @@ static void follow_operation(struct digest *digest, const struct spool_call *cal
         .total = call->has_request ? total : 0,
     };
     if (traits & (TRAIT_COLLECTIVE | TRAIT_TOGETHER))
-        tally(digest, traits & TRAIT_TOGETHER ? TALLY_TOGETHER : TALLY_COLLECTIVES,
-              signature->object_id, 0, 0);
+        request.collective =
+            tally(digest, traits & TRAIT_TOGETHER ? TALLY_TOGETHER : TALLY_COLLECTIVES,
+                  signature->object_id, 0, 0);
     if (traits & TRAIT_PARTITIONED) /* they pair in the order of their making */
         digest->state.flaws |= DIGEST_ORDER_IS_LOST;
     if ((traits & TRAIT_PROBES) && call->has_message && call->has_received)
         tally(digest, TALLY_RECEIVES, signature->object_id, call->received.source,
               call->received.tag);
-    if (call->has_request &&
-        (traits & (TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_READS | TRAIT_PERSISTENT)))
+    request.collective = digest->is_summary ? request.collective : 0;
+    if (call->has_request && (request.collective || (traits & (TRAIT_SENDS | TRAIT_RECEIVES |
+                                                               TRAIT_READS | TRAIT_PERSISTENT))))
         keep_request(digest, &request);
     else if (!call->has_request)
         count_request(digest, &request, call->has_received ? &call->received : NULL);
@@ -380,6 +384,20 @@ static uint64_t note_times(struct digest *digest, struct spool_calls *calls,
     return total;
 }
 
+static void note_on_request(struct digest *digest, const struct spool_call *call)
+{
+    struct digest_request *request = call->has_request ? find_request(digest, call->request) : NULL;
+    if (request && (call->signature.function->traits & TRAIT_CANCELS)) {
+        request->flags |= REQUEST_CANCEL_ASKED;
+    } else if (request && call->has_received &&
+               (request->traits & (TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PERSISTENT)) ==
+                   TRAIT_RECEIVES) {
+        request->flags |= REQUEST_HAS_POSTED; /* a wildcard has found its sender */
+        request->source = (uint64_t)call->received.source;
+        request->source_tag = (uint64_t)call->received.tag;
+    }
+}
+
 void digest_add(struct digest *digest, struct spool_calls *calls, const struct spool_call *call)
 {
     const uint32_t operating = TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PROBES | TRAIT_COLLECTIVE |
@@ -391,10 +409,8 @@ void digest_add(struct digest *digest, struct spool_calls *calls, const struct s
     if (call->request_count)
         follow_requests(digest, calls->requests.items + call->first_request, call->request_count,
                         total);
-    struct digest_request *cancelled =
-        (traits & TRAIT_CANCELS) && call->has_request ? find_request(digest, call->request) : NULL;
-    if (cancelled)
-        cancelled->flags |= REQUEST_CANCEL_ASKED;
+    if (traits & (TRAIT_CANCELS | TRAIT_PEEKS))
+        note_on_request(digest, call);
     if ((traits & operating) && !(traits & (TRAIT_CANCELS | TRAIT_PEEKS)) && !call->folded &&
         !call->abandoned && (!call->failed || call->has_received))
         follow_operation(digest, call, total);

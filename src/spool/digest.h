@@ -50,7 +50,8 @@ enum {
 struct digest_request {
     uint64_t handle, function, traits, object, flags;
     uint64_t peer, tag, source, source_tag, bytes; /* signed */
-    uint64_t total; /* 1 + the place of the one that gets its bytes */
+    uint64_t collective; /* in a summary: 1 + how many its tally had before it */
+    uint64_t total;      /* 1 + the place of the one that gets its bytes */
 };
 
 /* A computation between two calls, with the thread's totals at its start. */

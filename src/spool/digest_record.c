@@ -59,11 +59,20 @@ bool digest_decode(struct digest *digest, struct cursor in)
     return !in.bad && digest->request_places.count == digest->requests.count;
 }
 
+static uint32_t later_collectives(const struct digest *digest, const struct digest_request *request)
+{
+    uint64_t kind = request->traits & TRAIT_TOGETHER ? TALLY_TOGETHER : TALLY_COLLECTIVES;
+    VEC_EACH (tally, digest->tallies)
+        if (tally->kind == kind && tally->object == request->object)
+            return (uint32_t)(tally->count - request->collective);
+    return 0;
+}
+
 void digest_restore_requests(const struct digest *digest, struct spool_calls *calls)
 {
     VEC_EACH (request, digest->requests) {
-        /* A persistent collective was counted when it was made. */
-        if (!(request->traits & (TRAIT_SENDS | TRAIT_RECEIVES)))
+        bool is_message = request->traits & (TRAIT_SENDS | TRAIT_RECEIVES);
+        if (!is_message && !request->collective && !(request->traits & TRAIT_PERSISTENT))
             continue;
         struct spool_poll raw = {.function = (uint32_t)request->function,
                                  .object = (uint32_t)request->object,
@@ -78,13 +87,15 @@ void digest_restore_requests(const struct digest *digest, struct spool_calls *ca
                                   .request = request->handle,
                                   .posted_source = (int32_t)request->source,
                                   .posted_tag = (int32_t)request->source_tag,
+                                  .later_collectives =
+                                      request->collective ? later_collectives(digest, request) : 0,
                                   .returned = true,
                                   .is_restored = true,
                                   .has_request = true,
                                   .has_posted = request->flags & REQUEST_HAS_POSTED};
-        spool_calls_restore(calls, &made,
-                            (request->traits & TRAIT_PERSISTENT) &&
-                                (request->flags & REQUEST_ACTIVE));
+        spool_calls_restore(
+            calls, &made, (request->traits & TRAIT_PERSISTENT) && (request->flags & REQUEST_ACTIVE),
+            request->flags & REQUEST_CANCEL_ASKED);
     }
 }
 

@@ -91,6 +91,61 @@ static void late_wildcard(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void pass_hidden(void)
+{
+    for (long i = 0; i < count(); i++)
+        MPI_Sendrecv(&i, 1, MPI_LONG, MPI_PROC_NULL, 0, NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD,
+                     MPI_STATUS_IGNORE);
+}
+
+/* One receive is cancelled, and a wildcard is seen to be done. Both are freed much later. */
+static void requests_across_a_pause(void)
+{
+    static char data[SIZES];
+    MPI_Request cancelled, peeked;
+    MPI_Pcontrol(0);
+    pass_hidden();
+    MPI_Irecv(data, SIZES, MPI_CHAR, 1 - rank, 0, WORLD, &cancelled);
+    MPI_Cancel(&cancelled);
+    MPI_Barrier(WORLD);
+    MPI_Irecv(data, SIZES, MPI_CHAR, MPI_ANY_SOURCE, 0, WORLD, &peeked);
+    MPI_Send(data, 1, MPI_CHAR, 1 - rank, 0, WORLD);
+    for (int is_done = 0; !is_done;)
+        MPI_Request_get_status(peeked, &is_done, MPI_STATUS_IGNORE);
+    pass_hidden();
+    MPI_Pcontrol(1);
+    MPI_Request_free(&cancelled);
+    MPI_Request_free(&peeked);
+    for (int size = 2; size < 6; size++)
+        MPI_Sendrecv_replace(data, size, MPI_CHAR, 1 - rank, 0, 1 - rank, 0, WORLD,
+                             MPI_STATUS_IGNORE);
+}
+
+static void latest_is_paused(void)
+{
+    MPI_Pcontrol(rank < 2);
+    pass_hidden();
+    usleep(100000 * rank);
+    MPI_Barrier(WORLD);
+    pass_hidden();
+}
+
+static void hang_after_a_pause(void)
+{
+    MPI_Request request;
+    start_progress();
+    MPI_Pcontrol(rank);
+    pass_hidden();
+    if (rank == 0)
+        MPI_Ibarrier(WORLD, &request);
+    pass_hidden();
+    MPI_Pcontrol(1);
+    progress->is_ready = 1;
+    if (rank == 0)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Recv(&(int){0}, 1, MPI_INT, 0, 9, WORLD, MPI_STATUS_IGNORE);
+}
+
 static void bursts_between_polls(void)
 {
     for (int burst = 0; burst <= 3; burst++) {
@@ -177,12 +232,22 @@ static void bursts(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(pipeline),       SCENARIO(pipeline_then_wait),
-                                           SCENARIO(pipeline_twice), SCENARIO(toggle_file),
-                                           SCENARIO(ticks),          SCENARIO(sleep_then_compute),
-                                           SCENARIO(collectives),    SCENARIO(regions),
-                                           SCENARIO(bursts),         SCENARIO(persistent_pipeline),
-                                           SCENARIO(late_wildcard),  SCENARIO(bursts_between_polls),
-                                           SCENARIO(many_regions),   {0}};
+    static const struct scenario list[] = {SCENARIO(pipeline),
+                                           SCENARIO(pipeline_then_wait),
+                                           SCENARIO(pipeline_twice),
+                                           SCENARIO(toggle_file),
+                                           SCENARIO(ticks),
+                                           SCENARIO(sleep_then_compute),
+                                           SCENARIO(collectives),
+                                           SCENARIO(regions),
+                                           SCENARIO(bursts),
+                                           SCENARIO(persistent_pipeline),
+                                           SCENARIO(late_wildcard),
+                                           SCENARIO(bursts_between_polls),
+                                           SCENARIO(many_regions),
+                                           SCENARIO(requests_across_a_pause),
+                                           SCENARIO(latest_is_paused),
+                                           SCENARIO(hang_after_a_pause),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
 }
