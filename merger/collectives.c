@@ -54,11 +54,11 @@ static const struct arrival *last_before(struct meeting *meeting, int64_t end_ns
 
 static void note_wait(struct merge *merge, struct meeting *meeting, const struct arrival *arrival)
 {
-    const struct arrival *late = meeting->source && meeting->source->begin_ns > arrival->begin_ns
-                                     ? meeting->source
-                                     : last_before(meeting, arrival->end_ns);
+    bool awaits_source = meeting->source && meeting->source->begin_ns > arrival->begin_ns;
+    const struct arrival *late =
+        awaits_source ? meeting->source : last_before(meeting, arrival->end_ns);
     /* It may have waited for one whose arrival was not recorded. */
-    if (late != meeting->source && meeting->arrivals.count < arrival->members)
+    if (!awaits_source && meeting->arrivals.count < arrival->members)
         return;
     struct call_ref call = {arrival->thread, arrival->id};
     struct lateness lateness = {MIN(late->begin_ns, arrival->end_ns) - arrival->wait_begin_ns,

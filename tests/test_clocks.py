@@ -35,7 +35,9 @@ def trace_apart(mpich, ahead, variables, *arguments, host="other", merge=KEEP):
     command = f"sysprof-run -o trace {mpich.build('clocks.c')} {' '.join(arguments)}"
     other = [*ahead, "sh", "-c", f"hostname {host} && exec env {variables} {command}"]
     env = {**configure(merge), "SYSPROF_CLOCK": "monotonic", "UCX_POSIX_USE_PROC_LINK": "n"}
-    launch = mpich.command(1, *command.split(), ":", "-n", 1, *other)
+    # On one core, a message would take a time slice.
+    first, last = (["taskset", "-c", end(os.sched_getaffinity(0))] for end in (min, max))
+    launch = mpich.command(1, *first, *command.split(), ":", "-n", 1, *last, *other)
     run(*launch, env=env, status=None if "killed" in arguments else 0)
     return Trace("trace")
 

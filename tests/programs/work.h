@@ -19,8 +19,8 @@ static inline void compute(double seconds)
              seconds);
 }
 
-/* One fault for each. */
-static inline char *touch_pages(size_t count)
+/* One fault for each, which a sanitizer's shadow would add to. */
+__attribute__((no_sanitize_address)) static inline char *touch_pages(size_t count)
 {
     size_t page = (size_t)getpagesize();
     char *memory =
