@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SHOWN_RANKS = 4, SHOWN_SITES = 4, LINE_WIDTH = 100, MIN_COLUMN = 9, MAX_TITLE = 60 };
+enum { SHOWN_RANKS = 4, SHOWN_SITES = 4, LINE_WIDTH = 120, MIN_COLUMN = 9, MAX_TITLE = 60 };
 
 struct layout {
     const struct summary *summary;
