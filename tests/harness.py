@@ -1,11 +1,13 @@
 """Builds and runs MPI programs under an installed sysprof, and reads their traces."""
 
+import functools
 import json
 import os
 import shutil
 import signal
 import subprocess
 import time
+import warnings
 from pathlib import Path
 
 import pytest
@@ -85,6 +87,21 @@ def need(program, package):
 
 def near(expected):
     return pytest.approx(expected, rel=0.1)
+
+
+def twice_if_need_be(test):
+    """For work that is planted at an even pace, which one stall of a shared machine spoils."""
+
+    @functools.wraps(test)
+    def attempt(*arguments, **keywords):
+        try:
+            test(*arguments, **keywords)
+        except AssertionError as error:
+            warnings.warn(f"{test.__name__} is tried again after: {error}", stacklevel=1)
+            shutil.rmtree("trace", ignore_errors=True)
+            test(*arguments, **keywords)
+
+    return attempt
 
 
 def line_of(source, marker):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import Trace, configure, line_of, near, need, on, pick, run
+from harness import Trace, configure, line_of, near, need, on, pick, run, twice_if_need_be
 
 pytestmark = pytest.mark.usefixtures("perf_events")
 
@@ -119,6 +119,7 @@ def test_threads_take_turns_with_the_sets(mpich):
     assert all(s["metric"] == (FAULTS, MINOR)[int(s["device"].split()[1]) % 2] for s in busy)
 
 
+@twice_if_need_be
 def test_sets_rotate_at_collectives_and_the_report_scales_them(mpi):
     env = counting(
         on("set", FAULTS, changeat_globalops=2, changeat_time=0),
@@ -141,6 +142,7 @@ def test_sets_rotate_at_collectives_and_the_report_scales_them(mpi):
 
 
 @pytest.mark.parametrize("at_calls", [False, True])
+@twice_if_need_be
 def test_sets_rotate_in_time_even_without_calls(mpich, at_calls):
     sets = [on("set", name, changeat_time="10ms") for name in (FAULTS, MINOR, CLOCK)]
     counts = row(

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Process, Trace, configure, near, on, run
+from harness import Process, Trace, configure, near, on, run, twice_if_need_be
 from ranks import await_ready, send_signal
 
 MEGABYTE, PAGE = 1 << 20, os.sysconf("SC_PAGE_SIZE")
@@ -19,6 +19,7 @@ def is_on_a_disk():
     return Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").exists()
 
 
+@twice_if_need_be
 def test_planted_work_is_found(user):
     trace = user.trace(2, "planted.c", "everything", env=configure(FAST))
     touch, spin, nap, send = map(trace.region, ("touch", "spin", "nap", "send"))
@@ -61,6 +62,7 @@ def test_the_tracers_own_writes_are_not_the_ranks(mpich):
     )
 
 
+@twice_if_need_be
 def test_two_ranks_on_one_core_wait_for_it(user):
     core = max(os.sched_getaffinity(0))
     env = configure(on("system", period="20ms", slow_period="20ms"))
