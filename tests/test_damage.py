@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -99,8 +100,10 @@ def test_a_damaged_file_of_the_set(original, name, harm):
 
 @pytest.mark.parametrize("name", ["events.pb", "spool/rank-0.spool"])
 def test_a_flipped_bit_anywhere_is_noticed(original, name):
-    chance, size = random.Random(2), (original.directory / name).stat().st_size
-    for at in [0, 9, 20, 60, size - 1, *chance.sample(range(size), 25)]:
+    data = (original.directory / name).read_bytes()
+    payloads = [header.start() + 32 for header in re.finditer(b"Chnk", data)]
+    anywhere = random.Random(2).sample(range(len(data)), 25)
+    for at in [0, 9, 20, 60, len(data) - 1, *payloads, *anywhere]:
         copy_without(original, "spool" if name == "events.pb" else "*.pb")
         corrupt(Path("trace", name), at)
         assert name in run("sysprof-report", "trace", status=3).err, at

@@ -195,6 +195,16 @@ static void index_slot(struct spool_reader *reader, struct spool_stream_index *s
         note_damage_at(reader, offset); /* otherwise it was being written */
 }
 
+/* Only a stream's last live state is read later, but damage to an older one is damage too. */
+static void check_outdated_live(struct spool_reader *reader, const struct spool_extent *extent)
+{
+    struct spool_live live;
+    if (extent->length && extent->length <= sizeof live &&
+        !(file_read_at(reader->fd, &live, extent->length, extent->file_offset) &&
+          crc32c_matches(extent->checksum, &live, extent->length)))
+        note_damage_at(reader, extent->file_offset);
+}
+
 static void index_chunks(struct spool_reader *reader, uint64_t size)
 {
     struct spool_chunk chunk;
@@ -208,6 +218,8 @@ static void index_chunks(struct spool_reader *reader, uint64_t size)
             size) /* the writer was killed here, or is here now */
             return;
         struct spool_stream_index *stream = add_stream(reader, chunk.stream);
+        if (stream && chunk.kind == SPOOL_CHUNK_LIVE && !stream->has_slots)
+            check_outdated_live(reader, &stream->live_extent);
         if (stream && chunk.kind == SPOOL_CHUNK_SLOT)
             index_slot(reader, stream, &chunk, offset + sizeof chunk);
         else if (stream)
