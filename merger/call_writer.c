@@ -1,8 +1,5 @@
 #include "merger/call_writer.h"
 
-/* With more, a block could pass 1 MiB. */
-enum { MAX_COUNTS = 12 << 10 };
-
 static struct block_writer start_part(struct rank_input *input, enum block_kind kind,
                                       uint32_t thread)
 {
@@ -17,7 +14,6 @@ void call_writer_start(struct call_writer *writer, struct rank_input *input, uin
     *writer = (struct call_writer){start_part(input, BLOCK_CALLS, thread),
                                    start_part(input, BLOCK_USAGE, thread),
                                    start_part(input, BLOCK_FLUSHES, thread),
-                                   {0},
                                    {0}};
     writer->calls.row_size = sizeof(struct draft_row);
     map_put(&input->call_writers, thread, (uintptr_t)writer);
@@ -53,13 +49,13 @@ static void store_draft(struct call_writer *writer)
 
     byte_vec *out = &writer->calls.store->packet;
     struct draft_head head = {writer->calls.block.first_row, count, shapes->count,
-                              encoder->columns.count, writer->counts.count};
+                              encoder->columns.count, writer->calls.counts.count};
     bytes_put(out, &head, sizeof head);
     bytes_put(out, shapes->cells.items, shapes->count * sizeof(struct call_shape));
     bytes_put(out, shapes->of_row, count * sizeof *shapes->of_row);
     bytes_put(out, encoder->columns.items, encoder->columns.count);
-    bytes_put(out, writer->counts.items, writer->counts.count * sizeof *writer->counts.items);
-    writer->counts.count = 0;
+    bytes_put(out, writer->calls.counts.items,
+              writer->calls.counts.count * sizeof *writer->calls.counts.items);
     VEC_EACH (text, writer->calls.texts)
         bytes_put_text(out, *text);
     block_writer_store(&writer->calls);
@@ -112,7 +108,7 @@ static void add_counts(struct call_writer *writer, const struct timeline *timeli
         count.inside.value = cursor_count(&in);
         count.inside.counted_ns = cursor_count(&in);
         if (!in.bad)
-            VEC_PUSH(writer->counts, count);
+            VEC_PUSH(writer->calls.counts, count);
     }
     if (in.bad)
         spool_reader_note_damage(&input->reader, "malformed", timeline->calls.pieces.stream->id);
@@ -153,7 +149,7 @@ void call_writer_add(struct call_writer *writer, struct timeline *timeline)
         add_side_records(writer, timeline);
     if (timeline->ref.id == UNKNOWN)
         return;
-    if (UNLIKELY(block_writer_is_full(&writer->calls) || writer->counts.count > MAX_COUNTS))
+    if (UNLIKELY(block_writer_is_full(&writer->calls)))
         store_draft(writer);
     struct draft_row *row =
         block_writer_place(&writer->calls, timeline->begin_ns, timeline->end_ns);
@@ -179,7 +175,6 @@ void call_writer_finish(struct call_writer *writer, struct timeline *timeline)
     store_draft(writer);
     map_remove(&timeline->input->call_writers, writer->calls.block.thread);
     VEC_FREE(writer->rare);
-    VEC_FREE(writer->counts);
     block_writer_finish(&writer->calls);
     block_writer_finish(&writer->usage);
     block_writer_finish(&writer->flushes);

@@ -4,7 +4,6 @@
 #define SYSPROF_MERGER_CALL_WRITER_H
 
 #include "merger/timeline.h"
-#include "proto/call_counts.h"
 
 struct draft_row {
     int64_t begin_ns, duration_ns;
@@ -27,7 +26,6 @@ struct draft_head {
 struct call_writer {
     struct block_writer calls, usage, flushes;
     VEC(struct rare_values) rare;
-    VEC(struct call_count) counts;
 };
 
 void call_writer_start(struct call_writer *writer, struct rank_input *input, uint32_t thread);

@@ -1,5 +1,6 @@
 /* Gives each rank its messages, and its calls their waits. */
 #include "merger/call_writer.h"
+#include "merger/frames.h"
 #include "merger/matching.h"
 #include "merger/scan.h"
 
@@ -26,10 +27,15 @@ static void write_messages(struct merge *merge, struct block_writer *writer)
 
 static void finish_block(struct merge *merge, const struct stored_block *block)
 {
-    if (block->entry.kind != BLOCK_CALLS && block->entry.kind != BLOCK_TOTALS)
+    void (*finish)(struct merge *, const struct stored_block *) =
+        block->entry.kind == BLOCK_CALLS    ? finish_call_block
+        : block->entry.kind == BLOCK_TOTALS ? finish_totals_block
+        : block->frame_count                ? finish_block_with_frames
+                                            : NULL;
+    if (!finish)
         VEC_PUSH(merge->blocks.index, *block);
     else if (merge_checkpoint(merge) && !memory_ran_out())
-        (block->entry.kind == BLOCK_CALLS ? finish_call_block : finish_totals_block)(merge, block);
+        finish(merge, block);
 }
 
 void finish_ranks(struct merge *merge)

@@ -11,7 +11,7 @@ static int compare_numbers(const void *left, const void *right)
 static void list_threads(struct rank_input *input)
 {
     VEC_EACH (stream, input->reader.streams)
-        if (stream->id >= SPOOL_FIRST_THREAD_STREAM)
+        if (spool_stream_has_calls(stream->id))
             VEC_PUSH(input->threads, stream->id - SPOOL_FIRST_THREAD_STREAM);
     VEC_SORT(input->threads, compare_numbers);
 }

@@ -156,12 +156,12 @@ static void write_threads(struct rank_input *input, span_vec *losses)
     stored_block_vec *index = &input->merge->blocks.index;
     size_t first = index->count;
     draft->send_bundler.clock = input->entry->clock.number;
-    struct region_writer regions = region_writer_start(input);
+    struct burst_writer bursts = burst_writer_start(input);
     if (input->merge->job->settings.mode == MODE_DETAIL)
         scan_calls(input, losses);
     else
-        scan_totals(input, &regions, losses);
-    region_writer_finish(&regions);
+        scan_totals(input, &bursts, losses);
+    burst_writer_finish(&bursts);
     bundler_flush(&draft->send_bundler);
     bundler_flush(&draft->receive_bundler);
     if (index->count > first)
@@ -186,6 +186,7 @@ static void scan_rank(struct rank_input *input)
         place = write_groups(merge, input, place);
     write_threads(input, &losses);
     write_gaps(merge, input, &losses, entry->end_ns);
+    scan_probes(input);
     scan_samples(input);
     scan_counter_totals(input);
     scan_kernel(input);

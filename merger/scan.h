@@ -2,15 +2,16 @@
 #ifndef SYSPROF_MERGER_SCAN_H
 #define SYSPROF_MERGER_SCAN_H
 
-#include "merger/region_writer.h"
+#include "merger/burst_writer.h"
 
 typedef VEC(struct spool_span) span_vec;
 
 /* For the detail mode, and for the others. Each adds to `losses` the stretches that could not be
  * read. */
 void scan_calls(struct rank_input *input, span_vec *losses);
-void scan_totals(struct rank_input *input, struct region_writer *regions, span_vec *losses);
+void scan_totals(struct rank_input *input, struct burst_writer *bursts, span_vec *losses);
 
+void scan_probes(struct rank_input *input);
 void scan_samples(struct rank_input *input);
 void scan_counter_totals(struct rank_input *input);
 void scan_kernel(struct rank_input *input);

@@ -17,6 +17,7 @@ struct series_scan {
     struct rank_input *input;
     struct series_writer *writers;
     size_t held_rows;
+    struct block_writer *gaps;
 };
 
 static void start_series(struct series_writer *out, struct merge *merge, uint32_t rank,
@@ -98,6 +99,19 @@ static int64_t add_aggregate(struct series_scan *scan, struct cursor *fields)
     return row.end_ns;
 }
 
+static int64_t add_gap(struct series_scan *scan, struct cursor *fields)
+{
+    const struct spool_definitions *definitions = &scan->input->definitions;
+    int64_t begin_ns = rank_time(scan->input, cursor_number(fields));
+    int64_t end_ns = rank_time(scan->input, cursor_number(fields));
+    struct sample_gap_row row = {begin_ns, .duration_ns = MAX(0, end_ns - begin_ns)};
+    row.reason = block_writer_text(scan->gaps, spool_definitions_take_label(definitions, fields));
+    row.device = block_writer_text(scan->gaps, spool_definitions_take_label(definitions, fields));
+    if (!fields->bad)
+        block_writer_add(scan->gaps, &row, begin_ns, begin_ns + row.duration_ns);
+    return end_ns;
+}
+
 static void scan_stream(struct series_scan *scan, uint32_t id)
 {
     struct rank_input *input = scan->input;
@@ -106,9 +120,10 @@ static void scan_stream(struct series_scan *scan, uint32_t id)
     struct cursor piece = {0}, fields;
     for (uint8_t type; merge_goes_on(input->merge) &&
                        spool_pieces_next_record(&pieces, &piece, &type, &fields);) {
-        if (type != SPOOL_SAMPLES && type != SPOOL_AGGREGATE)
-            continue;
-        int64_t time_ns = (type == SPOOL_SAMPLES ? add_samples : add_aggregate)(scan, &fields);
+        int64_t time_ns = type == SPOOL_SAMPLES      ? add_samples(scan, &fields)
+                          : type == SPOOL_AGGREGATE  ? add_aggregate(scan, &fields)
+                          : type == SPOOL_SAMPLE_GAP ? add_gap(scan, &fields)
+                                                     : 0;
         if (fields.bad)
             spool_reader_note_damage(&input->reader, "malformed", id);
         else
@@ -128,8 +143,12 @@ void scan_samples(struct rank_input *input)
         return;
     for (size_t i = 0; i < count; i++)
         start_series(&writers[i], input->merge, input->rank, &input->definitions.series.items[i]);
+    struct block_writer gaps =
+        block_writer_start(&input->merge->blocks, SET_GPU_METRICS, BLOCK_SAMPLE_GAPS, input->rank);
     for (uint32_t group = 0; group < SERIES_GROUPS; group++)
-        scan_stream(&(struct series_scan){input, writers, 0}, SPOOL_FIRST_SAMPLES_STREAM + group);
+        scan_stream(&(struct series_scan){input, writers, 0, &gaps},
+                    SPOOL_FIRST_SAMPLES_STREAM + group);
+    block_writer_finish(&gaps);
     for (struct series_writer *out = writers; out < writers + count; out++) {
         if (out->aggregate.count)
             block_writer_add(&out->writer, &out->aggregate, out->aggregate.begin_ns,

@@ -61,7 +61,8 @@ static void draft_totals(struct timeline *timeline, const struct digest *digest)
         struct total_row row = row_of(timeline, digest, i);
         bytes_put(&store->packet, &row, sizeof row);
         if ((i + 1) % BLOCK_MAX_ROWS == 0 || i + 1 == digest->totals.count)
-            block_store_add(store, (struct stored_block){entry, (uint32_t)timeline->ref.thread});
+            block_store_add(store,
+                            (struct stored_block){entry, .thread = (uint32_t)timeline->ref.thread});
     }
 }
 
@@ -87,7 +88,7 @@ void finish_totals_block(struct merge *merge, const struct stored_block *draft)
 
 /* A call that never returned is kept as a call, since it says where the rank was. */
 static void fold_calls(struct timeline *timeline, struct digest *digest,
-                       struct region_writer *regions)
+                       struct burst_writer *bursts)
 {
     struct rank_input *input = timeline->input;
     uint32_t thread = (uint32_t)timeline->ref.thread;
@@ -103,14 +104,14 @@ static void fold_calls(struct timeline *timeline, struct digest *digest,
             call_writer_add(&open_calls, timeline);
         }
         VEC_EACH (burst, digest->bursts)
-            region_writer_add_burst(regions, thread, burst);
+            burst_writer_add(bursts, thread, burst);
         digest->bursts.count = 0;
     }
     timeline->calls.usages.count = timeline->calls.flushes.count = 0;
     call_writer_finish(&open_calls, timeline);
 }
 
-static void scan_thread(struct timeline *timeline, struct region_writer *regions, span_vec *losses)
+static void scan_thread(struct timeline *timeline, struct burst_writer *bursts, span_vec *losses)
 {
     struct rank_input *input = timeline->input;
     const struct settings *settings = &input->merge->job->settings;
@@ -120,7 +121,7 @@ static void scan_thread(struct timeline *timeline, struct region_writer *regions
                             .burst_ticks =
                                 settings->mode == MODE_BURSTS ? (uint64_t)burst_ticks : UINT64_MAX};
     read_digest(&timeline->calls, &digest);
-    fold_calls(timeline, &digest, regions);
+    fold_calls(timeline, &digest, bursts);
     if (settings->mode == MODE_PROFILE || settings->burst_statistics)
         draft_totals(timeline, &digest);
     note_digest_times(input, &digest);
@@ -134,14 +135,14 @@ static void scan_thread(struct timeline *timeline, struct region_writer *regions
     digest_free(&digest);
 }
 
-void scan_totals(struct rank_input *input, struct region_writer *regions, span_vec *losses)
+void scan_totals(struct rank_input *input, struct burst_writer *bursts, span_vec *losses)
 {
     VEC_EACH (thread, input->threads) {
         struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
         if (!timeline)
             return;
         timeline_open(timeline, input, *thread);
-        scan_thread(timeline, regions, losses);
+        scan_thread(timeline, bursts, losses);
         timeline_close(timeline);
         free(timeline);
     }

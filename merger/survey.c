@@ -70,7 +70,7 @@ static void survey_rank(struct merge *merge, const struct places *places, struct
     entry->saved_offset = block_store_stash(&merge->blocks);
     merge->spool_bytes += reader.size;
     VEC_EACH (stream, reader.streams)
-        merge->pairs_by_class |= stream->id >= SPOOL_FIRST_THREAD_STREAM && stream->start;
+        merge->pairs_by_class |= spool_stream_has_calls(stream->id) && stream->start;
     spool_definitions_free(&definitions);
     spool_reader_close(&reader);
 }

@@ -1,10 +1,10 @@
 #include "merger/symbols.h"
 
+#include "base/demangle.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "merger/fortran_lines.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -22,7 +22,6 @@ struct symbols {
     Dwfl_Module *module;
     Dwarf_Addr bias;
     Dwarf *dwarf; /* NULL without debug information */
-    void *cxx_library;
 };
 
 static bool has_build_id(int fd, const char *wanted)
@@ -135,33 +134,7 @@ void symbols_close(struct symbols *symbols)
     if (!symbols)
         return;
     dwfl_end(symbols->session);
-    if (symbols->cxx_library)
-        dlclose(symbols->cxx_library);
     free(symbols);
-}
-
-static char *demangle(struct symbols *symbols, const char *name)
-{
-    typedef char *demangler(const char *, char *, size_t *, int *);
-    if (!symbols->cxx_library)
-        symbols->cxx_library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
-    demangler *function =
-        symbols->cxx_library ? (demangler *)dlsym(symbols->cxx_library, "__cxa_demangle") : NULL;
-    return function ? function(name, NULL, NULL, NULL) : NULL;
-}
-
-/* A dot starts the compiler's own suffix, as in solve.constprop.0. */
-static void set_function(struct symbols *symbols, const char *name, struct source_place *place)
-{
-    char *out = place->function;
-    text_format(out, sizeof place->function, "%.*s", (int)strcspn(name + 1, ".@") + 1, name);
-    const char *in_module = text_starts_with(out, "__") ? strstr(out, "_MOD_") : NULL;
-    char *readable = text_starts_with(out, "_Z") ? demangle(symbols, out) : NULL;
-    if (readable)
-        text_format(out, sizeof place->function, "%s", readable);
-    else if (in_module)
-        memmove(out, in_module + strlen("_MOD_"), strlen(in_module) - strlen("_MOD_") + 1);
-    free(readable);
 }
 
 static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr address,
@@ -174,7 +147,7 @@ static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr 
         if (name && !text_starts_with(name, "_Z"))
             name = dwarf_diename(&function);
         if (name && *name)
-            set_function(symbols, name, place);
+            demangle(place->function, sizeof place->function, name);
     }
     Dwarf_Attribute attribute;
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);
@@ -213,5 +186,5 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
                                         : dwfl_module_addrinfo(symbols->module, offset - 1, &within,
                                                                &symbol, NULL, NULL, NULL);
     if (name && *name && within < symbol.st_size)
-        set_function(symbols, name, place);
+        demangle(place->function, sizeof place->function, name);
 }

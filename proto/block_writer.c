@@ -2,6 +2,7 @@
 
 #include "base/crc32c.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/macros.h"
 #include "base/memory.h"
 
@@ -82,16 +83,33 @@ struct block_writer block_writer_start(struct block_store *store, enum set_part 
 
 int64_t block_writer_text(struct block_writer *writer, const char *text)
 {
-    for (size_t i = writer->texts.count; i-- > 0;)
-        if (strcmp(writer->texts.items[i], text) == 0)
-            return (int64_t)i;
+    uint64_t hash = hash_add_words(0, text), known = map_get(&writer->texts_by_hash, hash);
+    if (known && strcmp(writer->texts.items[known - 1], text) == 0)
+        return (int64_t)known - 1;
     char *copy = memory_copy_text(text);
     if (!copy || !VEC_PUSH(writer->texts, copy)) {
         free(copy);
         return UNKNOWN;
     }
     writer->text_bytes += strlen(text) + 1;
+    map_put(&writer->texts_by_hash, hash, writer->texts.count);
     return (int64_t)writer->texts.count - 1;
+}
+
+int64_t block_writer_stack(struct block_writer *writer, const uint32_t *frames, size_t count)
+{
+    uint64_t hash = count;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_add(hash, frames[i]);
+    uint64_t known = map_get(&writer->stacks_by_hash, hash);
+    size_t start = writer->frames.count;
+    if (known || !count || !VEC_RESERVE(writer->frames, start + 1 + count))
+        return (int64_t)known - 1;
+    writer->frames.items[start] = (uint32_t)count;
+    memcpy(writer->frames.items + start + 1, frames, count * sizeof *frames);
+    writer->frames.count += 1 + count;
+    map_put(&writer->stacks_by_hash, hash, start + 1);
+    return (int64_t)start;
 }
 
 void block_writer_store(struct block_writer *writer)
@@ -101,12 +119,18 @@ void block_writer_store(struct block_writer *writer)
                               .begin_ns = writer->begin_ns,
                               .end_ns = (int64_t)writer->end_ns,
                               .file = writer->part};
-    block_store_add(writer->store, (struct stored_block){entry, writer->block.thread});
+    bytes_put(&writer->store->packet, writer->frames.items,
+              writer->frames.count * sizeof *writer->frames.items);
+    block_store_add(writer->store, (struct stored_block){entry, writer->block.thread,
+                                                         (uint32_t)writer->frames.count});
     PROTO_SET(writer->block, first_row,
               writer->block.first_row + writer->rows.count / writer->row_size);
     VEC_EACH (text, writer->texts)
         free(*text);
     writer->rows.count = writer->texts.count = writer->text_bytes = 0;
+    writer->frames.count = writer->counts.count = 0;
+    map_clear(&writer->texts_by_hash);
+    map_clear(&writer->stacks_by_hash);
     writer->begin_ns = INT64_MAX;
     writer->end_ns = 0;
 }
@@ -117,8 +141,15 @@ void block_writer_flush(struct block_writer *writer)
         return;
     writer->block.texts = writer->texts.items;
     writer->block.n_texts = writer->texts.count;
-    columns_put(&writer->store->packet, writer->store->encoder, writer->block, writer->kind,
+    Sysprof__CallCounts counts;
+    int64_t *count_cells =
+        writer->counts.count ? call_counts_fill(&counts, writer->counts.items, writer->counts.count)
+                             : NULL;
+    Sysprof__Block block = writer->block;
+    block.counts = count_cells ? &counts : NULL;
+    columns_put(&writer->store->packet, writer->store->encoder, block, writer->kind,
                 writer->rows.items, writer->rows.count / writer->row_size);
+    free(count_cells);
     block_writer_store(writer);
 }
 
@@ -139,4 +170,8 @@ void block_writer_finish(struct block_writer *writer)
         free(*text);
     VEC_FREE(writer->rows);
     VEC_FREE(writer->texts);
+    VEC_FREE(writer->frames);
+    VEC_FREE(writer->counts);
+    map_free(&writer->texts_by_hash);
+    map_free(&writer->stacks_by_hash);
 }

@@ -4,12 +4,15 @@
 #define SYSPROF_PROTO_BLOCK_WRITER_H
 
 #include "base/file_writer.h"
+#include "base/map.h"
 #include "base/set_files.h"
+#include "proto/call_counts.h"
 #include "proto/columns.h"
 
 struct stored_block {
     struct index_row entry; /* `file` holds the part, and `offset` is in the scratch file */
     uint32_t thread;
+    uint32_t frame_count; /* of a draft, which they follow until their sites have numbers */
 };
 typedef VEC(struct stored_block) stored_block_vec;
 
@@ -29,6 +32,9 @@ struct block_writer {
     byte_vec rows;
     VEC(char *) texts;
     size_t text_bytes;
+    VEC(uint32_t) frames;
+    struct map texts_by_hash, stacks_by_hash; /* 1 + where each is */
+    VEC(struct call_count) counts;
     int64_t begin_ns;
     uint64_t end_ns; /* unsigned, so that UNKNOWN is the latest */
 };
@@ -53,12 +59,15 @@ struct block_writer block_writer_start(struct block_store *store, enum set_part 
 
 /* For the row that is added next. */
 int64_t block_writer_text(struct block_writer *writer, const char *text);
+int64_t block_writer_stack(struct block_writer *writer, const uint32_t *frames, size_t count);
 
 static inline bool block_writer_is_full(const struct block_writer *writer)
 {
-    enum { MAX_TEXT_BYTES = 64 << 10 };
+    /* With more, a block could pass 1 MiB. */
+    enum { MAX_TEXT_BYTES = 64 << 10, MAX_FRAMES = 16 << 10, MAX_COUNTS = 8 << 10 };
     return writer->rows.count == BLOCK_MAX_ROWS * writer->row_size ||
-           writer->text_bytes > MAX_TEXT_BYTES;
+           writer->text_bytes > MAX_TEXT_BYTES || writer->frames.count > MAX_FRAMES ||
+           writer->counts.count > MAX_COUNTS;
 }
 
 /* Adds a row for the caller to fill in, to a block that is not full. NULL if there is no memory. */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { FIRST_SHAPE_FIELD = 16, SHAPE_FIELD = 5, MAX_FIELD_HEAD = 8 };
+enum { FIRST_SHAPE_FIELD = 16, SHAPE_FIELD = 5, FRAMES_FIELD = 9, MAX_FIELD_HEAD = 8 };
 
 #define MEMBER(type, message, offset) (*(type *)((char *)(message) + (offset)))
 
@@ -132,6 +132,17 @@ static bool put_head(byte_vec *out, uint32_t field, size_t size)
     return bytes_put(out, head, (size_t)(put_field_head(head, field, size) - head));
 }
 
+static bool put_packet(byte_vec *out, const byte_vec *front, struct cursor rest)
+{
+    uint8_t head[MAX_FIELD_HEAD];
+    size_t rest_size = (size_t)(rest.end - rest.at), size = front->count + rest_size;
+    size_t packet_size =
+        size + (size_t)(put_field_head(head, SYSPROF__PACKET__CONTENT_BLOCK, size) - head);
+    return put_head(out, PACKET_FIELD, packet_size) &&
+           put_head(out, SYSPROF__PACKET__CONTENT_BLOCK, size) &&
+           bytes_put(out, front->items, front->count) && bytes_put(out, rest.at, rest_size);
+}
+
 bool columns_put_encoded(byte_vec *out, const struct column_encoder *encoder, Sysprof__Block block,
                          enum block_kind kind, size_t count)
 {
@@ -144,14 +155,25 @@ bool columns_put_encoded(byte_vec *out, const struct column_encoder *encoder, Sy
     put_shape_numbers(&front, &encoder->shapes, count);
     put_head(&front, kind, encoder->columns.count);
 
-    uint8_t head[MAX_FIELD_HEAD];
-    size_t size = front.count + encoder->columns.count;
-    size_t packet_size =
-        size + (size_t)(put_field_head(head, SYSPROF__PACKET__CONTENT_BLOCK, size) - head);
-    bool done = put_head(out, PACKET_FIELD, packet_size) &&
-                put_head(out, SYSPROF__PACKET__CONTENT_BLOCK, size) &&
-                bytes_put(out, front.items, front.count) &&
-                bytes_put(out, encoder->columns.items, encoder->columns.count);
+    bool done =
+        put_packet(out, &front, cursor_over(encoder->columns.items, encoder->columns.count));
+    VEC_FREE(front);
+    return done;
+}
+
+bool columns_put_with_frames(byte_vec *out, struct cursor packet, const uint32_t *frames,
+                             size_t count)
+{
+    enum { TAGS_AND_LENGTHS = 4 };
+    for (int i = 0; i < TAGS_AND_LENGTHS; i++)
+        cursor_number(&packet);
+    byte_vec front = {0};
+    uint8_t *end = open_field(&front, count);
+    for (size_t i = 0; end && i < count; i++)
+        end = varint_put(end, frames[i]);
+    if (end)
+        close_field(&front, FRAMES_FIELD, end);
+    bool done = end && put_packet(out, &front, packet);
     VEC_FREE(front);
     return done;
 }

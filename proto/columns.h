@@ -33,6 +33,10 @@ bool columns_put_encoded(byte_vec *out, const struct column_encoder *encoder, Sy
 bool columns_put(byte_vec *out, struct column_encoder *encoder, Sysprof__Block block,
                  enum block_kind kind, const void *rows, size_t count);
 
+/* Appends a block's packet, with its frames added. */
+bool columns_put_with_frames(byte_vec *out, struct cursor packet, const uint32_t *frames,
+                             size_t count);
+
 void column_encoder_free(struct column_encoder *encoder);
 
 /* Replaces `rows` with the block's. False if the columns do not fit together. */

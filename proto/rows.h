@@ -23,6 +23,9 @@ enum block_kind {
     BLOCK_COUNTERS,
     BLOCK_SWITCHES,
     BLOCK_KERNEL,
+    BLOCK_SAMPLE_GAPS,
+    BLOCK_MARKS,
+    BLOCK_STACKS,
     BLOCK_KINDS,
 };
 
@@ -72,8 +75,22 @@ struct total_row {
 };
 
 struct region_row {
-    int64_t begin_ns, duration_ns, mpi_calls, mpi_ns, mpi_bytes;
-    int64_t thread, category, name;
+    int64_t begin_ns, duration_ns, mpi_calls, mpi_ns, mpi_bytes, correlation, address;
+    int64_t thread, category, name, path, device, stream, bytes, peer, error, abandoned, callers;
+};
+
+struct sample_gap_row {
+    int64_t begin_ns, duration_ns, reason, device;
+};
+
+enum mark_value { MARK_HAS_NO_VALUE, MARK_HAS_INTEGER, MARK_HAS_REAL };
+
+struct mark_row {
+    int64_t time_ns, value, thread, name, value_kind, label;
+};
+
+struct stack_row {
+    int64_t time_ns, weight, thread, frames, counter, blocked;
 };
 
 struct aggregate_row {

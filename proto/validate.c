@@ -67,6 +67,32 @@ static bool members_are_valid(const struct set_reader *set, const int32_t *runs,
     return length % 3 == 0;
 }
 
+static bool frames_are_valid(const struct set_reader *set, const Sysprof__Block *head)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < head->n_frames; i++) {
+        if (left && head->frames[i] >= set->sites.count)
+            return false;
+        left = left ? left - 1 : head->frames[i];
+    }
+    return !left;
+}
+
+static bool is_stack_or_unknown(const Sysprof__Block *head, int64_t start)
+{
+    return start == UNKNOWN || (is_index(start, head->n_frames) &&
+                                head->frames[start] < head->n_frames - (size_t)start);
+}
+
+static bool region_is_valid(const Sysprof__Block *head, const struct region_row *region)
+{
+    return is_time(region->begin_ns) && is_time(region->duration_ns) &&
+           is_index(region->category, head->n_texts) && is_index(region->name, head->n_texts) &&
+           is_index_or_unknown(region->path, head->n_texts) &&
+           is_index_or_unknown(region->device, head->n_texts) &&
+           is_stack_or_unknown(head, region->callers);
+}
+
 static bool call_is_valid(const struct set_reader *set, const Sysprof__Block *head,
                           const struct call_row *call)
 {
@@ -98,11 +124,23 @@ static bool row_is_valid(const struct set_reader *set, enum block_kind kind,
         return is_index(total->site, set->sites.count) && total->flags >= 0 && total->count >= 0 &&
                total->time_ns >= 0 && is_time(total->time_ns);
     }
-    if (kind == BLOCK_REGIONS) {
-        const struct region_row *region = (const struct region_row *)block->rows + row;
-        return is_time(region->begin_ns) && is_time(region->duration_ns) &&
-               is_index(region->category, block->head->n_texts) &&
-               is_index(region->name, block->head->n_texts);
+    if (kind == BLOCK_REGIONS)
+        return region_is_valid(block->head, (const struct region_row *)block->rows + row);
+    if (kind == BLOCK_SAMPLE_GAPS) {
+        const struct sample_gap_row *gap = (const struct sample_gap_row *)block->rows + row;
+        return is_time(gap->begin_ns) && is_time(gap->duration_ns) &&
+               is_index(gap->reason, block->head->n_texts) &&
+               is_index(gap->device, block->head->n_texts);
+    }
+    if (kind == BLOCK_MARKS) {
+        const struct mark_row *mark = (const struct mark_row *)block->rows + row;
+        return is_time(mark->time_ns) && is_index(mark->name, block->head->n_texts) &&
+               is_index_or_unknown(mark->label, block->head->n_texts);
+    }
+    if (kind == BLOCK_STACKS) {
+        const struct stack_row *stack = (const struct stack_row *)block->rows + row;
+        return is_time(stack->time_ns) && is_stack_or_unknown(block->head, stack->frames) &&
+               is_index_or_unknown(stack->counter, block->head->n_texts);
     }
     if (kind == BLOCK_COUNTERS) {
         const struct counter_row *counter = (const struct counter_row *)block->rows + row;
@@ -124,7 +162,7 @@ bool block_is_valid(const struct set_reader *set, enum block_kind kind,
     const Sysprof__Block *head = block->head;
     bool valid =
         (kind != BLOCK_SAMPLES && kind != BLOCK_AGGREGATES) || (head->metric && head->metric->name);
-    valid &= call_counts_are_valid(head);
+    valid &= call_counts_are_valid(head) && frames_are_valid(set, head);
     for (size_t i = 0; i < head->n_groups; i++)
         valid &= members_are_valid(set, head->groups[i]->members, head->groups[i]->n_members) &&
                  members_are_valid(set, head->groups[i]->remote_members,

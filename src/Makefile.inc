@@ -1,25 +1,25 @@
 # Unused code is dropped at link time, so each program takes only its part of these.
 noinst_LTLIBRARIES += libcore.la libsources.la libruntime.la libreading.la
 libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/base/cgroup.h \
-    src/base/clock.c src/base/clock.h src/base/crc32c.c src/base/crc32c.h src/base/file.c \
-    src/base/file.h src/base/file_writer.c src/base/file_writer.h src/base/free_memory.c \
-    src/base/free_memory.h src/base/hash.h src/base/helper.c src/base/helper.h src/base/host.c \
-    src/base/host.h src/base/intern.c src/base/intern.h src/base/json.c src/base/json.h \
-    src/base/kept_file.c src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h \
-    src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h src/base/progress.c \
-    src/base/progress.h src/base/set_files.c src/base/set_files.h src/base/slurm_time.c \
-    src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h src/base/text.c \
-    src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h src/config/load.c \
-    src/config/load.h src/config/option_table.c src/config/options.c src/config/options.h \
-    src/config/presets.c src/config/presets.h src/config/settings.h src/config/source.c \
-    src/config/source.h src/config/tidy.c src/config/tidy.h src/config/values.c \
-    src/config/values.h src/spool/buffer_pool.c src/spool/buffer_pool.h src/spool/calls.c \
-    src/spool/calls.h src/spool/definitions.c src/spool/definitions.h src/spool/digest.c \
-    src/spool/digest.h src/spool/digest_record.c src/spool/directory.c src/spool/directory.h \
-    src/spool/format.h src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h \
-    src/spool/reader.c src/spool/reader.h src/spool/ring_reader.c src/spool/ring_reader.h \
-    src/spool/slots.c src/spool/slots.h src/spool/staging.c src/spool/staging.h \
-    src/spool/writer.c src/spool/writer.h
+    src/base/clock.c src/base/clock.h src/base/crc32c.c src/base/crc32c.h src/base/demangle.c \
+    src/base/demangle.h src/base/file.c src/base/file.h src/base/file_writer.c \
+    src/base/file_writer.h src/base/free_memory.c src/base/free_memory.h src/base/hash.h \
+    src/base/helper.c src/base/helper.h src/base/host.c src/base/host.h src/base/intern.c \
+    src/base/intern.h src/base/json.c src/base/json.h src/base/kept_file.c src/base/kept_file.h \
+    src/base/log.c src/base/log.h src/base/macros.h src/base/map.c src/base/map.h \
+    src/base/memory.c src/base/memory.h src/base/progress.c src/base/progress.h \
+    src/base/set_files.c src/base/set_files.h src/base/slurm_time.c src/base/slurm_time.h \
+    src/base/suggestion.c src/base/suggestion.h src/base/text.c src/base/text.h src/base/varint.h \
+    src/base/vec.c src/base/vec.h src/config/load.c src/config/load.h src/config/option_table.c \
+    src/config/options.c src/config/options.h src/config/presets.c src/config/presets.h \
+    src/config/settings.h src/config/source.c src/config/source.h src/config/tidy.c \
+    src/config/tidy.h src/config/values.c src/config/values.h src/spool/buffer_pool.c \
+    src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/definitions.c \
+    src/spool/definitions.h src/spool/digest.c src/spool/digest.h src/spool/digest_record.c \
+    src/spool/directory.c src/spool/directory.h src/spool/format.h src/spool/header.c \
+    src/spool/header.h src/spool/job.c src/spool/job.h src/spool/reader.c src/spool/reader.h \
+    src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c src/spool/slots.h \
+    src/spool/staging.c src/spool/staging.h src/spool/writer.c src/spool/writer.h
 
 # The parts of the samplers that also run outside a traced process.
 libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/group.h \
@@ -38,10 +38,11 @@ libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/grou
     src/samplers/system/sources.c src/samplers/system/sources.h src/samplers/track.c \
     src/samplers/track.h
 
-libruntime_la_SOURCES = src/runtime/control.c src/runtime/control.h src/runtime/details.h \
-    src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h \
-    src/runtime/filling.c src/runtime/filling.h src/runtime/modules.c \
-    src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h src/runtime/plan.c \
+libruntime_la_SOURCES = src/probes/annotations.c src/runtime/control.c src/runtime/control.h \
+    src/runtime/details.h src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h \
+    src/runtime/filling.c src/runtime/filling.h src/runtime/labels.c src/runtime/labels.h \
+    src/runtime/modules.c src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h \
+    src/runtime/plan.c src/runtime/probe_stream.c src/runtime/probe_stream.h \
     src/runtime/process.c src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h \
     src/runtime/regions.c src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h \
     src/runtime/runtime.h src/runtime/schedule.c src/runtime/schedule.h src/runtime/signals.c \
@@ -60,10 +61,10 @@ libreading_la_SOURCES = src/analysis/counters.c src/analysis/counters.h src/anal
     src/analysis/delays.h src/analysis/hangs.c src/analysis/hangs.h src/analysis/meetings.c \
     src/analysis/meetings.h src/analysis/omissions.c src/analysis/omissions.h \
     src/analysis/summary.c src/analysis/summary.h src/cli/trace_input.c src/cli/trace_input.h \
-    src/export/export.h src/export/jsonl.c src/export/jsonl.h src/export/jsonl_samplers.c \
-    src/report/counter_table.c src/report/counter_table.h src/report/json.c src/report/phrases.c \
-    src/report/phrases.h src/report/rank_states.c src/report/rank_states.h src/report/report.h \
-    src/report/text.c
+    src/export/export.h src/export/jsonl.c src/export/jsonl.h src/export/jsonl_probes.c \
+    src/export/jsonl_samplers.c src/report/counter_table.c src/report/counter_table.h \
+    src/report/json.c src/report/phrases.c src/report/phrases.h src/report/rank_states.c \
+    src/report/rank_states.h src/report/report.h src/report/text.c
 
 if HAVE_PAPI
 module_PROGRAMS = papi-encode

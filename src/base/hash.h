@@ -3,6 +3,7 @@
 #define SYSPROF_BASE_HASH_H
 
 #include <stdint.h>
+#include <string.h>
 
 static inline uint64_t hash_add(uint64_t hash, uint64_t value)
 {
@@ -16,6 +17,20 @@ static inline uint64_t hash_add_text(uint64_t hash, const char *text)
     for (; *text; text++)
         hash = hash_add(hash, (unsigned char)*text);
     return hash_add(hash, 0);
+}
+
+/* Quicker, with other results. */
+static inline uint64_t hash_add_words(uint64_t hash, const char *text)
+{
+    size_t left = strlen(text);
+    uint64_t word;
+    for (; left >= sizeof word; left -= sizeof word, text += sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = hash_add(hash, word);
+    }
+    for (word = 0; left; left--)
+        word = word << 8 | (unsigned char)*text++;
+    return hash_add(hash, word);
 }
 
 #endif

@@ -71,16 +71,25 @@ void json_bool(struct json *json, const char *key, bool value)
     put_word(json, key, value ? "true" : "false");
 }
 
-void json_integer(struct json *json, const char *key, int64_t value)
+static void put_digits(struct json *json, const char *key, bool is_negative, uint64_t rest)
 {
     char digits[24] = "", *first = digits + sizeof digits - 1;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
     do
         *--first = (char)('0' + rest % 10);
     while (rest /= 10);
-    if (value < 0)
+    if (is_negative)
         *--first = '-';
     put_word(json, key, first);
+}
+
+void json_integer(struct json *json, const char *key, int64_t value)
+{
+    put_digits(json, key, value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
+void json_unsigned(struct json *json, const char *key, uint64_t value)
+{
+    put_digits(json, key, false, value);
 }
 
 void json_count(struct json *json, const char *key, int64_t value)

@@ -20,6 +20,7 @@ void json_close(struct json *json, char bracket);
 void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 void json_integer(struct json *json, const char *key, int64_t value);
+void json_unsigned(struct json *json, const char *key, uint64_t value);
 
 /* These write null for a negative count, a number that is not finite, and NULL. */
 void json_count(struct json *json, const char *key, int64_t value);

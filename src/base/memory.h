@@ -13,4 +13,8 @@ void *memory_resize(void *block, size_t count, size_t size);
 char *memory_copy_text(const char *text);
 bool memory_ran_out(void);
 
+/* Zeroed pages, for code that may have interrupted malloc. NULL on failure, which is not
+ * remembered. */
+void *memory_map(size_t size);
+
 #endif

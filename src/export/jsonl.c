@@ -18,10 +18,16 @@ static struct json *open_thread_record(struct exporter *exporter, const char *ty
     return json;
 }
 
-static void put_if_known(struct json *json, const char *key, int64_t value)
+void put_if_known(struct json *json, const char *key, int64_t value)
 {
     if (value >= 0)
         json_integer(json, key, value);
+}
+
+void put_text_if_known(struct exporter *exporter, const char *key, int64_t text)
+{
+    if (text != UNKNOWN)
+        json_text(&exporter->json, key, exporter->block->texts[text]);
 }
 
 static void put_flags(struct json *json, int64_t flags)
@@ -38,7 +44,7 @@ static void put_flags(struct json *json, int64_t flags)
             json_bool(json, keys[i].key, true);
 }
 
-static void put_site(struct json *json, const Sysprof__Site *site)
+void put_site(struct json *json, const Sysprof__Site *site)
 {
     json_text(json, "function", site->function);
     json_text(json, "file", site->file);
@@ -67,8 +73,7 @@ static void put_call(struct exporter *exporter, const void *row, size_t place)
     put_if_known(json, "root", call->root);
     put_if_known(json, "bytes", call->bytes);
     put_if_known(json, "window", call->window);
-    if (call->path != UNKNOWN)
-        json_text(json, "path", exporter->block->texts[call->path]);
+    put_text_if_known(exporter, "path", call->path);
     if (!(call->flags & CALL_TOGETHER))
         put_if_known(json, "collective", call->collective);
     put_if_known(json, "inside_ns", call->inside_ns);
@@ -179,26 +184,6 @@ static void put_total(struct exporter *exporter, const void *row, size_t place)
     json_close(json, '}');
 }
 
-static void put_region(struct exporter *exporter, const void *row, size_t place)
-{
-    (void)place;
-    const struct region_row *region = row;
-    int64_t end_ns = span_end(region->begin_ns, region->duration_ns);
-    if (!selection_overlaps(exporter->selection, region->begin_ns, end_ns))
-        return;
-    struct json *json = open_record(exporter, "region");
-    json_integer(json, "rank", exporter->block->rank);
-    json_count(json, "thread", region->thread);
-    json_text(json, "category", exporter->block->texts[region->category]);
-    json_text(json, "name", exporter->block->texts[region->name]);
-    json_integer(json, "begin_ns", region->begin_ns);
-    json_count(json, "end_ns", end_ns);
-    put_if_known(json, "mpi_calls", region->mpi_calls);
-    put_if_known(json, "mpi_ns", region->mpi_ns);
-    put_if_known(json, "mpi_bytes", region->mpi_bytes);
-    json_close(json, '}');
-}
-
 static void put_members(struct json *json, const char *key, const int32_t *runs, size_t length)
 {
     json_open(json, key, '[');
@@ -236,6 +221,9 @@ static const struct row_writer {
     [BLOCK_COUNTERS] = {put_counter, true},
     [BLOCK_SWITCHES] = {put_switch, true},
     [BLOCK_KERNEL] = {put_kernel_event, false},
+    [BLOCK_SAMPLE_GAPS] = {put_sample_gap, false},
+    [BLOCK_MARKS] = {put_mark, true},
+    [BLOCK_STACKS] = {put_stack, true},
 };
 
 static void put_block(struct exporter *exporter, struct set_reader *set,

@@ -16,12 +16,20 @@ struct exporter {
 };
 
 struct json *open_record(struct exporter *exporter, const char *type);
+void put_if_known(struct json *json, const char *key, int64_t value);
+void put_text_if_known(struct exporter *exporter, const char *key, int64_t text);
+void put_site(struct json *json, const Sysprof__Site *site);
+
+/* The stack that starts there among the block's frames. */
+void put_frames(struct exporter *exporter, const char *key, int64_t start);
 
 /* `place` is the row's in its block. */
 typedef void row_exporter(struct exporter *exporter, const void *row, size_t place);
-row_exporter put_sample, put_aggregate, put_counter, put_switch, put_kernel_event;
+row_exporter put_sample, put_aggregate, put_counter, put_switch, put_kernel_event, put_sample_gap;
+row_exporter put_region, put_mark, put_stack;
 
-/* Within the call's record. */
+/* Within the record of a call, or of a region or a mark. */
+void put_counts(struct exporter *exporter, size_t place);
 void put_call_counts(struct exporter *exporter, size_t place);
 
 #endif

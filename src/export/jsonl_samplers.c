@@ -68,6 +68,23 @@ void put_aggregate(struct exporter *exporter, const void *row, size_t place)
     json_close(json, '}');
 }
 
+void put_sample_gap(struct exporter *exporter, const void *row, size_t place)
+{
+    (void)place;
+    const struct sample_gap_row *gap = row;
+    int64_t end_ns = span_end(gap->begin_ns, gap->duration_ns);
+    if (!node_is_selected(exporter) ||
+        !selection_overlaps(exporter->selection, gap->begin_ns, end_ns))
+        return;
+    struct json *json = open_record(exporter, "gap");
+    json_integer(json, "rank", exporter->block->rank);
+    json_count(json, "begin_ns", gap->begin_ns);
+    json_count(json, "end_ns", end_ns);
+    json_text(json, "reason", exporter->block->texts[gap->reason]);
+    json_text(json, "device", exporter->block->texts[gap->device]);
+    json_close(json, '}');
+}
+
 void put_counter(struct exporter *exporter, const void *row, size_t place)
 {
     (void)place;
@@ -108,12 +125,26 @@ static void put_stretches(struct exporter *exporter, size_t place, const char *k
         json_close(&exporter->json, '}');
 }
 
-void put_call_counts(struct exporter *exporter, size_t place)
+static bool find_counts(struct exporter *exporter, size_t place)
 {
     struct call_count count;
-    if (!call_counts_take(exporter->block, place, &exporter->next_count, &count))
+    bool has_any = call_counts_take(exporter->block, place, &exporter->next_count, &count);
+    exporter->next_count -= has_any;
+    return has_any;
+}
+
+void put_counts(struct exporter *exporter, size_t place)
+{
+    if (!find_counts(exporter, place))
         return;
-    exporter->next_count--;
+    put_stretches(exporter, place, "counters", true, false);
+    put_stretches(exporter, place, "counted_share", true, true);
+}
+
+void put_call_counts(struct exporter *exporter, size_t place)
+{
+    if (!find_counts(exporter, place))
+        return;
     put_stretches(exporter, place, "counters", false, false);
     put_stretches(exporter, place, "counters_in_call", true, false);
     put_stretches(exporter, place, "counted_share", false, true);

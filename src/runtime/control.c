@@ -14,6 +14,12 @@
 
 enum { FILE_PERIOD_MS = 100, RANKS_AT_THAT_PERIOD = 64, LONGEST_FILE_PERIOD_MS = 10000 };
 
+struct selected_region {
+    const char *name; /* up to a comma */
+    uint32_t label;
+    bool was_entered;
+};
+
 static struct {
     pthread_mutex_t lock;
     atomic_bool has_started, counts_collectives;
@@ -23,7 +29,7 @@ static struct {
     struct schedule schedule;
     bool (*spans_job)(uint64_t handle);
     int64_t collectives, open_regions;
-    _Atomic uint64_t entered_regions; /* a bit for each selected one */
+    VEC(struct selected_region) selected;
 } control = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static const struct settings *const settings = &traced_process.settings;
@@ -127,11 +133,23 @@ static bool is_in_window(int64_t number, bool or_later)
     return false;
 }
 
+static void list_selected_regions(void)
+{
+    for (const char *at = settings->regions; *at; at += *at == ',') {
+        char name[1024];
+        size_t length = strcspn(at, ",");
+        text_format(name, sizeof name, "%.*s", (int)length, at);
+        VEC_PUSH(control.selected, (struct selected_region){at, label_for_name(name), false});
+        at += length;
+    }
+}
+
 void runtime_start_control(bool (*spans_job)(uint64_t handle))
 {
     if (traced_process.phase != PHASE_RECORDING || control.has_started)
         return;
     control.spans_job = spans_job;
+    list_selected_regions();
     control.start_ns = clock_ns(CLOCK_MONOTONIC);
     control.schedule = schedule_start(settings, window_time_ns(control.start_ns));
     follow_settings(control.start_ns);
@@ -177,19 +195,13 @@ void control_leave_collective(void)
     pthread_mutex_unlock(&control.lock);
 }
 
-static const char *next_name(const char *names)
+bool control_selects_region(uint32_t label)
 {
-    names += strcspn(names, ",");
-    return names + (*names == ',');
-}
-
-bool control_selects_region(const char *name)
-{
-    size_t length = strlen(name), place = 0;
-    for (const char *at = control.has_started ? settings->regions : ""; *at;
-         at = next_name(at), place++) {
-        if (strcspn(at, ",") == length && strncmp(at, name, length) == 0) {
-            control.entered_regions |= UINT64_C(1) << place % 64;
+    if (LIKELY(!control.has_started || !control.selected.count))
+        return false;
+    VEC_EACH (region, control.selected) {
+        if (region->label == label) {
+            __atomic_store_n(&region->was_entered, true, __ATOMIC_RELAXED);
             return true;
         }
     }
@@ -198,14 +210,12 @@ bool control_selects_region(const char *name)
 
 void control_finish(void)
 {
-    size_t place = 0;
     char text[256];
-    for (const char *at = control.has_started ? settings->regions : ""; *at;
-         at = next_name(at), place++) {
+    VEC_EACH (region, control.selected) {
         text_format(text, sizeof text,
                     "some or all ranks never entered the selected region \"%.*s\"",
-                    (int)MIN(strcspn(at, ","), 160), at);
-        if (!(control.entered_regions >> place % 64 & 1))
+                    (int)MIN(strcspn(region->name, ","), 160), region->name);
+        if (!__atomic_load_n(&region->was_entered, __ATOMIC_RELAXED))
             runtime_add_note(false, text);
     }
 }

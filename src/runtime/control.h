@@ -15,7 +15,7 @@ bool control_counts_collectives(void);
 bool control_enter_collective(uint64_t handle);
 void control_leave_collective(void);
 
-bool control_selects_region(const char *name);
+bool control_selects_region(uint32_t label);
 
 /* A selected region has opened (1) or closed (-1). */
 void control_count_region(int change);

@@ -81,14 +81,14 @@ static void limit_backlog(void)
                        SPOOL_FIELDS(FIELD_NUMBER(GAP_BEFORE_INIT), FIELD_NUMBER(runtime_now())));
 }
 
-/* So that the rank's I/O can be shown without the tracer's. */
-static bool write_out(struct recorder *recorder)
+bool filling_write_out(struct spool_stream *stream)
 {
     struct rusage before = {0}, after = {0};
     getrusage(RUSAGE_THREAD, &before);
-    bool is_written = spool_stream_restart(&traced_process.writer, &recorder->stream);
+    bool is_written = spool_stream_restart(&traced_process.writer, stream);
     getrusage(RUSAGE_THREAD, &after);
     tracer_blocks_written += (uint64_t)(after.ru_oublock - before.ru_oublock);
+    limit_backlog();
     return is_written;
 }
 
@@ -104,13 +104,12 @@ static void refill(struct recorder *recorder)
     }
     if (recorder->buffer && !traced_process.paused)
         recorder->unpaused_bytes += recorder->buffer->length;
-    if (!recorder->buffer || !write_out(recorder)) {
+    if (!recorder->buffer || !filling_write_out(&recorder->stream)) {
         discard_records(recorder);
         process_give_up(traced_process.writer.error);
         return;
     }
     filling_start(recorder);
-    limit_backlog();
     control_check_size(recorder->unpaused_bytes);
     uint64_t span[] = {begin - recorder->last_ticks, runtime_now() - begin};
     filling_put_sized(recorder, SPOOL_FLUSH, span, COUNT_OF(span));

@@ -12,4 +12,7 @@ void filling_ensure_room(struct recorder *recorder, size_t bytes);
 void filling_put_sized(struct recorder *recorder, enum spool_record_type type,
                        const uint64_t *numbers, size_t count);
 
+/* Empties a buffer, and counts that so that the rank's I/O can be shown without the tracer's. */
+bool filling_write_out(struct spool_stream *stream);
+
 #endif

@@ -17,7 +17,7 @@ enum { MAX_BUILD_ID_BYTES = 64 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(struct module_range) known;
 static struct map id_by_identity;
-static _Atomic uint32_t unload_epoch = 1;
+_Atomic uint32_t modules_unload_epoch = 1;
 
 struct search {
     uintptr_t address;
@@ -132,7 +132,7 @@ static bool find_known(struct module_range *found, uintptr_t address, uint32_t e
 
 const struct module_range *modules_find(struct module_range *cache, const void *address)
 {
-    uint32_t epoch = unload_epoch;
+    uint32_t epoch = modules_unload_epoch;
     if (holds(cache, (uintptr_t)address, epoch) || find_known(cache, (uintptr_t)address, epoch))
         return cache;
 
@@ -166,14 +166,13 @@ bool modules_is_internal_call(struct module_range *cache, const void *site)
     return modules_find(cache, site)->is_mpi && follows_call_by_name(site);
 }
 
-/* The next library to be opened may get the same addresses. */
 INTERPOSED int dlclose(void *handle)
 {
     static int (*_Atomic next_dlclose)(void *);
     if (!next_dlclose)
         next_dlclose = (int (*)(void *))dlsym(RTLD_NEXT, "dlclose");
     int result = next_dlclose(handle);
-    unload_epoch++;
+    modules_unload_epoch++;
     runtime_forget_signatures();
     return result;
 }

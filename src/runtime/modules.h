@@ -4,6 +4,9 @@
 
 #include "runtime/recorder.h"
 
+/* It rises when a library is closed, since the next may get the same addresses. */
+extern _Atomic uint32_t modules_unload_epoch;
+
 /* Defines the module in the spool if it is new. `cache` is the caller's, and is returned. For
  * code in no file the id and base are 0. */
 const struct module_range *modules_find(struct module_range *cache, const void *address);

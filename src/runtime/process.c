@@ -80,14 +80,6 @@ void runtime_define(enum spool_record_type type, const struct spool_field *field
         spool_stream_append(writer, &writer->definitions, type, fields, count);
 }
 
-uint32_t runtime_label(const char *text)
-{
-    static _Atomic uint32_t last;
-    uint32_t label = ++last;
-    runtime_define(SPOOL_LABEL, SPOOL_FIELDS(FIELD_NUMBER(label), FIELD_TEXT(text)));
-    return label;
-}
-
 void runtime_add_note(bool means_loss, const char *text)
 {
     runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));

@@ -87,7 +87,6 @@ struct recorder {
     uint64_t unpaused_bytes;
     struct folder *folder;
     struct pause *pause;
-    VEC(struct open_region) regions;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */
     struct handle_slot handles[SPOOL_HANDLE_SLOTS];
     struct signature signatures[SPOOL_SIGNATURES];

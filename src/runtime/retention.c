@@ -1,8 +1,8 @@
 #include "runtime/retention.h"
 
 #include "base/memory.h"
+#include "runtime/control.h"
 #include "runtime/process.h"
-#include "runtime/regions.h"
 #include "spool/digest.h"
 
 enum {
@@ -63,6 +63,26 @@ const struct spool_function *retention_find_function(uint32_t id)
     return id < MAX_FUNCTIONS && functions[id].name ? &functions[id] : &spool_unknown_function;
 }
 
+static struct spool_stream bursts;
+
+static void open_bursts(void)
+{
+    if (!spool_stream_open(&traced_process.writer, &bursts, SPOOL_BURSTS_STREAM))
+        process_give_up(ENOMEM);
+}
+
+static void put_burst(uint32_t thread, const struct digest_burst *burst)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_bursts);
+    if (traced_process.phase != PHASE_STOPPED)
+        control_append(&bursts, SPOOL_BURST,
+                       SPOOL_FIELDS(FIELD_NUMBER(thread), FIELD_NUMBER(burst->begin_ticks),
+                                    FIELD_NUMBER(burst->end_ticks - burst->begin_ticks),
+                                    FIELD_NUMBER(burst->calls), FIELD_NUMBER(burst->mpi_ticks),
+                                    FIELD_NUMBER(burst->bytes)));
+}
+
 static struct folder *make_folder(const struct recorder *recorder)
 {
     const struct settings *settings = &traced_process.settings;
@@ -97,12 +117,7 @@ void retention_fold(struct recorder *recorder)
     if (folder->calls.after_loss)
         digest->state.flaws |= DIGEST_ORDER_IS_LOST | DIGEST_TOTALS_FALL_SHORT;
     VEC_EACH (burst, digest->bursts)
-        regions_append(SPOOL_BURST,
-                       SPOOL_FIELDS(FIELD_NUMBER(recorder->thread),
-                                    FIELD_NUMBER(burst->begin_ticks),
-                                    FIELD_NUMBER(burst->end_ticks - burst->begin_ticks),
-                                    FIELD_NUMBER(burst->calls), FIELD_NUMBER(burst->mpi_ticks),
-                                    FIELD_NUMBER(burst->bytes)));
+        put_burst(recorder->thread, burst);
     digest->bursts.count = 0;
 }
 

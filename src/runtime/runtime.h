@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "runtime/labels.h"
 #include "spool/job.h"
 #include "spool/writer.h"
 
@@ -77,9 +78,6 @@ void runtime_announce(bool merged, const char *obstacle) EXPORTED(runtime_announ
 /* Adds a record to the definitions stream. */
 void runtime_define(enum spool_record_type type, const struct spool_field *fields, size_t count)
     EXPORTED(runtime_define);
-
-/* A number by which records can name the text. */
-uint32_t runtime_label(const char *text);
 
 /* A warning for the report. `means_loss` marks the trace as incomplete. */
 void runtime_add_note(bool means_loss, const char *text) EXPORTED(runtime_add_note);

@@ -25,18 +25,10 @@ static struct {
 } numbers = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static __thread int exit_rounds __attribute__((tls_model("initial-exec")));
 
-static void release_recorder(void *value)
+static void release_recorder(struct recorder *recorder)
 {
-    struct recorder *recorder = value;
-    if (recorder != this_thread.recorder) /* in a forked child */
-        return;
-    /* Wait a round, since other destructors may still call MPI. Sanitizers need the last one. */
-    if (++exit_rounds < 2 && pthread_setspecific(exit_key, recorder) == 0)
-        return;
-    struct quiet quiet = quiet_begin();
     this_thread.recorder = NULL;
     recorder_end_polls(recorder);
-    regions_end_all(recorder);
     retention_free(recorder);
     pause_free(recorder);
     spool_stream_close(&traced_process.writer, &recorder->stream);
@@ -46,12 +38,31 @@ static void release_recorder(void *value)
     free(recorder->counts);
     free(recorder);
     signals_leave_thread();
+}
+
+static void end_thread(void *value)
+{
+    /* Wait a round, since other destructors may still call MPI. Sanitizers need the last one. */
+    if (!process_is_traced() || (++exit_rounds < 2 && pthread_setspecific(exit_key, value) == 0))
+        return;
+    struct quiet quiet = quiet_begin();
+    regions_end_thread();
+    if (this_thread.recorder)
+        release_recorder(this_thread.recorder);
     quiet_end(quiet);
 }
 
 static void make_exit_key(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, release_recorder) == 0;
+    has_exit_key = pthread_key_create(&exit_key, end_thread) == 0;
+}
+
+void threads_watch_exit(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, &exit_key);
 }
 
 uint32_t threads_number(pid_t tid)
@@ -81,9 +92,6 @@ uint32_t threads_adopted(void)
 
 struct recorder *threads_adopt(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_exit_key);
-
     pid_t tid = (pid_t)syscall(SYS_gettid);
     uint32_t number = threads_number(tid);
     adopted++;
@@ -104,8 +112,7 @@ struct recorder *threads_adopt(void)
     recorder->thread = number;
     recorder->last_ticks = now;
     filling_start(recorder);
-    if (has_exit_key)
-        pthread_setspecific(exit_key, recorder);
+    threads_watch_exit();
     signals_enter_thread();
     return this_thread.recorder = recorder;
 }

@@ -1,7 +1,5 @@
 #include "samplers/thread.h"
 
-#include "base/file.h"
-#include "base/host.h"
 #include "base/text.h"
 #include "runtime/control.h"
 #include "runtime/process.h"
@@ -30,7 +28,7 @@ static struct {
 static struct flush_timer {
     unsigned groups; /* none for the heartbeat */
     uint64_t period_ns, due_ns;
-} flush_timers[4];
+} flush_timers[2 + SERIES_GROUPS];
 
 static void sleep_until(uint64_t wake_ns, uint32_t wakings)
 {
@@ -66,7 +64,8 @@ static uint64_t flush_what_is_due(uint64_t now)
 static void set_flush_timers(const struct settings *settings)
 {
     const int64_t own_ns[] = {[SERIES_SYSTEM] = settings->system_flush_period_ns,
-                              [SERIES_DISK] = settings->disk_flush_period_ns};
+                              [SERIES_DISK] = settings->disk_flush_period_ns,
+                              [SERIES_GPU] = settings->gpu_flush_period_ns};
     flush_timers[0] = (struct flush_timer){0, process_heartbeat_period_ns(), 0};
     flush_timers[1] = (struct flush_timer){FLUSH_EVENTS, (uint64_t)settings->flush_period_ns, 0};
     for (size_t group = 0; group < COUNT_OF(own_ns); group++)
@@ -74,17 +73,6 @@ static void set_flush_timers(const struct settings *settings)
             FLUSH_FIRST_SAMPLES << group,
             (uint64_t)(own_ns[group] == SETTING_AUTO ? settings->flush_period_ns : own_ns[group]),
             0};
-}
-
-/* The first rank to make the node's file samples the node. That needs no communication. */
-static bool claim_node(const char *spool_directory)
-{
-    char host[HOST_NAME_SIZE], path[PATH_MAX];
-    host_name(host);
-    for (char *slash = host; (slash = strchr(slash, '/'));)
-        *slash = '_';
-    return text_format(path, sizeof path, "%s/" SPOOL_NODE_PREFIX "%s", spool_directory, host) &&
-           file_create(path, "", 0);
 }
 
 static void *run(void *unused)
@@ -110,7 +98,7 @@ static void *run(void *unused)
 void sampler_thread_start(void)
 {
     set_flush_timers(&traced_process.settings);
-    sampling.samples_node = claim_node(traced_process.spool_directory);
+    sampling.samples_node = spool_directory_claim(traced_process.spool_directory, "");
     sem_init(&sampling.opened, 0, 0);
 
     /* The application's signals must go to its own threads. */

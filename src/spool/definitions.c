@@ -194,6 +194,15 @@ static bool read_label(struct spool_definitions *definitions, struct cursor *in)
     return DEFINE(labels, SPOOL_LABEL, id, take_name(in));
 }
 
+static bool read_frame(struct spool_definitions *definitions, struct cursor *in)
+{
+    struct spool_frame frame;
+    uint64_t id = cursor_number(in);
+    frame.module = cursor_number_up_to(in, UINT32_MAX);
+    frame.offset = cursor_number(in);
+    return DEFINE(frames, SPOOL_FRAME, id, frame);
+}
+
 const char *spool_definitions_take_label(const struct spool_definitions *definitions,
                                          struct cursor *in)
 {
@@ -244,6 +253,9 @@ static void read_record(struct spool_definitions *definitions, uint8_t type, str
         break;
     case SPOOL_LABEL:
         read_label(definitions, in);
+        break;
+    case SPOOL_FRAME:
+        read_frame(definitions, in);
         break;
     default:
         break;
@@ -297,6 +309,7 @@ void spool_definitions_free(struct spool_definitions *definitions)
     VEC_EACH (label, definitions->labels)
         free(*label);
     VEC_FREE(definitions->labels);
+    VEC_FREE(definitions->frames);
     free(definitions->host);
     free(definitions->program);
     free(definitions->library);

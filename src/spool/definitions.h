@@ -63,6 +63,12 @@ struct spool_gap {
     uint64_t begin_ticks, end_ticks; /* the end is 0 if it never came */
 };
 
+/* A return address, or one past an instruction that was running. */
+struct spool_frame {
+    uint32_t module; /* an id, or 0 */
+    uint64_t offset;
+};
+
 struct spool_note {
     char *text;
     bool means_loss;
@@ -82,6 +88,7 @@ struct spool_definitions {
     VEC(struct spool_gap) gaps;
     VEC(struct spool_note) notes;
     VEC(char *) labels;
+    VEC(struct spool_frame) frames;
     struct map index; /* record type and id to 1 + position */
     bool incomplete;
 };

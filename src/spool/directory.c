@@ -96,6 +96,16 @@ bool spool_directory_is_in_use(const char *spool_directory, const char *staging,
     return stat(spool_directory, &status) == 0 && time(NULL) < status.st_mtime + STARTING_S;
 }
 
+bool spool_directory_claim(const char *spool_directory, const char *part)
+{
+    char host[HOST_NAME_SIZE], name[NAME_MAX], path[PATH_MAX];
+    host_name(host);
+    text_format(name, sizeof name, SPOOL_NODE_PREFIX "%s%s%s", host, *part ? "+" : "", part);
+    for (char *slash = name; (slash = strpbrk(slash, "/:"));)
+        *slash = '_';
+    return file_join(path, spool_directory, name) && file_create(path, "", 0);
+}
+
 static bool is_empty_file(DIR *directory, const char *name)
 {
     struct stat status;

@@ -10,7 +10,7 @@
 #define SPOOL_DIRECTORY "spool"
 #define SPOOL_JOB_FILE "job"
 #define SPOOL_WARNING_TOKEN "may-warn" /* the rank that removes it speaks for the job */
-#define SPOOL_NODE_PREFIX "node-"      /* the rank that makes it samples the node */
+#define SPOOL_NODE_PREFIX "node-"      /* the rank that makes it samples the node, or a GPU */
 #define SPOOL_WARNED_PREFIX "warned-"  /* the rank that makes it prints that warning */
 
 /* Held while a directory is claimed, merged into or cleared. Returns a descriptor to close, or
@@ -27,6 +27,10 @@ void spool_directory_visit(const char *spool_directory,
 /* `awaits_merge` says that the job merges inside MPI_Finalize, and has not done so. `staging`
  * may be NULL. */
 bool spool_directory_is_in_use(const char *spool_directory, const char *staging, bool awaits_merge);
+
+/* True for the first on this node to ask, with no communication. `part` is empty for the node
+ * itself. */
+bool spool_directory_claim(const char *spool_directory, const char *part);
 
 /* Removes only files that have both our names and our contents. */
 void spool_directory_remove(const char *spool_directory);

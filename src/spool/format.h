@@ -2,6 +2,7 @@
 #ifndef SYSPROF_SPOOL_FORMAT_H
 #define SYSPROF_SPOOL_FORMAT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,6 +20,8 @@ enum {
     SPOOL_MAX_DEPTH = 16,
     SPOOL_SIGNATURES = 1024,
     SPOOL_HANDLE_SLOTS = 128,
+    SPOOL_MAX_OPEN_REGIONS = 1024,
+    SPOOL_MAX_FRAMES = 128,
     SPOOL_MAX_POLLS = 16,
     SPOOL_MAX_AWAITED = 256,
     SPOOL_BUFFER_SIZE = 64 << 10,
@@ -26,15 +29,28 @@ enum {
     SPOOL_BUFFER_CAPACITY = SPOOL_BUFFER_SIZE - SPOOL_BUFFER_HEADER_SIZE,
 };
 
-/* Streams from SPOOL_FIRST_THREAD_STREAM on are threads; those between are reserved. */
+/* Each thread has a stream of calls and one of probes. The numbers between are reserved. */
 enum {
     SPOOL_DEFINITIONS_STREAM = 1,
     SPOOL_FIRST_SAMPLES_STREAM = 2, /* one for each spool_series_group */
-    SPOOL_REGIONS_STREAM = 8,
+    SPOOL_BURSTS_STREAM = 8,
     SPOOL_KERNEL_STREAM = 9,
     SPOOL_COUNTER_TOTALS_STREAM = 10,
+    SPOOL_SHARED_PROBES_STREAM = 11,
     SPOOL_FIRST_THREAD_STREAM = 16,
+    SPOOL_FIRST_PROBES_STREAM = SPOOL_FIRST_THREAD_STREAM + SPOOL_MAX_THREADS,
+    SPOOL_STREAMS = SPOOL_FIRST_PROBES_STREAM + SPOOL_MAX_THREADS,
 };
+
+static inline bool spool_stream_has_calls(uint32_t id)
+{
+    return id >= SPOOL_FIRST_THREAD_STREAM && id < SPOOL_FIRST_PROBES_STREAM;
+}
+
+static inline bool spool_stream_has_probes(uint32_t id)
+{
+    return id == SPOOL_SHARED_PROBES_STREAM || id >= SPOOL_FIRST_PROBES_STREAM;
+}
 
 enum spool_ending {
     SPOOL_NOT_ENDED,
@@ -172,6 +188,7 @@ enum spool_record_type {
     SPOOL_GAP,
     SPOOL_NOTE,
     SPOOL_LABEL,
+    SPOOL_FRAME,
 
     SPOOL_SAMPLES = 0x60,
     SPOOL_AGGREGATE,
@@ -180,6 +197,12 @@ enum spool_record_type {
     SPOOL_COUNTER_TOTAL,
     SPOOL_SWITCHES,
     SPOOL_KERNEL_EVENT,
+    SPOOL_SAMPLE_GAP,
+    SPOOL_TIME,
+    SPOOL_BEGIN,
+    SPOOL_END,
+    SPOOL_MARK,
+    SPOOL_STACK,
 
     /* The low bits and the next byte are the signature's slot. */
     SPOOL_ENTER = 0x80,
@@ -246,6 +269,50 @@ enum spool_gap_reason {
     GAP_SIZE_LIMIT,
     GAP_BUFFER_FULL,
     GAP_REASONS,
+};
+
+enum spool_category {
+    CATEGORY_USER,
+    CATEGORY_FUNCTION,
+    CATEGORY_OPENMP,
+    CATEGORY_PTHREAD,
+    CATEGORY_IO,
+    CATEGORY_MEMORY,
+    CATEGORY_SYSCALL,
+    CATEGORY_GPU,
+    CATEGORY_GPU_SYNC,
+    CATEGORY_CUDA,
+    CATEGORY_KOKKOS,
+    CATEGORY_SHMEM,
+    CATEGORIES,
+};
+
+/* The keys of the pairs that end a probe's record. */
+enum spool_detail {
+    DETAIL_THREAD, /* in the shared stream */
+    DETAIL_BYTES,
+    DETAIL_PATH,   /* a label */
+    DETAIL_DEVICE, /* a label */
+    DETAIL_STREAM,
+    DETAIL_CORRELATION,
+    DETAIL_ADDRESS,
+    DETAIL_PEER,
+    DETAIL_ERROR,
+    DETAIL_ABANDONED,
+    DETAIL_INTEGER,
+    DETAIL_REAL, /* a double's bits, with their bytes reversed */
+    DETAIL_TEXT, /* a label */
+    DETAIL_IS_SAMPLE,
+    DETAIL_WEIGHT,
+    DETAIL_BLOCKED,
+    DETAIL_CPU_NS,
+    SINGLE_DETAILS,
+
+    /* These repeat. */
+    DETAIL_FRAME = 64,
+    DETAIL_COUNTER, /* a label, which the next two follow */
+    DETAIL_COUNT,
+    DETAIL_COUNTED_NS,
 };
 
 enum spool_switch { SWITCH_IN, SWITCH_BLOCKED, SWITCH_PREEMPTED };

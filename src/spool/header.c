@@ -53,7 +53,7 @@ uint32_t spool_chunk_checksum(const struct spool_chunk *chunk)
 bool spool_filling_is_opening(uint32_t stream, uint64_t position, struct cursor filling,
                               size_t *digest_size)
 {
-    if (stream < SPOOL_FIRST_THREAD_STREAM || position == 0)
+    if (!spool_stream_has_calls(stream) || position == 0)
         return true;
     bool restarts = cursor_number(&filling) == SPOOL_RESTART;
     cursor_number(&filling);

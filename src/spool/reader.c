@@ -24,13 +24,13 @@ static const char *file_name(const struct spool_reader *reader)
 void spool_reader_note_damage(struct spool_reader *reader, const char *what, uint32_t stream)
 {
     char where[32];
-    if (stream >= SPOOL_FIRST_THREAD_STREAM)
+    if (spool_stream_has_calls(stream))
         text_format(where, sizeof where, "thread %u's calls", stream - SPOOL_FIRST_THREAD_STREAM);
     else
         text_format(where, sizeof where, "the %s",
                     stream == SPOOL_DEFINITIONS_STREAM ? "definitions"
-                    : stream == SPOOL_REGIONS_STREAM   ? "regions"
-                                                       : "samples");
+                    : stream == SPOOL_BURSTS_STREAM || spool_stream_has_probes(stream) ? "regions"
+                                                                                       : "samples");
     fail(&reader->damage, SPOOL_DIRECTORY "/%s is damaged: part of %s is %s", file_name(reader),
          where, what);
 }
@@ -56,7 +56,7 @@ const struct spool_stream_index *spool_reader_stream(const struct spool_reader *
 
 static struct spool_stream_index *add_stream(struct spool_reader *reader, uint32_t id)
 {
-    if (id == 0 || id >= SPOOL_FIRST_THREAD_STREAM + SPOOL_MAX_THREADS)
+    if (id == 0 || id >= SPOOL_STREAMS)
         return NULL;
     if (!spool_reader_stream(reader, id) &&
         VEC_PUSH(reader->streams, (struct spool_stream_index){.id = id}))

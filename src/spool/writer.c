@@ -178,8 +178,8 @@ static void flush_live(struct spool_writer *writer, struct spool_stream *stream)
 
 static unsigned flush_group_of(uint32_t id)
 {
-    return id < SPOOL_REGIONS_STREAM ? FLUSH_FIRST_SAMPLES << (id - SPOOL_FIRST_SAMPLES_STREAM)
-                                     : FLUSH_EVENTS;
+    return id < SPOOL_BURSTS_STREAM ? FLUSH_FIRST_SAMPLES << (id - SPOOL_FIRST_SAMPLES_STREAM)
+                                    : FLUSH_EVENTS;
 }
 
 static void flush_groups(struct spool_writer *writer, unsigned groups)
@@ -198,10 +198,11 @@ static void set_retention(const struct spool_writer *writer, struct spool_stream
     enum { RESERVED_SLOTS = 8, TOTALS_SLOTS = 2 };
     const struct spool_retention *retention = &writer->retention;
     uint32_t id = stream->buffer->stream;
-    stream->ring.wanted = id >= SPOOL_FIRST_THREAD_STREAM     ? retention->thread_slots
+    stream->ring.wanted = spool_stream_has_calls(id)          ? retention->thread_slots
                           : id == SPOOL_COUNTER_TOTALS_STREAM ? TOTALS_SLOTS
-                          : id == SPOOL_REGIONS_STREAM        ? retention->region_slots
-                                                              : retention->sample_slots;
+                          : id == SPOOL_BURSTS_STREAM || spool_stream_has_probes(id)
+                              ? retention->region_slots
+                              : retention->sample_slots;
     if (stream->ring.wanted)
         (void)VEC_RESERVE(stream->ring.slots, RESERVED_SLOTS);
 }

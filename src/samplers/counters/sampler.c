@@ -136,7 +136,7 @@ static int64_t open_counters(const struct settings *settings)
         !spool_stream_open(&traced_process.writer, &counters.stream, SPOOL_COUNTER_TOTALS_STREAM))
         return 0;
     for (size_t i = 0; i < counter_plan.counters.count; i++)
-        counters.labels[i] = runtime_label(counter_plan.counters.items[i].name);
+        counters.labels[i] = label_for_name(counter_plan.counters.items[i].name);
     if (settings->counters_in_mpi && settings->mode != MODE_DETAIL)
         sampler_lacks(true, "the counters at each call",
                       "this mode keeps no single calls; each rank has its totals");

@@ -137,7 +137,7 @@ static struct spool_field label_of(const char *name)
 {
     uint64_t label = map_get(&ftrace.labels, (uintptr_t)name);
     if (!label)
-        map_put(&ftrace.labels, (uintptr_t)name, label = runtime_label(name));
+        map_put(&ftrace.labels, (uintptr_t)name, label = label_for_name(name));
     return FIELD_NUMBER(label);
 }
 
