@@ -53,6 +53,8 @@ AS_IF([test "$with_libtraceevent$have_traceevent" = yesno],
 TRACEEVENT_CFLAGS=$(echo " $TRACEEVENT_CFLAGS" | sed 's/ -I/ -isystem /g')
 AM_CONDITIONAL([HAVE_TRACEEVENT], [test "$have_traceevent" = yes])
 
+SYSPROF_CUPTI
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
@@ -81,6 +83,7 @@ sysprof $PACKAGE_VERSION will install in $prefix
   Source lines (libdw)     $have_libdw
   Counters (PAPI, libpfm4) $have_papi
   ftrace (libtraceevent)   $have_traceevent
+  GPUs (CUPTI)             $have_cupti
   Unit tests (cmocka)      $have_cmocka
 
 SUMMARY

@@ -24,16 +24,17 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
 # The parts of the samplers that also run outside a traced process.
 libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/group.h \
     src/samplers/counters/plan.c src/samplers/counters/plan.h src/samplers/counters/recipe.c \
-    src/samplers/counters/recipe.h src/samplers/perf.c src/samplers/perf.h \
+    src/samplers/counters/recipe.h src/samplers/gpu/counters.c src/samplers/gpu/counters.h \
+    src/samplers/gpu/driver.c src/samplers/gpu/driver.h src/samplers/gpu/nvml.c \
+    src/samplers/gpu/nvml.h src/samplers/gpu/sink.h src/samplers/perf.c src/samplers/perf.h \
     src/samplers/proc_text.c src/samplers/proc_text.h src/samplers/sampler.h \
     src/samplers/scheduler/switch_ring.c src/samplers/scheduler/switch_ring.h \
-    src/samplers/scheduler/tracefs.c src/samplers/scheduler/tracefs.h \
-    src/samplers/system/cgroup.c src/samplers/system/cpu.c src/samplers/system/devices.c \
-    src/samplers/system/devices.h src/samplers/system/disk.c src/samplers/system/energy.c \
-    src/samplers/system/frequency.c src/samplers/system/infiniband.c \
-    src/samplers/system/listed_processes.c src/samplers/system/load.c \
-    src/samplers/system/memory.c src/samplers/system/network.c src/samplers/system/process.c \
-    src/samplers/system/process.h src/samplers/system/process_list.c \
+    src/samplers/scheduler/tracefs.c src/samplers/scheduler/tracefs.h src/samplers/system/cgroup.c \
+    src/samplers/system/cpu.c src/samplers/system/devices.c src/samplers/system/devices.h \
+    src/samplers/system/disk.c src/samplers/system/energy.c src/samplers/system/frequency.c \
+    src/samplers/system/infiniband.c src/samplers/system/listed_processes.c \
+    src/samplers/system/load.c src/samplers/system/memory.c src/samplers/system/network.c \
+    src/samplers/system/process.c src/samplers/system/process.h src/samplers/system/process_list.c \
     src/samplers/system/rank_process.c src/samplers/system/rank_totals.c \
     src/samplers/system/sources.c src/samplers/system/sources.h src/samplers/track.c \
     src/samplers/track.h
@@ -41,16 +42,19 @@ libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/grou
 libruntime_la_SOURCES = src/probes/annotations.c src/runtime/control.c src/runtime/control.h \
     src/runtime/details.h src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h \
     src/runtime/filling.c src/runtime/filling.h src/runtime/labels.c src/runtime/labels.h \
-    src/runtime/modules.c src/runtime/modules.h src/runtime/pauses.c src/runtime/pauses.h \
-    src/runtime/plan.c src/runtime/probe_stream.c src/runtime/probe_stream.h \
-    src/runtime/process.c src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h \
-    src/runtime/regions.c src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h \
-    src/runtime/runtime.h src/runtime/schedule.c src/runtime/schedule.h src/runtime/signals.c \
-    src/runtime/signals.h src/runtime/thread_state.h src/runtime/threads.c src/runtime/threads.h \
+    src/runtime/modules.c src/runtime/modules.h src/runtime/other_clock.c \
+    src/runtime/other_clock.h src/runtime/pauses.c src/runtime/pauses.h src/runtime/plan.c \
+    src/runtime/probe_stream.c src/runtime/probe_stream.h src/runtime/process.c \
+    src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h src/runtime/regions.c \
+    src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h src/runtime/runtime.h \
+    src/runtime/schedule.c src/runtime/schedule.h src/runtime/signals.c src/runtime/signals.h \
+    src/runtime/thread_state.h src/runtime/threads.c src/runtime/threads.h \
     src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
     src/samplers/counters/at_calls.h src/samplers/counters/counting.c \
     src/samplers/counters/counting.h src/samplers/counters/sampler.c \
-    src/samplers/counters/sampler.h src/samplers/scheduler/ftrace.c \
+    src/samplers/counters/sampler.h src/samplers/gpu/activity/activity.h \
+    src/samplers/gpu/activity/sampler.c src/samplers/gpu/relay.c src/samplers/gpu/samplers.h \
+    src/samplers/gpu/wire.h src/samplers/scheduler/ftrace.c \
     src/samplers/scheduler/ftrace_decoder.h src/samplers/scheduler/scheduler.c \
     src/samplers/scheduler/scheduler.h src/samplers/scheduler/switches.c src/samplers/series.c \
     src/samplers/series.h src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c \
@@ -66,8 +70,37 @@ libreading_la_SOURCES = src/analysis/counters.c src/analysis/counters.h src/anal
     src/report/json.c src/report/phrases.c src/report/phrases.h src/report/rank_states.c \
     src/report/rank_states.h src/report/report.h src/report/text.c
 
+module_PROGRAMS = gpu-sampler
+gpu_sampler_SOURCES = src/samplers/gpu/outbox.c src/samplers/gpu/outbox.h \
+    src/samplers/gpu/sampler_main.c
+gpu_sampler_LDADD = libsources.la libcore.la
+
+if HAVE_CUPTI
+# One of CUPTI's headers includes C++'s <string>, and uses nothing of it.
+BUILT_SOURCES += generated/cupti/string
+generated/cupti/string:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && : >$@
+
+module_LTLIBRARIES += gpu-counters.la gpu-activity.la
+gpu_counters_la_SOURCES = src/samplers/gpu/cupti/api.h src/samplers/gpu/cupti/chip.c \
+    src/samplers/gpu/cupti/chip.h src/samplers/gpu/cupti/collector.c \
+    src/samplers/gpu/cupti/collector.h src/samplers/gpu/cupti/device.c \
+    src/samplers/gpu/cupti/device.h src/samplers/gpu/cupti/image.c src/samplers/gpu/cupti/image.h \
+    src/samplers/gpu/cupti/plan.c src/samplers/gpu/cupti/plan.h src/samplers/gpu/cupti/rotation.c
+gpu_counters_la_CPPFLAGS = $(AM_CPPFLAGS) -Igenerated/cupti $(CUPTI_CFLAGS)
+gpu_counters_la_LIBADD = libcore.la $(CUPTI_LIBS) -lnvperf_host -lm
+gpu_counters_la_LDFLAGS = $(MODULE_LDFLAGS)
+
+gpu_activity_la_SOURCES = src/samplers/gpu/activity/device_records.c \
+    src/samplers/gpu/activity/device_records.h src/samplers/gpu/activity/host_calls.c \
+    src/samplers/gpu/activity/host_calls.h src/samplers/gpu/activity/session.c
+gpu_activity_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUPTI_CFLAGS)
+gpu_activity_la_LIBADD = libsources.la libcore.la $(CUPTI_LIBS)
+gpu_activity_la_LDFLAGS = $(MODULE_LDFLAGS)
+endif
+
 if HAVE_PAPI
-module_PROGRAMS = papi-encode
+module_PROGRAMS += papi-encode
 papi_encode_SOURCES = src/samplers/counters/papi_encode.c
 papi_encode_CPPFLAGS = $(AM_CPPFLAGS) $(PAPI_CFLAGS)
 papi_encode_LDADD = libcore.la $(PAPI_LIBS)
@@ -88,7 +121,8 @@ AM_CPPFLAGS += -DLIBDIR='"$(libdir)"'
 COMMAND_FILES = src/cli/command.c src/cli/command.h src/cli/launcher.c src/cli/launcher.h
 READING_PARTS = libreading.la libmerger.la libproto.la libcore.la
 
-sysprof_avail_SOURCES = src/cli/avail.c src/cli/avail.h src/cli/avail_main.c $(COMMAND_FILES)
+sysprof_avail_SOURCES = src/cli/avail.c src/cli/avail.h src/cli/avail_gpu.c src/cli/avail_gpu.h \
+    src/cli/avail_main.c $(COMMAND_FILES)
 sysprof_avail_LDADD = libsources.la libxml.la libcore.la
 
 sysprof_config_SOURCES = src/cli/config_main.c $(COMMAND_FILES)

@@ -289,7 +289,7 @@ static const struct rule rules[] = {
     RULE("domains.gpu.metrics.mem_usage|memory", MEMBER, "gpu@nvml", "mem_usage"),
     RULE("domains.gpu.metrics.power", MEMBER, "gpu@nvml", "power"),
     RULE("domains.gpu.metrics.temp|temperature", MEMBER, "gpu@nvml", "temp"),
-    RULE("domains.gpu.metrics.all", MEMBER, "gpu@nvml", "busy,mem_usage,power,temp"),
+    RULE("domains.gpu.metrics.all", MEMBER, "gpu@nvml", "busy,mem_usage,power,temp,clocks"),
     RULE("domains.gpu.metrics.vcn_activity|jpeg_activity|xgmi|pcie|sdma_usage", SKIPPED),
     RULE("domains.gpu.sampling_rate_hz", HERTZ, "gpu@nvml-period"),
     RULE("domains.gpu.process_sampling_freq", HERTZ, "system@period"),

@@ -22,6 +22,7 @@ int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
 struct launch {
     char *const *arguments, **environment;
     int file, output_fd;
+    bool is_awaited;
     char *stacks;
 };
 
@@ -49,7 +50,7 @@ __attribute__((no_sanitize("address", "thread"))) static int stand_between(void 
     const struct launch *launch = argument;
     int pid = __clone(become_helper, launch->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD,
                       argument);
-    return pid < 0 || syscall(SYS_wait4, pid, NULL, 0, NULL) < 0;
+    return pid < 0 || (launch->is_awaited && syscall(SYS_wait4, pid, NULL, 0, NULL) < 0);
 }
 
 static void launch_and_wait(struct launch *launch)
@@ -64,7 +65,7 @@ static void launch_and_wait(struct launch *launch)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void helper_run(char *const arguments[], int output_fd, byte_vec *output)
+static void launch_program(char *const arguments[], int file, int its_fd, bool is_awaited)
 {
     VEC(char *) environment = {0};
     for (char **variable = environ; variable && *variable; variable++)
@@ -72,19 +73,30 @@ void helper_run(char *const arguments[], int output_fd, byte_vec *output)
             VEC_PUSH(environment, *variable);
     struct launch launch = {.arguments = arguments,
                             .environment = VEC_PUSH(environment, NULL) ? environment.items : NULL,
-                            .file = memfd_create("sysprof", MFD_CLOEXEC),
-                            .output_fd = output_fd,
+                            .file = file,
+                            .output_fd = its_fd,
+                            .is_awaited = is_awaited,
                             .stacks = malloc(2 * STACK_BYTES)};
-    struct stat status;
-    if (launch.file >= 0 && launch.stacks && launch.environment) {
+    if (launch.stacks && launch.environment)
         launch_and_wait(&launch);
-        if (fstat(launch.file, &status) == 0 &&
-            VEC_RESERVE(*output, output->count + (size_t)status.st_size) &&
-            file_read_at(launch.file, output->items + output->count, (size_t)status.st_size, 0))
-            output->count += (size_t)status.st_size;
-    }
-    if (launch.file >= 0)
-        close(launch.file);
     free(launch.stacks);
     VEC_FREE(environment);
+}
+
+void helper_start(char *const arguments[], int file, int its_fd)
+{
+    launch_program(arguments, file, its_fd, false);
+}
+
+void helper_run(char *const arguments[], int output_fd, byte_vec *output)
+{
+    struct stat status;
+    int file = memfd_create("sysprof", MFD_CLOEXEC);
+    if (file < 0)
+        return;
+    launch_program(arguments, file, output_fd, true);
+    if (fstat(file, &status) == 0 && VEC_RESERVE(*output, output->count + (size_t)status.st_size) &&
+        file_read_at(file, output->items + output->count, (size_t)status.st_size, 0))
+        output->count += (size_t)status.st_size;
+    close(file);
 }

@@ -8,4 +8,7 @@
 /* Appends what it writes to `output_fd`. Its other streams are /dev/null. */
 void helper_run(char *const arguments[], int output_fd, byte_vec *output);
 
+/* Starts one that outlives the call, with `file` as its descriptor `its_fd`. */
+void helper_start(char *const arguments[], int file, int its_fd);
+
 #endif

@@ -1,6 +1,7 @@
 #include "cli/avail.h"
 
 #include "base/intern.h"
+#include "cli/avail_gpu.h"
 #include "cli/command.h"
 #include "samplers/counters/plan.h"
 #include "samplers/scheduler/switch_ring.h"
@@ -15,8 +16,7 @@
 /* Enough for the kernel's clock to tick. */
 enum { INTERVAL_US = 50000 };
 
-static struct survey survey;
-static const char *source;
+struct survey survey;
 static double time_s;
 static bool follows_settings = true;
 
@@ -32,8 +32,9 @@ static void offer(const char *name, const char *unit, const char *description, c
     VEC_EACH (known, survey.offers)
         if (strcmp(known->name, name) == 0)
             found = known;
-    if (!found && VEC_PUSH(survey.offers,
-                           (struct offer){source, kept(name), kept(unit), kept(description), {0}}))
+    if (!found &&
+        VEC_PUSH(survey.offers,
+                 (struct offer){survey.source, kept(name), kept(unit), kept(description), {0}}))
         found = &VEC_LAST(survey.offers);
     if (found && *device)
         VEC_PUSH(found->devices, kept(device));
@@ -65,8 +66,8 @@ void sampler_lacks(bool was_asked_for, const char *what, const char *format, ...
     VEC_EACH (known, survey.lacks)
         if (strcmp(known->name, what) == 0)
             return;
-    VEC_PUSH(survey.lacks,
-             (struct lack){source, kept(what), kept(reason), was_asked_for && follows_settings});
+    VEC_PUSH(survey.lacks, (struct lack){survey.source, kept(what), kept(reason),
+                                         was_asked_for && follows_settings});
 }
 
 static int compare_offers(const void *left, const void *right)
@@ -78,7 +79,7 @@ static void try_system(const struct settings *settings)
 {
     VEC(const struct sampler *) open = {0};
     for (const struct sampler *const *sampler = system_samplers; *sampler; sampler++) {
-        source = (*sampler)->name;
+        survey.source = (*sampler)->name;
         if ((*sampler)->open(settings))
             VEC_PUSH(open, *sampler);
     }
@@ -86,7 +87,7 @@ static void try_system(const struct settings *settings)
         usleep(round * INTERVAL_US);
         time_s = round * INTERVAL_US / 1e6;
         VEC_EACH (sampler, open) {
-            source = (*sampler)->name;
+            survey.source = (*sampler)->name;
             (*sampler)->sample();
         }
     }
@@ -132,7 +133,7 @@ static void try_kernel(const struct settings *settings)
 {
     struct switch_ring ring;
     char module[PATH_MAX];
-    source = "kernel";
+    survey.source = "kernel";
     const char *problem = switch_ring_open(&ring, 0, 0);
     if (problem)
         sampler_lacks(settings->kernel_enabled, "context switches", "%s", problem);
@@ -156,17 +157,17 @@ static void try_kernel(const struct settings *settings)
     tracefs_visit_events(root, settings->kernel_events, offer_event, NULL);
 }
 
-const struct survey *avail_survey(struct settings settings, const char *encoder)
+void avail_survey(struct settings settings, const char *encoder)
 {
     settings.system_enabled = settings.disk_enabled = settings.resource_usage =
         settings.memory_usage = true;
     settings.lists_all_processes = false;
     settings.cpu_metrics = "freq";
     try_system(&settings);
-    source = "counters";
+    survey.source = "counters";
     if (settings.cpu_counters)
         try_counters(&settings, encoder);
     try_usual_counters(encoder);
     try_kernel(&settings);
-    return &survey;
+    avail_try_gpus(settings);
 }

@@ -16,12 +16,17 @@ struct lack {
     bool was_asked_for;
 };
 
+typedef VEC(const char *) name_vec;
+
 struct survey {
+    const char *source; /* that is being tried */
     VEC(struct offer) offers;
     VEC(struct lack) lacks;
+    VEC(name_vec) gpu_groups;
 };
+extern struct survey survey;
 
 /* Beside what the settings ask for, it tries all that they leave off. */
-const struct survey *avail_survey(struct settings settings, const char *encoder);
+void avail_survey(struct settings settings, const char *encoder);
 
 #endif

@@ -1,6 +1,6 @@
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/avail.h"
+#include "cli/avail_gpu.h"
 #include "cli/command.h"
 #include "xml/config_file.h"
 
@@ -9,15 +9,19 @@ enum { SHOWN_DEVICES = 4 };
 static const struct command command = {
     .name = "sysprof-avail",
     .help =
-        "Usage: sysprof-avail [--json] [-c FILE]... [--preset NAME]\n"
+        "Usage: sysprof-avail [--json] [--chip NAME] [-c FILE]... [--preset NAME]\n"
         "\n"
         "Lists what this node can measure for this user, and for the rest, why not and what would\n"
         "enable it. On a cluster, run it on a compute node, as in: srun -n 1 sysprof-avail\n"
         "\n"
         "  --json          print it as JSON\n"
+        "  --chip NAME     plan the configured GPU metrics for a chip, such as GH100 or A100, or "
+        "with\n"
+        "                  none configured, list its metrics. This needs no GPU\n"
         "  -c, --preset    also try the counters, devices, processes and events that these name\n",
     .short_flags = ":hc:",
     .long_flags = (const struct option[]){{"json", no_argument, NULL, 'J'},
+                                          {"chip", required_argument, NULL, 'G'},
                                           {"config", required_argument, NULL, 'c'},
                                           {"preset", required_argument, NULL, 'p'},
                                           COMMON_FLAGS},
@@ -43,12 +47,12 @@ static void print_offer(const struct offer *offer)
 }
 
 /* Those with one reason share a line. Reasons are interned, so their addresses tell. */
-static void print_lacks(const struct survey *survey, bool were_asked_for, const char *title)
+static void print_lacks(bool were_asked_for, const char *title)
 {
-    VEC_EACH (lack, survey->lacks) {
+    VEC_EACH (lack, survey.lacks) {
         byte_vec line = {0};
         bool is_first = lack->was_asked_for == were_asked_for;
-        VEC_EACH (other, survey->lacks) {
+        VEC_EACH (other, survey.lacks) {
             if (!is_first || other->reason != lack->reason ||
                 other->was_asked_for != were_asked_for)
                 continue;
@@ -66,21 +70,45 @@ static void print_lacks(const struct survey *survey, bool were_asked_for, const 
     }
 }
 
-static void print_text(const struct survey *survey)
+static void print_text(const char *chip)
 {
-    puts("This node can measure");
-    VEC_EACH (offer, survey->offers)
-        print_offer(offer);
-    print_lacks(survey, false, "\nIt cannot measure\n");
-    print_lacks(survey, true, "\nThe configuration asks for these, which it cannot measure\n");
+    const struct offer *next = survey.offers.items;
+    if (!survey.gpu_groups.count && survey.offers.count)
+        puts(chip ? "That chip can measure" : "This node can measure");
+    VEC_EACH (group, survey.gpu_groups) {
+        printf("%sPass %td of %zu\n", group == survey.gpu_groups.items ? "" : "\n",
+               group - survey.gpu_groups.items + 1, survey.gpu_groups.count);
+        for (size_t i = 0; i < group->count && next < survey.offers.items + survey.offers.count;
+             i++)
+            print_offer(next++);
+    }
+    VEC_EACH (offer, survey.offers)
+        if (offer >= next)
+            print_offer(offer);
+    print_lacks(false, "\nIt cannot measure\n");
+    print_lacks(true, "\nThe configuration asks for these, which it cannot measure\n");
 }
 
-static void print_json(const struct survey *survey)
+static void print_groups(struct json *json)
+{
+    json_open(json, "gpu_groups", '[');
+    VEC_EACH (group, survey.gpu_groups) {
+        json_open(json, NULL, '[');
+        VEC_EACH (name, *group)
+            json_text(json, NULL, *name);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+}
+
+static void print_json(const char *chip)
 {
     struct json json = {.out = stdout, .line_depth = 2};
     json_open(&json, NULL, '{');
+    if (chip)
+        print_groups(&json);
     json_open(&json, "available", '[');
-    VEC_EACH (offer, survey->offers) {
+    VEC_EACH (offer, survey.offers) {
         json_open(&json, NULL, '{');
         json_text(&json, "source", offer->source);
         json_text(&json, "name", offer->name);
@@ -94,7 +122,7 @@ static void print_json(const struct survey *survey)
     }
     json_close(&json, ']');
     json_open(&json, "unavailable", '[');
-    VEC_EACH (lack, survey->lacks) {
+    VEC_EACH (lack, survey.lacks) {
         json_open(&json, NULL, '{');
         json_text(&json, "source", lack->source);
         json_text(&json, "name", lack->name);
@@ -111,11 +139,12 @@ int main(int argc, char **argv)
     static struct configuration config;
     static VEC(char *) files;
     char encoder[PATH_MAX];
-    const char *preset = NULL;
+    const char *preset = NULL, *chip = NULL;
     bool as_json = false;
     for (int flag; (flag = command_next_flag(&command, argc, argv)) != -1;) {
         as_json |= flag == 'J';
         preset = flag == 'p' ? optarg : preset;
+        chip = flag == 'G' ? optarg : chip;
         if (flag == 'c')
             VEC_PUSH(files, optarg);
     }
@@ -131,6 +160,11 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
 
     bool has_encoder = command_find_installed(encoder, "sysprof-mpi/papi-encode");
-    (as_json ? print_json : print_text)(avail_survey(config.settings, has_encoder ? encoder : ""));
+    int status = chip ? avail_plan_chip(chip, &config.settings) : EXIT_DONE;
+    if (status != EXIT_DONE)
+        return status;
+    if (!chip)
+        avail_survey(config.settings, has_encoder ? encoder : "");
+    (as_json ? print_json : print_text)(chip);
     return command_finish_output(stdout, "the output", EXIT_DONE);
 }

@@ -99,16 +99,16 @@ struct settings {
     int64_t synchronization; /* enum sync_mode */
     int64_t tree_fan_out, max_memory_mb, time_budget_ns;
 
+    bool gpu_enabled, cuda_enabled, unified_memory;
+    const char *gpu_devices, *gpu_file, *nvml_metrics;
+    int64_t gpu_period_ns, gpu_flush_period_ns, gpu_hardware_buffer_bytes, gpu_max_samples;
+    int64_t gpu_rotation_period_ns, nvml_period_ns, nvml_duration_ns;
+    struct setting_list gpu_metrics, gpu_charts;
+
     /* The rest are read, checked and converted, and reported as not applied. */
     int64_t trace_type;
     const char *paraver_name, *merge_binary;
     bool joint_states, sort_addresses;
-
-    bool gpu_enabled, cuda_enabled, unified_memory;
-    const char *gpu_devices, *gpu_file, *nvml_metrics;
-    int64_t gpu_period_ns, gpu_flush_period_ns, gpu_hardware_buffer_bytes, gpu_max_samples;
-    int64_t nvml_period_ns, nvml_duration_ns;
-    struct setting_list gpu_metrics, gpu_charts;
 
     bool callers_enabled;
     const char *mpi_callers, *sampling_callers, *memory_callers, *io_callers, *syscall_callers;

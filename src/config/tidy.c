@@ -94,7 +94,7 @@ bool tidy_ranges(const char *text, byte_vec *out, struct failure *failure)
     return !failed(failure);
 }
 
-bool tidy_cpus(const char *text, byte_vec *out, struct failure *failure)
+bool tidy_choice(const char *text, byte_vec *out, struct failure *failure)
 {
     if (text_same_word(text, "all") || text_same_word(text, "none"))
         return bytes_append(out, text_lower(*text) == 'a' ? "all" : "none");
@@ -103,6 +103,30 @@ bool tidy_cpus(const char *text, byte_vec *out, struct failure *failure)
         tidy_names(text, &names, failure) && tidy_ranges(bytes_as_text(&names), out, failure);
     VEC_FREE(names);
     return is_valid;
+}
+
+bool choice_includes(const char *choice, uint64_t number)
+{
+    if (!*choice || strcmp(choice, "all") == 0)
+        return true;
+    for (struct number_range range; range_take(&choice, &range, &(struct failure){""});)
+        if (number >= (uint64_t)range.first && number <= (uint64_t)MAX(range.first, range.last))
+            return true;
+    return false;
+}
+
+bool tidy_nvml_metrics(const char *text, byte_vec *out, struct failure *failure)
+{
+    static const char *const names[] = {"busy", "mem_usage", "power", "temp", "clocks"};
+    byte_vec part = {0};
+    int64_t choice;
+    while (value_take_part(&text, ",;" TEXT_SPACES, &part) &&
+           value_parse_keyword(bytes_as_text(&part),
+                               "busy=usage mem_usage=memory power temp=temperature clocks", &choice,
+                               failure))
+        bytes_printf(out, "%s%s", out->count ? "," : "", names[choice]);
+    VEC_FREE(part);
+    return !failed(failure);
 }
 
 bool tidy_cpu_metrics(const char *text, byte_vec *out, struct failure *failure)

@@ -25,7 +25,11 @@ struct number_range {
 /* False at the end, or with a failure. That may be NULL for a text that has been tidied. */
 bool range_take(const char **text, struct number_range *range, struct failure *failure);
 
-option_tidier tidy_cpus, tidy_cpu_metrics;
+/* Ranges, or all or none. Empty is all. */
+option_tidier tidy_choice;
+bool choice_includes(const char *choice, uint64_t number);
+
+option_tidier tidy_cpu_metrics, tidy_nvml_metrics;
 
 option_tidier tidy_periods;
 

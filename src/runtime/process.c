@@ -85,19 +85,32 @@ void runtime_add_note(bool means_loss, const char *text)
     runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));
 }
 
-void runtime_warn(const char *format, ...)
+static void warn(bool means_loss, const char *format, va_list arguments)
 {
     char text[1024], token[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    runtime_add_note(false, text);
+    runtime_add_note(means_loss, text);
     text_make_printable(text);
     if (text_format(token, sizeof token, "%s/" SPOOL_WARNED_PREFIX "%016" PRIx64,
                     traced_process.spool_directory, hash_add_text(0, text)) &&
         file_create(token, "", 0))
         log_message("%s", text);
+}
+
+void runtime_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(false, format, arguments);
+    va_end(arguments);
+}
+
+void runtime_warn_of_loss(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(true, format, arguments);
+    va_end(arguments);
 }
 
 /* Removing a file needs no space, so this works on a full disk too. If the directory is gone or
@@ -146,10 +159,20 @@ uint64_t process_heartbeat_period_ns(void)
     return (uint64_t)(period_ns ? MIN(period_ns, 10 * NS_PER_S) : 10 * NS_PER_S);
 }
 
+static void measure_cycle_rate(struct clock_anchor now)
+{
+    const struct clock_anchor *first = &traced_process.first_anchor;
+    double cycles_per_ns =
+        (double)(now.cycles - first->cycles) / (double)(now.monotonic_ns - first->monotonic_ns + 1);
+    traced_process.ticks_per_ms = (uint64_t)(cycles_per_ns * NS_PER_MS);
+}
+
 void process_heartbeat(unsigned groups)
 {
     struct spool_writer *writer = &traced_process.writer;
     struct clock_anchor anchor = clock_anchor_now();
+    if (runtime_shared.use_cycles)
+        measure_cycle_rate(anchor);
     bool is_in_pause = traced_process.paused && !traced_process.is_over;
     if ((groups & FLUSH_EVENTS) && !traced_process.is_over && anchor_is_due(anchor.monotonic_ns))
         define_anchor(anchor);
@@ -178,10 +201,7 @@ static void choose_clock(const struct settings *settings, struct clock_anchor no
                                     "monotonic clock was used instead");
         return;
     }
-    const struct clock_anchor *first = &traced_process.first_anchor;
-    double cycles_per_ns =
-        (double)(now.cycles - first->cycles) / (double)(now.monotonic_ns - first->monotonic_ns + 1);
-    traced_process.ticks_per_ms = (uint64_t)(cycles_per_ns * NS_PER_MS);
+    measure_cycle_rate(now);
     runtime_shared.use_cycles = true;
 }
 

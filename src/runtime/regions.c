@@ -202,6 +202,12 @@ void mark_add(uint32_t name, const struct details *details)
     add_record(&(struct probe_record){SPOOL_MARK, 1, runtime_now(), {name}, details});
 }
 
+int32_t regions_thread(void)
+{
+    const struct thread_regions *regions = own_regions();
+    return regions ? (int32_t)regions->number : -1;
+}
+
 void regions_end_thread(void)
 {
     struct thread_regions *regions = regions_if_any();

@@ -25,6 +25,9 @@ void region_add(enum spool_category category, uint32_t name, uint64_t begin_tick
 
 void mark_add(uint32_t name, const struct details *details) EXPORTED(mark_add);
 
+/* The calling thread's number, or -1. */
+int32_t regions_thread(void) EXPORTED(regions_thread);
+
 /* Once the settings are known: for the regions that this thread began before. */
 void regions_apply_selection(void);
 

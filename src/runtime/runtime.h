@@ -84,5 +84,6 @@ void runtime_add_note(bool means_loss, const char *text) EXPORTED(runtime_add_no
 
 /* One that also goes to stderr, from the first rank that has it. */
 void runtime_warn(const char *format, ...) EXPORTED(runtime_warn) PRINTF_LIKE(1);
+void runtime_warn_of_loss(const char *format, ...) EXPORTED(runtime_warn_of_loss) PRINTF_LIKE(1);
 
 #endif

@@ -17,6 +17,8 @@ struct sampler {
     int64_t (*open)(const struct settings *settings);
     void (*sample)(void);
     void (*close)(void); /* may be NULL */
+
+    bool only_collects; /* what was measured elsewhere, so a late tick misses nothing */
 };
 
 /* Those that read the system's files. They end with NULL. */

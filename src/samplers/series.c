@@ -33,11 +33,16 @@ static uint64_t bits_of(double value)
     return bits;
 }
 
+static bool open_stream(enum spool_series_group group)
+{
+    return streams[group].buffer || spool_stream_open(&traced_process.writer, &streams[group],
+                                                      SPOOL_FIRST_SAMPLES_STREAM + group);
+}
+
 uint32_t series_define(const struct metric *metric, const char *device)
 {
     enum spool_series_group group = current.sampler->group;
-    if ((!streams[group].buffer && !spool_stream_open(&traced_process.writer, &streams[group],
-                                                      SPOOL_FIRST_SAMPLES_STREAM + group)) ||
+    if (!open_stream(group) ||
         !VEC_PUSH(all_series,
                   (struct series){.group = group,
                                   .is_over_time = metric->scale > 0 || *metric->unit == '%'}))
@@ -56,6 +61,23 @@ void series_begin_round(const struct sampler *sampler, uint64_t previous_ns)
     current.ns = clock_ns(CLOCK_MONOTONIC);
     current.interval_ns = current.ns - previous_ns + 1;
     current.ticks = runtime_now();
+}
+
+void series_begin_past_round(const struct sampler *sampler, uint64_t ticks, uint64_t interval_ns)
+{
+    current.sampler = sampler;
+    current.interval_ns = interval_ns + 1;
+    current.ticks = ticks;
+}
+
+void series_add_gap(enum spool_series_group group, uint64_t begin_ticks, uint64_t end_ticks,
+                    const char *device, const char *reason)
+{
+    if (traced_process.settings.mode != MODE_PROFILE && open_stream(group))
+        spool_stream_append(&traced_process.writer, &streams[group], SPOOL_SAMPLE_GAP,
+                            SPOOL_FIELDS(FIELD_NUMBER(begin_ticks), FIELD_NUMBER(end_ticks),
+                                         FIELD_NUMBER(label_for_name(reason)),
+                                         FIELD_NUMBER(label_for_name(device))));
 }
 
 double sampler_time_s(void)

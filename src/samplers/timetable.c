@@ -3,6 +3,7 @@
 #include "runtime/process.h"
 #include "samplers/app_threads.h"
 #include "samplers/counters/sampler.h"
+#include "samplers/gpu/samplers.h"
 #include "samplers/scheduler/scheduler.h"
 #include "samplers/series.h"
 #include "samplers/track.h"
@@ -21,6 +22,7 @@ static VEC(struct source) sources;
 
 static const struct sampler *const thread_samplers[] = {&counter_sampler, &switch_sampler,
                                                         &thread_sampler, &ftrace_sampler, NULL};
+static const struct sampler *const gpu_samplers[] = {&gpu_sampler, &cuda_sampler, NULL};
 
 static const struct metric missed_metric = {
     "sampler.missed_ticks", "count",
@@ -39,7 +41,7 @@ static void take_sample(struct source *source, uint64_t missed_ticks)
     source->sampled_ns = clock_ns(CLOCK_MONOTONIC);
     source->sampler->sample();
     source->missed_ticks += missed_ticks;
-    if (missed_ticks)
+    if (missed_ticks && !source->sampler->only_collects)
         track_put(&source->missed, &missed_metric, source->sampler->name,
                   (double)source->missed_ticks);
     series_end_round();
@@ -59,6 +61,7 @@ static void open_all(const struct sampler *const *list, const struct settings *s
 
 uint64_t timetable_open(const struct settings *settings, bool samples_node)
 {
+    open_all(gpu_samplers, settings, samples_node); /* first, since it may take seconds */
     open_all(system_samplers, settings, samples_node);
     open_all(thread_samplers, settings, samples_node);
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);

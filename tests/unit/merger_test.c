@@ -112,12 +112,15 @@ TEST(rows_match_the_schema)
     assert_int_equal(columns_row_size(BLOCK_INDEX), sizeof(struct index_row));
     assert_int_equal(columns_row_size(BLOCK_TOTALS), sizeof(struct total_row));
     assert_int_equal(columns_row_size(BLOCK_REGIONS), sizeof(struct region_row));
+    assert_int_equal(columns_row_size(BLOCK_MARKS), sizeof(struct mark_row));
+    assert_int_equal(columns_row_size(BLOCK_STACKS), sizeof(struct stack_row));
+    assert_int_equal(columns_row_size(BLOCK_SAMPLE_GAPS), sizeof(struct sample_gap_row));
     assert_int_equal(columns_row_size(BLOCK_AGGREGATES), sizeof(struct aggregate_row));
 }
 
 TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
 {
-    static int64_t cells[BLOCK_MAX_ROWS * sizeof(struct call_row) / sizeof(int64_t)];
+    static int64_t cells[BLOCK_MAX_ROWS * sizeof(struct region_row) / sizeof(int64_t)];
     struct column_encoder *encoder = memory_zeroed(1, sizeof *encoder);
     for (enum block_kind kind = BLOCK_CALLS; kind < BLOCK_KINDS; kind++) {
         for (int variety = 0; variety < 3; variety++) {

@@ -170,8 +170,9 @@ static void close_counters(void)
     counters.is_open = counters.follows_collectives = false;
 }
 
-const struct sampler counter_sampler = {"counters",    SCOPE_PROCESS,   SERIES_SYSTEM, true,
-                                        open_counters, sample_counters, close_counters};
+const struct sampler counter_sampler = {"counters",    SCOPE_PROCESS,         SERIES_SYSTEM,
+                                        true,          .open = open_counters, sample_counters,
+                                        close_counters};
 
 uint64_t counters_tick(uint64_t now_ns)
 {

@@ -141,10 +141,10 @@ static struct spool_field label_of(const char *name)
     return FIELD_NUMBER(label);
 }
 
-static void put_event(const struct ftrace_event *event, uint64_t cpu, struct kernel_clock clock)
+static void put_event(const struct ftrace_event *event, uint64_t cpu, struct other_clock clock)
 {
     struct spool_field fields[3 + 3 * FTRACE_MAX_FIELDS], *out = fields;
-    *out++ = FIELD_NUMBER(kernel_clock_ticks(clock, event->kernel_ns));
+    *out++ = FIELD_NUMBER(other_clock_ticks(&clock, event->kernel_ns));
     *out++ = FIELD_NUMBER(cpu);
     *out++ = label_of(event->name);
     for (const struct ftrace_field *field = event->fields;
@@ -159,7 +159,7 @@ static void put_event(const struct ftrace_event *event, uint64_t cpu, struct ker
 static void sample_ftrace(void)
 {
     static struct ftrace_event event;
-    struct kernel_clock clock = kernel_clock_now();
+    struct other_clock clock = kernel_clock_now();
     bool had_lost = ftrace.has_lost;
     VEC_EACH (pipe, ftrace.pipes) {
         bool is_behind = true;
@@ -169,7 +169,7 @@ static void sample_ftrace(void)
             ftrace.has_lost |= ftrace.decoder->load_page(ftrace.page);
             while (ftrace.decoder->next(&event)) {
                 put_event(&event, pipe->cpu, clock);
-                is_behind = event.kernel_ns < clock.kernel_ns;
+                is_behind = event.kernel_ns < clock.ns;
             }
         }
     }
@@ -178,5 +178,5 @@ static void sample_ftrace(void)
             true, "some of ftrace's events were lost: they came faster than they could be read");
 }
 
-const struct sampler ftrace_sampler = {"ftrace",    SCOPE_NODE,    SERIES_SYSTEM, true,
-                                       open_ftrace, sample_ftrace, close_ftrace};
+const struct sampler ftrace_sampler = {
+    "ftrace", SCOPE_NODE, SERIES_SYSTEM, true, .open = open_ftrace, sample_ftrace, close_ftrace};

@@ -30,7 +30,7 @@ static void start_thread(struct app_thread *thread)
     }
 }
 
-static void drain(const struct app_thread *thread, struct kernel_clock clock)
+static void drain(const struct app_thread *thread, struct other_clock clock)
 {
     static bool has_lost;
     struct switched_thread *switched = thread->switches;
@@ -41,7 +41,7 @@ static void drain(const struct app_thread *thread, struct kernel_clock clock)
         *field++ = FIELD_NUMBER(thread->tid);
         for (taken = 0; taken < SWITCHES_A_RECORD && switch_ring_next(&switched->ring, &next);
              taken++) {
-            uint64_t ticks = MAX(kernel_clock_ticks(clock, next.kernel_ns), switched->last_ticks);
+            uint64_t ticks = MAX(other_clock_ticks(&clock, next.kernel_ns), switched->last_ticks);
             *field++ = FIELD_NUMBER(ticks - (taken ? switched->last_ticks : 0));
             *field++ = FIELD_NUMBER(next.cpu);
             *field++ = FIELD_NUMBER(next.state);
@@ -85,7 +85,7 @@ static int64_t open_switches(const struct settings *settings)
 
 static void sample_switches(void)
 {
-    struct kernel_clock clock = kernel_clock_now();
+    struct other_clock clock = kernel_clock_now();
     for (struct app_thread *thread = app_threads_lock(); thread; thread = thread->next)
         drain(thread, clock);
     app_threads_unlock();

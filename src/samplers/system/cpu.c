@@ -1,4 +1,5 @@
 /* The node's CPU time, by state and by core. */
+#include "config/tidy.h"
 #include "samplers/proc_text.h"
 #include "samplers/system/sources.h"
 
@@ -38,21 +39,6 @@ static struct {
     VEC(struct cpu) cores; /* by number */
     uint64_t rounds;
 } node;
-
-bool core_is_wanted(const char *wanted, uint64_t core)
-{
-    if (!*wanted || text_same_word(wanted, "all"))
-        return true;
-    for (uint64_t first, last; proc_parse_numbers(wanted, &first, 1); wanted += *wanted == ',') {
-        wanted += strcspn(wanted, "-,");
-        if (*wanted != '-' || !proc_parse_numbers(wanted + 1, &last, 1))
-            last = first;
-        if (core >= first && core <= last)
-            return true;
-        wanted += strcspn(wanted, ",");
-    }
-    return false;
-}
 
 static int64_t open_cpu(const struct settings *settings)
 {
@@ -112,7 +98,7 @@ static void sample_core(const char *line)
 {
     uint64_t number;
     if (!proc_parse_numbers(line, &number, 1) || number >= MAX_CORES ||
-        !core_is_wanted(node.wanted, number))
+        !choice_includes(node.wanted, number))
         return;
     while (node.cores.count <= number)
         if (!VEC_PUSH(node.cores, (struct cpu){0}))

@@ -1,4 +1,5 @@
 /* Each core's clock rate. /proc/cpuinfo is no substitute: in a virtual machine it never changes. */
+#include "config/tidy.h"
 #include "samplers/proc_text.h"
 #include "samplers/system/sources.h"
 
@@ -29,7 +30,7 @@ static int64_t open_frequency(const struct settings *settings)
         const char *name = path + strlen(CPUS);
         text_format(core.name, sizeof core.name, "%.*s", (int)strcspn(name, "/"), name);
         if (proc_parse_numbers(name + 3, &number, 1) &&
-            core_is_wanted(settings->sampled_cpus, number))
+            choice_includes(settings->sampled_cpus, number))
             VEC_PUSH(cores, core);
     }
     if (!matches.next)

@@ -175,5 +175,5 @@ static void close_io(void)
     close_all(&io_processes);
 }
 
-const struct sampler listed_io_sampler = {"process I/O", SCOPE_NODE, SERIES_DISK, true,
-                                          open_io,       sample_io,  close_io};
+const struct sampler listed_io_sampler = {"process I/O",   SCOPE_NODE, SERIES_DISK, true,
+                                          .open = open_io, sample_io,  close_io};

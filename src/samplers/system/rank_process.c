@@ -81,8 +81,8 @@ static void close_rank(void)
     kept_file_close(&schedstat);
 }
 
-const struct sampler rank_sampler = {"rank",    SCOPE_PROCESS, SERIES_SYSTEM, true,
-                                     open_rank, sample_rank,   close_rank};
+const struct sampler rank_sampler = {
+    "rank", SCOPE_PROCESS, SERIES_SYSTEM, true, .open = open_rank, sample_rank, close_rank};
 
 static int64_t open_status(const struct settings *settings)
 {
@@ -129,5 +129,5 @@ static void sample_io(void)
                        BLOCK_BYTES);
 }
 
-const struct sampler rank_io_sampler = {"rank I/O", SCOPE_PROCESS, SERIES_DISK, true,
-                                        open_io,    sample_io,     NULL};
+const struct sampler rank_io_sampler = {"rank I/O",      SCOPE_PROCESS, SERIES_DISK, true,
+                                        .open = open_io, sample_io,     NULL};

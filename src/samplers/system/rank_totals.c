@@ -41,8 +41,8 @@ static void sample_rusage(void)
         track_put(&tracks[i], &metrics[i], "", values[i]);
 }
 
-const struct sampler rusage_sampler = {"resource-usage", SCOPE_PROCESS, SERIES_SYSTEM, true,
-                                       open_rusage,      sample_rusage, NULL};
+const struct sampler rusage_sampler = {"resource-usage",    SCOPE_PROCESS, SERIES_SYSTEM, true,
+                                       .open = open_rusage, sample_rusage, NULL};
 
 /* glibc's struct mallinfo2, which older headers lack. */
 struct heap_info {
@@ -80,5 +80,5 @@ static void sample_malloc(void)
         track_put(&tracks[i], &metrics[i], "", (double)values[i]);
 }
 
-const struct sampler malloc_sampler = {"memory-usage", SCOPE_PROCESS, SERIES_SYSTEM, true,
-                                       open_malloc,    sample_malloc, NULL};
+const struct sampler malloc_sampler = {"memory-usage",      SCOPE_PROCESS, SERIES_SYSTEM, true,
+                                       .open = open_malloc, sample_malloc, NULL};

@@ -13,9 +13,6 @@ extern const struct sampler cpu_sampler, frequency_sampler, memory_sampler, cgro
 /* Blocks of 512 bytes that the application's threads wrote for the tracer. */
 extern _Atomic uint64_t tracer_blocks_written;
 
-/* Whether system@cpus asks for that core. */
-bool core_is_wanted(const char *wanted, uint64_t core);
-
 /* Says so for the file that could not be opened, by errno. Returns 0, as a period. */
 int64_t sampler_lacks_file(const char *what, const char *path);
 

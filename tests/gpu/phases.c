@@ -1,0 +1,112 @@
+/* Usage: phases ROUNDS [early | exit | kill | pause]
+ * Idle, compute-bound, memory-bound and copy phases, each an NVTX range, on rank 0's GPU. The other
+ * ranks wait, so that they do not blur them. Prints the seconds of the busy phases. */
+#include "kernels.h"
+
+#include <cuda_runtime_api.h>
+#include <mpi.h>
+#include <nvtx3/nvToolsExt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NO_GPU = 77, FLOATS = 128 << 20, COPIED_BYTES = 64 << 20, MANAGED_FLOATS = 1 << 20 };
+
+static float *device_data, *host_data, *managed_data;
+
+static void check(cudaError_t error)
+{
+    if (!error)
+        return;
+    fprintf(stderr, "phases: %s\n", cudaGetErrorString(error));
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static void idle(void)
+{
+    usleep(5000);
+}
+
+static void compute(void)
+{
+    launch_compute(device_data);
+}
+
+static void stream(void)
+{
+    launch_stream(device_data, FLOATS);
+}
+
+static void copy(void)
+{
+    check(cudaMemcpy(device_data, host_data, COPIED_BYTES, cudaMemcpyHostToDevice));
+}
+
+/* The pauses give each kernel two edges in the samples. */
+static double run_phase(const char *name, void (*step)(void), int rounds)
+{
+    double busy_s = 0;
+    nvtxRangePushA(name);
+    for (int round = 0; round < rounds; round++) {
+        usleep(2000);
+        double start_s = MPI_Wtime();
+        step();
+        check(cudaDeviceSynchronize());
+        busy_s += MPI_Wtime() - start_s;
+    }
+    usleep(2000);
+    nvtxRangePop();
+    return busy_s;
+}
+
+static void set_up(void)
+{
+    check(cudaMalloc((void **)&device_data, FLOATS * sizeof(float)));
+    check(cudaMallocHost((void **)&host_data, COPIED_BYTES));
+    check(cudaMallocManaged((void **)&managed_data, MANAGED_FLOATS * sizeof(float),
+                            cudaMemAttachGlobal));
+    memset(managed_data, 0, MANAGED_FLOATS * sizeof(float));
+    check(cudaMemset(device_data, 0, FLOATS * sizeof(float)));
+    launch_touch(managed_data, MANAGED_FLOATS);
+    compute(); /* a kernel is loaded at its first launch */
+    stream();
+    check(cudaDeviceSynchronize());
+}
+
+static void run_phases(int rounds, const char *twist)
+{
+    set_up();
+    run_phase("idle", idle, rounds);
+    double busy_s = run_phase("compute", compute, rounds);
+    if (strcmp(twist, "pause") == 0)
+        MPI_Pcontrol(0);
+    busy_s += run_phase("memory", stream, rounds);
+    if (strcmp(twist, "pause") == 0)
+        MPI_Pcontrol(1);
+    printf("%.6f\n", busy_s + run_phase("copy", copy, rounds));
+    if (strcmp(twist, "exit") == 0)
+        exit(0);
+    if (strcmp(twist, "kill") == 0) {
+        usleep(700000);
+        raise(SIGKILL);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    int rank, devices = 0, is_over = 0;
+    const char *twist = argc > 2 ? argv[2] : "";
+    if (strcmp(twist, "early") == 0)
+        cudaSetDevice(0);
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0 && cudaGetDeviceCount(&devices) == cudaSuccess && devices)
+        run_phases(argc > 1 ? atoi(argv[1]) : 1, twist);
+    MPI_Request request;
+    for (MPI_Ibarrier(MPI_COMM_WORLD, &request); !is_over; usleep(1000))
+        MPI_Test(&request, &is_over, MPI_STATUS_IGNORE);
+    MPI_Finalize();
+    return rank == 0 && !devices ? NO_GPU : 0;
+}

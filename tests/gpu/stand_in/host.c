@@ -1,0 +1,74 @@
+/* Passes CUPTI's host interface on to the real library, without our made-up availability image. */
+#include "host.h"
+
+#include "machine.h"
+
+#include <dlfcn.h>
+#include <nvperf_cuda_host.h>
+#include <string.h>
+
+static void *real(const char *name)
+{
+    const char *library = name[0] == 'N' ? "libnvperf_host.so" : REAL_CUPTI;
+    return dlsym(dlopen(library, RTLD_NOW | RTLD_LOCAL), name);
+}
+#define REAL(name) ((__typeof__(name) *)real(#name))
+
+#define PASS_ON(name)                                                                              \
+    CUptiResult cuptiProfilerHost##name(CUpti_Profiler_Host_##name##_Params *params)               \
+    {                                                                                              \
+        return REAL(cuptiProfilerHost##name)(params);                                              \
+    }
+PASS_ON(Deinitialize)
+PASS_ON(GetSupportedChips)
+PASS_ON(GetBaseMetrics)
+PASS_ON(GetMetricProperties)
+PASS_ON(ConfigAddMetrics)
+PASS_ON(GetConfigImageSize)
+PASS_ON(GetNumOfPasses)
+
+#define PASS_ON_BARE(result, name, type)                                                           \
+    result name(type##_Params *params)                                                             \
+    {                                                                                              \
+        const uint8_t *image = params->pCounterAvailabilityImage;                                  \
+        REQUIRE(!image || strcmp((const char *)image, AVAILABILITY) == 0, 1);                      \
+        params->pCounterAvailabilityImage = NULL;                                                  \
+        return REAL(name)(params);                                                                 \
+    }
+#define PASS_ON_NVPERF(name) PASS_ON_BARE(NVPA_Status, name, name)
+PASS_ON_BARE(CUptiResult, cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize)
+PASS_ON_NVPERF(NVPW_CUDA_MetricsEvaluator_CalculateScratchBufferSize)
+PASS_ON_NVPERF(NVPW_CUDA_MetricsEvaluator_Initialize)
+#ifdef NVPW_CUDA_RawCounterConfig_Create_Params_STRUCT_SIZE
+PASS_ON_NVPERF(NVPW_CUDA_RawCounterConfig_Create)
+#else
+PASS_ON_NVPERF(NVPW_CUDA_RawMetricsConfig_Create_V2)
+#endif
+
+static const uint8_t *cupti_images[1024];
+static size_t cupti_image_sizes[1024], cupti_image_count;
+
+CUptiResult cuptiProfilerHostGetConfigImage(CUpti_Profiler_Host_GetConfigImage_Params *params)
+{
+    cupti_images[cupti_image_count % 1024] = params->pConfigImage;
+    cupti_image_sizes[cupti_image_count++ % 1024] = params->configImageSize;
+    return REAL(cuptiProfilerHostGetConfigImage)(params);
+}
+
+bool image_is_cuptis(const uint8_t *image, size_t size)
+{
+    for (size_t i = 0; i < 1024; i++)
+        if (cupti_images[i] == image && cupti_image_sizes[i] == size)
+            return true;
+    return false;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
+{
+    return REAL(cuptiGetResultString)(result, text);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
+{
+    return REAL(cuptiGetCallbackName)(domain, id, name);
+}
