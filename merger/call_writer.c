@@ -1,5 +1,7 @@
 #include "merger/call_writer.h"
 
+#include "merger/frames.h"
+
 static struct block_writer start_part(struct rank_input *input, enum block_kind kind,
                                       uint32_t thread)
 {
@@ -87,7 +89,7 @@ static void set_polls(struct call_writer *writer, struct draft_row *row,
                         rank_time(timeline->input, call->begin_ticks);
     VEC_PUSH(writer->rare,
              (struct rare_values){(int64_t)rows_in(writer) - 1, (int64_t)(call->count & INT64_MAX),
-                                  MAX(0, MIN(inside_ns, row->duration_ns)), UNKNOWN});
+                                  MAX(0, MIN(inside_ns, row->duration_ns)), UNKNOWN, UNKNOWN});
     row->shape.flags |= call->interleaved ? CALL_INTERLEAVED : 0;
 }
 
@@ -112,6 +114,18 @@ static void add_counts(struct call_writer *writer, const struct timeline *timeli
     }
     if (in.bad)
         spool_reader_note_damage(&input->reader, "malformed", timeline->calls.pieces.stream->id);
+}
+
+static void add_callers(struct call_writer *writer, const struct timeline *timeline)
+{
+    struct stack stack;
+    if (stack_take_chain(&stack, timeline->input, timeline->call->callers))
+        VEC_PUSH(writer->rare, (struct rare_values){
+                                   (int64_t)rows_in(writer) - 1, UNKNOWN, UNKNOWN, UNKNOWN,
+                                   block_writer_stack(&writer->calls, stack.frames, stack.count)});
+    else
+        spool_reader_note_damage(&timeline->input->reader, "malformed",
+                                 timeline->calls.pieces.stream->id);
 }
 
 static void set_envelope(struct call_shape *shape, const struct timeline *timeline)
@@ -165,6 +179,8 @@ void call_writer_add(struct call_writer *writer, struct timeline *timeline)
         set_polls(writer, row, timeline);
     if (UNLIKELY(call->counts_end > call->counts_start))
         add_counts(writer, timeline);
+    if (UNLIKELY(call->callers))
+        add_callers(writer, timeline);
     set_envelope(&row->shape, timeline);
     set_subject(&row->shape, timeline, &writer->calls);
 }
@@ -184,8 +200,8 @@ void call_writer_finish(struct call_writer *writer, struct timeline *timeline)
 void call_writer_set_collective(struct call_writer *writer, int64_t collective)
 {
     if (rows_in(writer))
-        VEC_PUSH(writer->rare,
-                 (struct rare_values){(int64_t)rows_in(writer) - 1, UNKNOWN, UNKNOWN, collective});
+        VEC_PUSH(writer->rare, (struct rare_values){(int64_t)rows_in(writer) - 1, UNKNOWN, UNKNOWN,
+                                                    collective, UNKNOWN});
 }
 
 void call_add_distant_transfer(struct rank_input *input, struct call_ref call, enum patch_kind kind,

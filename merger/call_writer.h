@@ -12,13 +12,13 @@ struct draft_row {
 
 /* The sparse columns of a row that has any. */
 struct rare_values {
-    int64_t row, polls, inside_ns, collective;
+    int64_t row, polls, inside_ns, collective, callers;
 };
 
 #define CALL_COLUMN(name) (offsetof(struct call_row, name) / sizeof(cell))
 
-/* In the scratch file, the shapes follow it, then each row's shape, the columns, the counts and the
- * texts. */
+/* In the scratch file, the shapes follow it, then each row's shape, the columns, the counts, the
+ * texts and the frames. */
 struct draft_head {
     uint64_t first_row, rows, shapes, column_bytes, counts;
 };

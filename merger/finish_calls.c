@@ -1,5 +1,6 @@
 /* Turns the draft of a block of calls into the block. */
 #include "merger/call_writer.h"
+#include "merger/frames.h"
 #include "merger/sites.h"
 
 #include "base/memory.h"
@@ -152,6 +153,7 @@ static void put_block(struct finisher *finisher, const struct stored_block *draf
     struct block_store *store = &finisher->merge->blocks;
     struct column_encoder *encoder = store->encoder;
     struct draft_head *head = &finisher->head;
+    uint32_t *frames = frames_take_from_draft(finisher->merge, draft, &in);
     cursor_copy(&in, head, sizeof *head);
     finisher->shapes = (void *)cursor_take(&in, head->shapes * sizeof(struct call_shape)).at;
     finisher->shape_of_row = (const void *)cursor_take(&in, head->rows * sizeof(uint16_t)).at;
@@ -176,6 +178,8 @@ static void put_block(struct finisher *finisher, const struct stored_block *draf
     if (head->first_row)
         PROTO_SET(block, first_row, head->first_row);
     block.counts = count_cells ? &counts : NULL;
+    block.frames = frames;
+    block.n_frames = frames ? draft->frame_count : 0;
     block.texts = texts.items;
     block.n_texts = texts.count;
     columns_put_encoded(&store->packet, encoder, block, BLOCK_CALLS, head->rows);
@@ -183,6 +187,7 @@ static void put_block(struct finisher *finisher, const struct stored_block *draf
     finisher->merge->work_done += head->rows;
     VEC_FREE(texts);
     free(count_cells);
+    free(frames);
 }
 
 void finish_call_block(struct merge *merge, const struct stored_block *draft)

@@ -26,6 +26,19 @@ void stack_take_frame(struct stack *stack, struct rank_input *input, struct curs
         stack->frames[stack->count++] = (uint32_t)place;
 }
 
+bool stack_take_chain(struct stack *stack, struct rank_input *input, uint32_t id)
+{
+    const struct spool_definitions *definitions = &input->definitions;
+    long place = spool_definitions_find(definitions, SPOOL_CHAIN, id);
+    if (place < 0)
+        return false;
+    const struct spool_chain *chain = &definitions->chains.items[place];
+    struct cursor in = cursor_over(definitions->chain_bytes.items + chain->start, chain->size);
+    for (stack->count = 0; cursor_has_more(&in);)
+        stack_take_frame(stack, input, &in);
+    return !in.bad;
+}
+
 uint32_t *frames_take_from_draft(const struct merge *merge, const struct stored_block *draft,
                                  struct cursor *bytes)
 {

@@ -12,6 +12,9 @@ struct stack {
 /* Takes a frame's id, and rejects `in` if there is no such frame. */
 void stack_take_frame(struct stack *stack, struct rank_input *input, struct cursor *in);
 
+/* All the frames of a chain. False if it is not defined. */
+bool stack_take_chain(struct stack *stack, struct rank_input *input, uint32_t id);
+
 /* Shortens the draft by its frames, and returns them with the job's numbers. The caller frees them.
  */
 uint32_t *frames_take_from_draft(const struct merge *merge, const struct stored_block *draft,

@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "base/slurm_time.h"
 #include "merger/team.h"
+#include "merger/thread_transport.h"
 #include "spool/directory.h"
 #include "spool/header.h"
 #include "spool/staging.h"
@@ -101,4 +102,24 @@ bool merge_in_job(struct transport *transport, const struct spool_job *job, cons
     bool merged = merge_run(transport, &request, &result);
     *failure = result.failure;
     return merged;
+}
+
+struct lone_merge {
+    const struct spool_job *job;
+    const char *directory;
+    struct failure *failure;
+    bool is_merged;
+};
+
+static void run_lone_merge(struct transport *transport, void *context)
+{
+    struct lone_merge *merge = context;
+    merge->is_merged = merge_in_job(transport, merge->job, merge->directory, 0, merge->failure);
+}
+
+bool merge_alone(const struct spool_job *job, const char *directory, struct failure *failure)
+{
+    struct lone_merge merge = {job, directory, failure, false};
+    run_on_threads(1, run_lone_merge, &merge);
+    return merge.is_merged;
 }

@@ -77,8 +77,10 @@ static void put_rank(byte_vec *out, const struct rank_entry *entry)
     }
     if (entry->init_end_ns != UNKNOWN)
         PROTO_SET(record, init_end_ns, entry->init_end_ns);
-    if (entry->finalize_begin_ns != UNKNOWN)
+    if (entry->finalize_begin_ns != UNKNOWN) {
         PROTO_SET(record, finalize_begin_ns, entry->finalize_begin_ns);
+        PROTO_SET(record, ending_ns, MAX(entry->ending_ns, 0));
+    }
     packet_put(out, &record);
 }
 

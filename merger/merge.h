@@ -30,7 +30,7 @@ struct rank_entry {
     uint32_t object_count;
     struct named_object *objects; /* beside its definitions' objects */
     struct rank_clock clock;
-    int64_t end_ns, init_end_ns, finalize_begin_ns;
+    int64_t end_ns, init_end_ns, finalize_begin_ns, ending_ns;
     uint64_t moved_receives;
     int64_t longest_move_ns;
 };

@@ -37,4 +37,9 @@ typedef bool merge_in_job_function(struct transport *transport, const struct spo
                                    struct failure *failure);
 merge_in_job_function merge_in_job EXPORTED(merge_in_job);
 
+/* For a job of one process, which has no MPI. */
+typedef bool merge_alone_function(const struct spool_job *job, const char *directory,
+                                  struct failure *failure);
+merge_alone_function merge_alone EXPORTED(merge_alone);
+
 #endif

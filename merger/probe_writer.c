@@ -12,15 +12,6 @@ struct user_series {
     Sysprof__Metric metric;
 };
 
-static const char *const category_names[CATEGORIES] = {
-    [CATEGORY_USER] = "user",       [CATEGORY_FUNCTION] = "function",
-    [CATEGORY_OPENMP] = "openmp",   [CATEGORY_PTHREAD] = "pthread",
-    [CATEGORY_IO] = "io",           [CATEGORY_MEMORY] = "memory",
-    [CATEGORY_SYSCALL] = "syscall", [CATEGORY_GPU] = "gpu",
-    [CATEGORY_CUDA] = "cuda",       [CATEGORY_KOKKOS] = "kokkos",
-    [CATEGORY_SHMEM] = "shmem",     [CATEGORY_GPU_SYNC] = "gpu_sync",
-};
-
 struct probe_writer probe_writer_start(struct rank_input *input)
 {
     struct block_store *store = &input->merge->blocks;
@@ -79,8 +70,10 @@ void probe_writer_add_region(struct probe_writer *writer, const struct probe_eve
         .peer = number_of(event, DETAIL_PEER),
         .error = number_of(event, DETAIL_ERROR),
         .abandoned = number_of(event, DETAIL_ABANDONED),
+        .slot =
+            event->end_ticks || probe_event_has(event, DETAIL_ABANDONED) ? UNKNOWN : event->slot,
         .callers = block_writer_stack(blocks, event->stack.frames, event->stack.count)};
-    row.category = block_writer_text(blocks, category_names[event->category]);
+    row.category = block_writer_text(blocks, spool_category_name(event->category));
     row.name = block_writer_text(blocks, event->name);
     row.path = text_of(blocks, event->path);
     row.device = text_of(blocks, event->device);
@@ -99,7 +92,7 @@ static struct user_series *series_named(struct probe_writer *writer, const char 
     sysprof__metric__init(&series->metric);
     series->metric.name = (char *)name;
     series->metric.unit = "";
-    series->metric.description = "One of the program's own counters";
+    series->metric.description = OWN_COUNTER_DESCRIPTION;
     series->writer = block_writer_start(&writer->input->merge->blocks, SET_EVENTS, BLOCK_SAMPLES,
                                         writer->input->rank);
     series->writer.block.metric = &series->metric;
@@ -122,8 +115,8 @@ static void add_sample(struct probe_writer *writer, const char *name, struct sam
 
 void probe_writer_add_mark(struct probe_writer *writer, const struct probe_event *event)
 {
-    struct mark_row row = {time_of(writer, event->ticks),
-                           .thread = number_of(event, DETAIL_THREAD)};
+    struct mark_row row = {time_of(writer, event->ticks), .thread = number_of(event, DETAIL_THREAD),
+                           .event_type = number_of(event, DETAIL_EVENT_TYPE)};
     if (probe_event_has(event, DETAIL_REAL)) {
         row.value = (int64_t)__builtin_bswap64(event->details[DETAIL_REAL]);
         row.value_kind = MARK_HAS_REAL;

@@ -8,6 +8,7 @@ enum { MAX_PROBE_COUNTERS = 64 };
 
 /* A record with its labels looked up. A detail that it lacks is not in `present`. */
 struct probe_event {
+    int64_t slot;              /* of a region that was written in two parts */
     uint64_t ticks, end_ticks; /* the latter is 0 if there is no end */
     enum spool_category category;
     const char *name, *path, *device, *text;

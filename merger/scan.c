@@ -198,6 +198,9 @@ static void scan_rank(struct rank_input *input)
         MAX(entry->end_ns, time_or_unknown(input, input->reader.header.status.heartbeat_ticks));
     int64_t ending_ns = time_or_unknown(input, input->reader.header.status.ending_ticks);
     entry->end_ns = MAX(entry->end_ns, MAX(anchor_ns, ending_ns));
+    entry->ending_ns = ending_ns;
+    if (entry->init_end_ns == UNKNOWN && input->definitions.run_begin_ticks)
+        entry->init_end_ns = MAX(0, rank_time(input, input->definitions.run_begin_ticks));
     if (entry->ending != SPOOL_ENDED_FINALIZE)
         entry->finalize_begin_ns = UNKNOWN;
     else if (entry->finalize_begin_ns == UNKNOWN)

@@ -89,6 +89,7 @@ static void close_slot(struct probe_scan *scan, byte_vec *slot, struct cursor *e
         return;
     slot->count = 0;
     start_event(scan, cursor_number(&begin));
+    scan->event.slot = slot - scan->open.items;
     bool is_known = take_region(scan, &begin);
     if (end) {
         take_details(scan, end);

@@ -32,6 +32,10 @@ libsysprof_mpi_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,nodelete -Wl,-z,
     -Wl,--version-script=$(srcdir)/mpi-wrappers/front/exports.map
 EXTRA_libsysprof_mpi_la_DEPENDENCIES = mpi-wrappers/front/exports.map
 
+module_LTLIBRARIES += shmem.la
+shmem_la_SOURCES = mpi-wrappers/shmem.c
+shmem_la_LDFLAGS = $(MODULE_LDFLAGS)
+
 BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_probe.h \
     mpi-wrappers/backend/collective_bytes.c mpi-wrappers/backend/collective_bytes.h \
     mpi-wrappers/backend/job.c mpi-wrappers/backend/job.h mpi-wrappers/backend/library.c \

@@ -14,6 +14,9 @@ struct backend {
 
     /* The wrapper that records the function and calls `next`; NULL if the header lacked it. */
     void *(*bind)(uint32_t function, void *next);
+
+    /* Starts the job, if MPI is running although no MPI_Init was seen. */
+    void (*adopt_world)(void);
 };
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { SET_VERSION = 1, UNKNOWN = -1 };
+enum { UNKNOWN = -1 };
 
 /* Field numbers in Block. */
 enum block_kind {
@@ -43,7 +43,8 @@ enum call_flag {
 };
 
 struct call_row {
-    int64_t begin_ns, duration_ns, polls, inside_ns, collective, wait_ns, late_rank, late_site;
+    int64_t begin_ns, duration_ns, polls, inside_ns, collective, callers, wait_ns, late_rank,
+        late_site;
     int64_t site, flags, comm, peer, tag, root, bytes, window, path;
 };
 
@@ -76,17 +77,20 @@ struct total_row {
 
 struct region_row {
     int64_t begin_ns, duration_ns, mpi_calls, mpi_ns, mpi_bytes, correlation, address;
-    int64_t thread, category, name, path, device, stream, bytes, peer, error, abandoned, callers;
+    int64_t thread, category, name, path, device, stream, bytes, peer, error, abandoned, callers,
+        slot;
 };
 
 struct sample_gap_row {
     int64_t begin_ns, duration_ns, reason, device;
 };
 
+#define OWN_COUNTER_DESCRIPTION "One of the program's own counters"
+
 enum mark_value { MARK_HAS_NO_VALUE, MARK_HAS_INTEGER, MARK_HAS_REAL };
 
 struct mark_row {
-    int64_t time_ns, value, thread, name, value_kind, label;
+    int64_t time_ns, value, thread, name, value_kind, label, event_type;
 };
 
 struct stack_row {

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/set_files.h"
+#include "proto/late_reader.h"
 #include "proto/validate.h"
 
 #include <dirent.h>
@@ -88,6 +89,7 @@ static enum set_verdict parse_manifest(struct set_reader *set, const char *path,
         return SET_UNREADABLE;
     }
     set->format_version = first->header->format_version;
+    set->job_id = first->header->job_id;
     bool is_intact = read_to_footer(set, &in);
     if (is_intact && set->format_version > SET_VERSION) {
         fail(failure, "%s has format version %u, and this sysprof reads up to %d", path,
@@ -245,7 +247,11 @@ static bool decode_block(struct set_reader *set, const struct index_row *entry,
         block->rows = set->rows.items;
         block->count = block->head->rows;
     }
-    return block->head->rank == entry->rank && block_is_valid(set, entry->kind, block);
+    if (block->head->rank != entry->rank || !block_is_valid(set, entry->kind, block))
+        return false;
+    if (entry->kind == BLOCK_REGIONS)
+        late_reader_end_regions(set, block->head->rank, (void *)set->rows.items, block->count);
+    return true;
 }
 
 bool set_reader_read(struct set_reader *set, const struct index_row *entry, struct set_block *block)
@@ -254,6 +260,8 @@ bool set_reader_read(struct set_reader *set, const struct index_row *entry, stru
     set->packet = NULL;
     if (entry->kind < BLOCK_GROUPS || entry->kind >= BLOCK_KINDS || entry->kind == BLOCK_INDEX)
         return false;
+    if (entry->file == LATE_FILE)
+        return late_reader_read(set, entry, block);
     struct set_file *file = &set->files.items[entry->file];
     return decode_block(set, entry, block) ||
            fail(damage_of(file),
@@ -265,12 +273,20 @@ void set_reader_list_damage(const struct set_reader *set, text_vec *texts)
 {
     if (failed(&set->manifest_damage))
         VEC_PUSH(*texts, set->manifest_damage.text);
+    if (failed(&set->late_damage))
+        VEC_PUSH(*texts, set->late_damage.text);
     VEC_EACH (file, set->files)
         if (file->damage)
             VEC_PUSH(*texts, file->damage->text);
     VEC_EACH (warning, set->warnings)
         if ((*warning)->kind == SYSPROF__WARNING__KIND__DAMAGE)
             VEC_PUSH(*texts, (*warning)->text);
+}
+
+bool set_reader_has_mpi(const struct set_reader *set)
+{
+    return !set->job->mpi_library || *set->job->mpi_library || set->ranks.count > 1 ||
+           !set->ranks.items[0]->has_node;
 }
 
 bool set_reader_has_running_rank(const struct set_reader *set)
@@ -289,6 +305,7 @@ const char *set_reader_node_of(const struct set_reader *set, uint32_t rank)
 
 void set_reader_close(struct set_reader *set)
 {
+    late_reader_close(set);
     VEC_EACH (file, set->files) {
         if (file->fd >= 0)
             close(file->fd);

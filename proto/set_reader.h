@@ -16,6 +16,7 @@ struct set_file {
 struct set_reader {
     int directory_fd;
     uint32_t format_version;
+    uint64_t job_id;
     const Sysprof__Job *job;
     VEC(const Sysprof__Node *) nodes;
     VEC(const Sysprof__Rank *) ranks;
@@ -29,6 +30,8 @@ struct set_reader {
     Sysprof__Packet *packet; /* the block last read */
     byte_vec manifest_bytes, bytes, rows;
     struct failure manifest_damage; /* why the copy of it was read */
+    struct late_reader *late;
+    struct failure late_damage;
 };
 
 struct set_block {
@@ -61,6 +64,7 @@ typedef VEC(const char *) text_vec;
 /* Appends what was damaged in the spool, and in the set as far as it has been read. */
 void set_reader_list_damage(const struct set_reader *set, text_vec *texts);
 
+bool set_reader_has_mpi(const struct set_reader *set);
 bool set_reader_has_running_rank(const struct set_reader *set);
 
 /* NULL for a missing rank. */

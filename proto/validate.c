@@ -22,7 +22,8 @@ static bool is_time(int64_t ns)
 static bool rank_is_valid(const struct set_reader *set, const Sysprof__Rank *rank)
 {
     return (!rank->has_node || rank->node < set->nodes.count) && is_time(rank->end_ns) &&
-           is_time(rank->init_end_ns) && is_time(rank->finalize_begin_ns);
+           is_time(rank->init_end_ns) && is_time(rank->finalize_begin_ns) &&
+           is_time(rank->ending_ns);
 }
 
 static bool entry_is_valid(const struct set_reader *set, const struct index_row *entry)
@@ -100,6 +101,7 @@ static bool call_is_valid(const struct set_reader *set, const Sysprof__Block *he
            is_time(call->inside_ns) && is_time(call->wait_ns) &&
            is_index(call->site, set->sites.count) && call->flags >= 0 &&
            is_index_or_unknown(call->path, head->n_texts) &&
+           is_stack_or_unknown(head, call->callers) &&
            (call->wait_ns < 0 || (is_index(call->late_rank, set->ranks.count) &&
                                   is_index(call->late_site, set->sites.count)));
 }

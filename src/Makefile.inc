@@ -39,26 +39,39 @@ libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/grou
     src/samplers/system/sources.c src/samplers/system/sources.h src/samplers/track.c \
     src/samplers/track.h
 
-libruntime_la_SOURCES = src/probes/annotations.c src/runtime/control.c src/runtime/control.h \
-    src/runtime/details.h src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h \
-    src/runtime/filling.c src/runtime/filling.h src/runtime/labels.c src/runtime/labels.h \
-    src/runtime/modules.c src/runtime/modules.h src/runtime/other_clock.c \
-    src/runtime/other_clock.h src/runtime/pauses.c src/runtime/pauses.h src/runtime/plan.c \
-    src/runtime/probe_stream.c src/runtime/probe_stream.h src/runtime/process.c \
+libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/probes/extrae.c \
+    src/probes/function_list.c src/probes/function_list.h src/probes/functions.c \
+    src/probes/functions.h src/probes/gomp.c src/probes/hooks.c src/probes/hooks.h \
+    src/probes/imports.c src/probes/imports.h src/probes/io.c src/probes/io.h src/probes/memory.c \
+    src/probes/openmp.c src/probes/openmp.h src/probes/probe.c src/probes/probe.h \
+    src/probes/pthreads.c src/probes/stdio.c src/probes/switches.c src/probes/switches.h \
+    src/probes/symbols.c src/probes/symbols.h src/probes/syscalls.c src/probes/tool_host.c \
+    src/probes/tool_host.h src/runtime/alone.c src/runtime/alone.h src/runtime/callers.c \
+    src/runtime/callers.h src/runtime/control.c src/runtime/control.h src/runtime/details.h \
+    src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h src/runtime/filling.c \
+    src/runtime/filling.h src/runtime/labels.c src/runtime/labels.h src/runtime/late.c \
+    src/runtime/late.h src/runtime/load.c src/runtime/modules.c src/runtime/modules.h \
+    src/runtime/other_clock.c src/runtime/other_clock.h src/runtime/pauses.c src/runtime/pauses.h \
+    src/runtime/plan.c src/runtime/probe_stream.c src/runtime/probe_stream.h src/runtime/process.c \
     src/runtime/process.h src/runtime/recorder.c src/runtime/recorder.h src/runtime/regions.c \
     src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h src/runtime/runtime.h \
     src/runtime/schedule.c src/runtime/schedule.h src/runtime/signals.c src/runtime/signals.h \
-    src/runtime/thread_state.h src/runtime/threads.c src/runtime/threads.h \
-    src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
-    src/samplers/counters/at_calls.h src/samplers/counters/counting.c \
-    src/samplers/counters/counting.h src/samplers/counters/sampler.c \
-    src/samplers/counters/sampler.h src/samplers/gpu/activity/activity.h \
-    src/samplers/gpu/activity/sampler.c src/samplers/gpu/relay.c src/samplers/gpu/samplers.h \
-    src/samplers/gpu/wire.h src/samplers/scheduler/ftrace.c \
-    src/samplers/scheduler/ftrace_decoder.h src/samplers/scheduler/scheduler.c \
-    src/samplers/scheduler/scheduler.h src/samplers/scheduler/switches.c src/samplers/series.c \
-    src/samplers/series.h src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c \
-    src/samplers/timetable.h
+    src/runtime/thread_start.c src/runtime/thread_start.h src/runtime/thread_state.h \
+    src/runtime/threads.c src/runtime/threads.h src/samplers/app_threads.c \
+    src/samplers/app_threads.h src/samplers/counters/at_calls.c src/samplers/counters/at_calls.h \
+    src/samplers/counters/at_regions.c src/samplers/counters/at_regions.h \
+    src/samplers/counters/counting.c src/samplers/counters/counting.h \
+    src/samplers/counters/sampler.c src/samplers/counters/sampler.h \
+    src/samplers/gpu/activity/activity.h src/samplers/gpu/activity/sampler.c \
+    src/samplers/gpu/relay.c src/samplers/gpu/samplers.h src/samplers/gpu/wire.h \
+    src/samplers/scheduler/ftrace.c src/samplers/scheduler/ftrace_decoder.h \
+    src/samplers/scheduler/scheduler.c src/samplers/scheduler/scheduler.h \
+    src/samplers/scheduler/switches.c src/samplers/series.c src/samplers/series.h \
+    src/samplers/stacks/plan.c src/samplers/stacks/plan.h src/samplers/stacks/sampler.c \
+    src/samplers/stacks/sampler.h src/samplers/stacks/triggers.c src/samplers/stacks/triggers.h \
+    src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c src/samplers/timetable.h \
+    src/unwind/cfi.c src/unwind/cfi.h src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c \
+    src/unwind/unwind.h
 libruntime_la_LIBADD = libsources.la
 
 libreading_la_SOURCES = src/analysis/counters.c src/analysis/counters.h src/analysis/delays.c \
@@ -114,7 +127,15 @@ ftrace_la_LIBADD = $(TRACEEVENT_LIBS)
 ftrace_la_LDFLAGS = $(MODULE_LDFLAGS)
 endif
 
-include_HEADERS = src/api/sysprof-mpi.h
+module_LTLIBRARIES += tools.la
+tools_la_SOURCES = src/probes/tools/host.h src/probes/tools/kokkos.c src/probes/tools/nvtx.c \
+    src/probes/tools/ompt.c
+tools_la_LIBADD = libcore.la
+tools_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,nodelete
+
+include_HEADERS = src/api/sysprof-mpi.h src/api/sysprof_mpi.f90
+pymoduledir = $(pkgdatadir)/python
+dist_pymodule_DATA = src/api/sysprof_mpi.py
 
 bin_PROGRAMS = sysprof-avail sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run
 AM_CPPFLAGS += -DLIBDIR='"$(libdir)"'

@@ -203,6 +203,15 @@ static int finish_init(struct call *call, int result)
     return finish_call(call, result);
 }
 
+void job_adopt_world(void)
+{
+    int is_running = 0;
+    if (job.world_started || PMPI_Initialized(&is_running) != MPI_SUCCESS || !is_running)
+        return;
+    finish_init(NULL, MPI_SUCCESS);
+    runtime_note_run_begins();
+}
+
 int wrap_MPI_Init(int *argc, char ***argv)
 {
     struct call call;

@@ -1,5 +1,6 @@
 /* Ties the backend to the MPI library that the application loaded. */
 #include "mpi-wrappers/backend.h"
+#include "mpi-wrappers/backend/job.h"
 #include "mpi-wrappers/backend/wrapper.h"
 
 #include <dlfcn.h>
@@ -45,7 +46,7 @@ static void *bind_function(uint32_t function, void *next)
 }
 
 extern const struct backend backend EXPORTED(backend);
-const struct backend backend = {open_library, bind_function};
+const struct backend backend = {open_library, bind_function, job_adopt_world};
 
 int error_class(int error)
 {

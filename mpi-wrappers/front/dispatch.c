@@ -185,3 +185,12 @@ void *entry_bind(uint32_t index)
     quiet_end(quiet);
     return target;
 }
+
+void entries_adopt_started_mpi(void)
+{
+    struct quiet quiet = quiet_begin();
+    open_backend();
+    if (backend)
+        backend->adopt_world();
+    quiet_end(quiet);
+}

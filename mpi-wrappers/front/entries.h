@@ -31,4 +31,7 @@ void *entry_bind(uint32_t index);
 /* A target for any entry: stores the entry's index, then jumps to shim_call. */
 void shim_entry(void);
 
+/* For a library that has started MPI without calling MPI_Init. */
+void entries_adopt_started_mpi(void) EXPORTED(entries_adopt_started_mpi);
+
 #endif

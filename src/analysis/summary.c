@@ -236,7 +236,9 @@ static void judge_completeness(struct summary *summary)
             VEC_PUSH(summary->warnings, (*warning)->text);
     }
     VEC_EACH (rank, set->ranks)
-        summary->is_complete &= (*rank)->ending == SYSPROF__RANK__ENDING__FINALIZE;
+        summary->is_complete &=
+            (*rank)->ending == (set_reader_has_mpi(set) ? SYSPROF__RANK__ENDING__FINALIZE
+                                                        : SYSPROF__RANK__ENDING__EXIT);
     if (summary->messages.received_before_sent)
         VEC_PUSH(summary->warnings, "some messages seem to arrive before they were sent: the "
                                     "ranks' clocks disagree, and waiting times are in doubt");

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -58,6 +59,24 @@ static long first_number_of(const char *const *variables, size_t count, long oth
     while (count-- > 0)
         otherwise = host_variable_number(variables[count], otherwise);
     return otherwise;
+}
+
+void host_set_variable(const char *variable, const char *value)
+{
+    VEC(char *) copy = {0};
+    char *setting;
+    if (asprintf(&setting, "%s=%s", variable, value) < 0)
+        return;
+    bool is_whole = VEC_PUSH(copy, setting);
+    for (char **other = environ; other && *other; other++)
+        if (strncmp(*other, setting, strlen(variable) + 1) != 0)
+            is_whole &= VEC_PUSH(copy, *other);
+    if (is_whole && VEC_PUSH(copy, NULL)) {
+        __atomic_store_n(&environ, copy.items, __ATOMIC_RELEASE);
+        return;
+    }
+    free(setting);
+    VEC_FREE(copy);
 }
 
 long host_launcher_rank(void)

@@ -19,8 +19,14 @@ uint64_t host_pid_space(void);
 /* When the process began, which tells it from a later one with its PID. 0 if it has ended. */
 uint64_t host_process_birth(uint32_t pid);
 
+/* Where sysprof-run leaves its PID and birth, which its program inherits. */
+#define STARTED_PROGRAM_VARIABLE "SYSPROF_STARTED_PROGRAM"
+
 /* From the environment; `otherwise` if it is not set. */
 long host_variable_number(const char *variable, long otherwise);
+
+/* setenv for a process whose other threads may be reading their environment. */
+void host_set_variable(const char *variable, const char *value);
 
 /* The rank that mpirun or srun gave this process; 0 if there was no launcher. */
 long host_launcher_rank(void);

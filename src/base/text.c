@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -117,4 +118,16 @@ bool text_same_letters(const char *left, const char *right, size_t length)
         if (text_lower(*left++) != text_lower(*right++))
             return false;
     return true;
+}
+
+bool text_matches_any(const char *text, const char *patterns)
+{
+    for (size_t length; *patterns; patterns += length + (patterns[length] == ' ')) {
+        char pattern[64];
+        length = strcspn(patterns, " ");
+        if (text_format(pattern, sizeof pattern, "%.*s", (int)length, patterns) &&
+            fnmatch(pattern, text, 0) == 0)
+            return true;
+    }
+    return false;
 }

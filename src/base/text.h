@@ -28,6 +28,9 @@ void text_shell_quote(char *out, size_t size, const char *text);
 const char *text_basename(const char *path);
 bool text_starts_with(const char *text, const char *prefix);
 
+/* `patterns` are as in a shell, and separated by spaces. */
+bool text_matches_any(const char *text, const char *patterns);
+
 /* Unlike libc's, these do not follow the application's locale. */
 #define TEXT_SPACES " \t\r\n"
 char text_lower(char letter);

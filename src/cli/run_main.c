@@ -5,6 +5,7 @@
 #include "xml/config_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,7 +19,8 @@ static const struct command command = {
         "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM "
         "[ARGUMENT]...\n"
         "\n"
-        "Runs PROGRAM with sysprof preloaded, and returns its status.\n"
+        "Runs PROGRAM with sysprof preloaded, and returns its status. Without mpirun, a program\n"
+        "that starts no MPI is traced as one rank.\n"
         "\n"
         "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
         "  -c, --config FILE   a configuration file; later ones win\n"
@@ -104,6 +106,13 @@ static void preload(void)
         set_list("LD_PRELOAD", library, others);
 }
 
+static void name_this_process(void)
+{
+    char name[64];
+    text_format(name, sizeof name, "%d:%" PRIu64, getpid(), host_process_birth((uint32_t)getpid()));
+    set_list(STARTED_PROGRAM_VARIABLE, name, NULL);
+}
+
 /* A mistake is cheaper to learn of before the run than after. The library gives the warnings. */
 static void check_settings(void)
 {
@@ -133,6 +142,7 @@ int main(int argc, char **argv)
     if (host_launcher_rank() == 0) /* rank 0's settings hold for the job */
         check_settings();
     preload();
+    name_this_process();
     execvp(argv[optind], argv + optind);
     give_up(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "run", argv[optind]);
 }

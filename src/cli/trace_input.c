@@ -4,6 +4,7 @@
 #include "base/set_files.h"
 #include "cli/command.h"
 #include "merger/offline.h"
+#include "proto/late_reader.h"
 #include "spool/directory.h"
 
 #include <errno.h>
@@ -111,12 +112,15 @@ bool trace_input_open(struct set_reader *set, const char *directory, struct fail
         return false;
     bool had_spool = trace_input_has_spool(directory);
     bool opened = open_best(set, directory, had_spool, failure);
-    if (!had_spool || trace_input_has_spool(directory))
-        return opened;
-    /* The job ended and removed its spool while we were reading it. */
-    set_reader_close(set);
-    *failure = (struct failure){""};
-    return open_best(set, directory, false, failure);
+    if (had_spool && !trace_input_has_spool(directory)) {
+        /* The job ended and removed its spool while we were reading it. */
+        set_reader_close(set);
+        *failure = (struct failure){""};
+        opened = open_best(set, directory, false, failure);
+    }
+    if (opened)
+        late_reader_open(set, directory);
+    return opened;
 }
 
 int trace_input_tell_damage(const struct set_reader *set)

@@ -13,6 +13,7 @@ enum trace_mode { MODE_DETAIL, MODE_BURSTS, MODE_PROFILE };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_TSC, CLOCK_CHOICE_MONOTONIC };
 enum sync_mode { SYNC_NODE, SYNC_TASK, SYNC_NO };
 enum window_clock { WINDOW_CLOCK_REAL, WINDOW_CLOCK_CPU };
+enum sampling_timer { SAMPLING_REAL, SAMPLING_VIRTUAL, SAMPLING_PROF };
 enum counter_domain { DOMAIN_USER, DOMAIN_KERNEL, DOMAIN_ALL, DOMAIN_OTHER };
 
 /* Beside the numbers of the sets. */
@@ -105,16 +106,12 @@ struct settings {
     int64_t gpu_rotation_period_ns, nvml_period_ns, nvml_duration_ns;
     struct setting_list gpu_metrics, gpu_charts;
 
-    /* The rest are read, checked and converted, and reported as not applied. */
-    int64_t trace_type;
-    const char *paraver_name, *merge_binary;
-    bool joint_states, sort_addresses;
-
     bool callers_enabled;
     const char *mpi_callers, *sampling_callers, *memory_callers, *io_callers, *syscall_callers;
     bool sampling_enabled;
-    int64_t sampling_timer, sampling_period_ns, sampling_jitter_ns;
-    int64_t sampling_delay_ns, sampling_duration_ns;
+    int64_t sampling_timer; /* enum sampling_timer */
+    int64_t sampling_period_ns, sampling_jitter_ns;
+    int64_t sampling_delay_ns, sampling_duration_ns, sampling_counter_period;
     const char *sampling_counter;
     bool openmp_enabled, prefers_ompt, openmp_locks, openmp_tasks, openmp_taskloops;
     bool counters_in_openmp, pthread_enabled, pthread_locks, counters_in_pthread;
@@ -123,6 +120,11 @@ struct settings {
     bool memory_enabled, records_allocations, records_frees;
     int64_t allocation_threshold;
     bool io_enabled, io_internals, syscalls_enabled, kokkos_enabled, shmem_enabled;
+
+    /* The rest are read, checked and converted, and reported as not applied. */
+    int64_t trace_type;
+    const char *paraver_name, *merge_binary;
+    bool joint_states, sort_addresses;
 };
 
 static inline struct set_names settings_file_names(const struct settings *settings)

@@ -80,6 +80,8 @@ static void put_call(struct exporter *exporter, const void *row, size_t place)
     put_if_known(json, "wait_ns", call->wait_ns);
     put_if_known(json, "waited_for", call->late_rank);
     put_flags(json, call->flags);
+    if (call->callers != UNKNOWN)
+        put_frames(exporter, "callers", call->callers);
     put_call_counts(exporter, place);
     json_close(json, '}');
 }

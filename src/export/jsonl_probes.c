@@ -71,6 +71,7 @@ void put_mark(struct exporter *exporter, const void *row, size_t place)
     else
         json_null(json, "value");
     put_text_if_known(exporter, "label", mark->label);
+    put_if_known(json, "event_type", mark->event_type);
     put_counts(exporter, place);
     json_close(json, '}');
 }

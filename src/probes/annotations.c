@@ -1,28 +1,89 @@
-/* What sysprof-mpi.h calls. */
+#include "probes/annotations.h"
+
 #include "runtime/process.h"
 #include "runtime/regions.h"
-#include "runtime/thread_state.h"
+#include "samplers/counters/sampler.h"
 
-void region_begin(const char *name) EXPORTED(region_begin);
-void region_end(const char *name) EXPORTED(region_end);
-
-void region_begin(const char *name)
+bool annotation_begin(struct quiet *quiet)
 {
-    if (!name || this_thread.note == NOTE_BUSY)
+    if (this_thread.note == NOTE_BUSY)
+        return false;
+    *quiet = quiet_begin();
+    if (LIKELY(traced_process.phase == PHASE_RECORDING) || process_begin() ||
+        traced_process.is_late)
+        return true;
+    quiet_end(*quiet);
+    return false;
+}
+
+void annotate_begin(const char *name)
+{
+    struct quiet quiet;
+    if (!name || !annotation_begin(&quiet))
         return;
-    struct quiet quiet = quiet_begin();
-    uint32_t label = process_begin() ? label_for_name(name) : 0;
-    if (label)
-        region_open(CATEGORY_USER, label, label, NULL);
+    uint32_t label = label_for_name(name);
+    region_open(CATEGORY_USER, label, label, NULL);
     quiet_end(quiet);
 }
 
-void region_end(const char *name)
+void annotate_end(const char *name)
 {
-    if (!name || this_thread.note == NOTE_BUSY)
+    struct quiet quiet;
+    if (!name || !annotation_begin(&quiet))
         return;
-    struct quiet quiet = quiet_begin();
-    if (process_begin())
-        region_close(CATEGORY_USER, label_for_name(name), NULL);
+    region_close(CATEGORY_USER, label_for_name(name), NULL);
+    quiet_end(quiet);
+}
+
+static void add_mark(const char *name, struct mark mark)
+{
+    struct quiet quiet;
+    if (!name || !annotation_begin(&quiet))
+        return;
+    mark.name = label_for_name(name);
+    mark_add(&mark);
+    quiet_end(quiet);
+}
+
+void annotate_mark(const char *name)
+{
+    add_mark(name, (struct mark){.kind = MARK_BARE});
+}
+
+void annotate_value(const char *name, double value)
+{
+    add_mark(name, (struct mark){.kind = MARK_REAL, .real = value});
+}
+
+void annotate_counter(const char *name, double value)
+{
+    add_mark(name, (struct mark){.kind = MARK_REAL, .real = value, .is_sample = true});
+}
+
+static void set_paused(bool is_paused)
+{
+    struct quiet quiet;
+    if (!annotation_begin(&quiet))
+        return;
+    runtime_set_paused(is_paused);
+    quiet_end(quiet);
+}
+
+void annotate_pause(void)
+{
+    set_paused(true);
+}
+
+void annotate_resume(void)
+{
+    set_paused(false);
+}
+
+void annotate_next_set(void)
+{
+    struct quiet quiet;
+    if (!annotation_begin(&quiet))
+        return;
+    counters_change_set(false);
     quiet_end(quiet);
 }

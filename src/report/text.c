@@ -75,7 +75,8 @@ static void print_findings(const struct summary *summary, const struct limits *l
                 "\nThe %s mode keeps no single calls or messages, so it cannot say who waited for "
                 "whom.\n",
                 summary->set->job->mode == SYSPROF__JOB__MODE__BURSTS ? "bursts" : "profile");
-    else if (!summary->findings.count && summary->is_complete && summary->efficiency.is_known)
+    else if (!summary->findings.count && summary->is_complete && summary->efficiency.is_known &&
+             set_reader_has_mpi(summary->set))
         fprintf(out,
                 "\nThe ranks spent %.0f%% of their time in MPI. No single late call explains much "
                 "of it.\n",
@@ -86,8 +87,10 @@ static void print_figures(const struct summary *summary, FILE *out)
 {
     const struct efficiency *efficiency = &summary->efficiency;
     const struct message_total *messages = &summary->messages;
-    if (!summary->set->job->records_calls) {
-        fputs("\nMPI calls were not recorded.\n", out);
+    if (!summary->set->job->records_calls || !set_reader_has_mpi(summary->set)) {
+        fputs(set_reader_has_mpi(summary->set) ? "\nMPI calls were not recorded.\n"
+                                               : "\nThe program did not start MPI.\n",
+              out);
         return;
     }
     fputc('\n', out);

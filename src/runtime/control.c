@@ -146,9 +146,9 @@ static void list_selected_regions(void)
 
 void runtime_start_control(bool (*spans_job)(uint64_t handle))
 {
+    control.spans_job = spans_job;
     if (traced_process.phase != PHASE_RECORDING || control.has_started)
         return;
-    control.spans_job = spans_job;
     list_selected_regions();
     control.start_ns = clock_ns(CLOCK_MONOTONIC);
     control.schedule = schedule_start(settings, window_time_ns(control.start_ns));
@@ -171,7 +171,7 @@ bool control_counts_collectives(void)
 
 bool control_enter_collective(uint64_t handle)
 {
-    if (!control.spans_job(handle))
+    if (!control.spans_job || !control.spans_job(handle))
         return false;
     if (counters_follow_collectives())
         counters_note_collective();

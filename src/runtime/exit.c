@@ -1,13 +1,30 @@
 /* Ending through exit or _exit, without MPI_Finalize. */
+#include "runtime/alone.h"
+#include "runtime/late.h"
 #include "runtime/process.h"
+#include "runtime/regions.h"
 #include "runtime/thread_state.h"
+#include "unwind/unwind.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A program that could have started MPI and did not has only what it kept in memory. */
+static void become_alone_if_due(void)
+{
+    if (traced_process.phase > PHASE_EARLY || this_thread.note == NOTE_BUSY)
+        return;
+    struct quiet quiet = quiet_begin();
+    if ((!traced_process.pid || process_is_traced()) && alone_is_possible() &&
+        !unwind_finds_signal_handler())
+        alone_start();
+    quiet_end(quiet);
+}
+
 static void finish_at_exit(int status, void *unused)
 {
     (void)unused;
+    become_alone_if_due();
     if (!process_is_traced())
         return;
     runtime_note_ending(SPOOL_ENDED_EXIT, status & 0xff);
@@ -17,9 +34,17 @@ static void finish_at_exit(int status, void *unused)
         return;
     bool announce = traced_process.phase == PHASE_RECORDING && traced_process.rank == 0;
     struct quiet quiet = quiet_begin();
-    process_finish_at_exit();
-    if (announce)
-        runtime_announce(false, NULL);
+    regions_add_unfinished_late();
+    late_flush();
+    if (traced_process.is_alone && !unwind_finds_signal_handler()) {
+        alone_finish();
+    } else {
+        process_finish_at_exit();
+        if (traced_process.is_alone)
+            alone_announce();
+        else if (announce)
+            runtime_announce(false, NULL);
+    }
     quiet_end(quiet);
 }
 
@@ -32,6 +57,7 @@ __attribute__((constructor)) static void register_exit_handler(void)
 INTERPOSED void _exit(int status)
 {
     process_note_death(SPOOL_ENDED_EXIT, status & 0xff);
+    alone_announce();
     /* Not through dlsym, which is unsafe in a signal handler and in a vfork child. */
     for (;;)
         syscall(SYS_exit_group, status);

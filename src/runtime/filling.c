@@ -1,5 +1,6 @@
 #include "runtime/filling.h"
 
+#include "runtime/callers.h"
 #include "runtime/control.h"
 #include "runtime/pauses.h"
 #include "runtime/process.h"
@@ -41,7 +42,8 @@ static void set_limits(struct recorder *recorder, size_t filling_bytes)
     size_t room = (size_t)(recorder->hard_limit - recorder->cursor) - ROOM_TO_END_A_CALL;
     recorder->full_limit = recorder->cursor + MIN(room, filling_bytes - RECORDER_SLACK);
     recorder->counts = recorder->counts ? recorder->counts : call_counts_start();
-    recorder->limit = recorder->counts ? recorder->buffer->data : recorder->full_limit;
+    recorder->limit = recorder->counts || callers_depth(CALLERS_AT_MPI) ? recorder->buffer->data
+                                                                        : recorder->full_limit;
 }
 
 void filling_start(struct recorder *recorder)

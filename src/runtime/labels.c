@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "runtime/modules.h"
+#include "unwind/unwind.h"
 
 #include <stdatomic.h>
 
@@ -23,9 +24,14 @@ struct table {
     struct entry *small, *_Atomic large;
 };
 
-static struct entry text_entries[SMALL_SLOTS], frame_entries[SMALL_SLOTS];
+static struct entry text_entries[SMALL_SLOTS], frame_entries[SMALL_SLOTS],
+    chain_entries[SMALL_SLOTS];
 static struct table texts = {.contents = "names and paths", .small = text_entries};
 static struct table frames = {.contents = "frames of stacks", .small = frame_entries};
+static struct table chains = {.contents = "chains of callers", .small = chain_entries};
+
+/* For what is recorded after the spool has been closed. */
+static const char **text_by_label;
 
 /* The entry with the hash, or the empty one where it belongs. */
 static struct entry *seek(struct entry *entries, size_t slots, uint64_t hash)
@@ -54,6 +60,26 @@ static void tell_that_it_is_full(const struct table *table)
     runtime_add_note(true, text);
 }
 
+static void keep_text(uint32_t label, const char *text)
+{
+    enum { PIECE_BYTES = 64 << 10 };
+    static char *next, *end;
+    size_t size = strlen(text) + 1;
+    if (!text_by_label)
+        text_by_label = memory_map((LARGE_SLOTS / 2 + 1) * sizeof *text_by_label);
+    if (size > (size_t)(end - next))
+        end = (next = memory_map(PIECE_BYTES)) ? next + PIECE_BYTES : NULL;
+    if (text_by_label && next && size <= (size_t)(end - next)) {
+        text_by_label[label] = memcpy(next, text, size);
+        next += size;
+    }
+}
+
+const char *label_text(uint32_t label)
+{
+    return text_by_label && label <= LARGE_SLOTS / 2 ? text_by_label[label] : NULL;
+}
+
 static bool has_room(struct table *table)
 {
     if (table->count == SMALL_SLOTS / 2 && !table->large)
@@ -71,6 +97,8 @@ static uint32_t add(struct table *table, uint64_t hash, enum spool_record_type t
         id = ++table->count;
         fields[0] = FIELD_NUMBER(id);
         runtime_define(type, fields, count);
+        if (table == &texts)
+            keep_text(id, fields[1].text);
         struct entry *entry = table->large ? seek(table->large, LARGE_SLOTS, hash)
                                            : seek(table->small, SMALL_SLOTS, hash);
         entry->id = id;
@@ -123,11 +151,26 @@ uint32_t label_for_frame(uintptr_t address)
 {
     uint64_t hash = hash_add(modules_unload_epoch, address) | 1;
     uint32_t label = find(&frames, hash);
-    if (label)
+    if (label || unwind_finds_signal_handler())
         return label;
     struct module_range cache = {0};
     const struct module_range *module = modules_find(&cache, (const void *)(address - 1));
     struct spool_field fields[] = {
         {0}, FIELD_NUMBER(module->id), FIELD_NUMBER(address - module->base)};
     return add(&frames, hash, SPOOL_FRAME, fields, COUNT_OF(fields));
+}
+
+uint32_t label_for_chain(const uintptr_t *addresses, size_t count)
+{
+    uint64_t hash = modules_unload_epoch;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_add(hash, addresses[i]);
+    uint32_t label = find(&chains, hash | 1);
+    if (label)
+        return label;
+    struct spool_field fields[1 + SPOOL_MAX_FRAMES];
+    for (size_t i = 0; i < count; i++)
+        if (!(fields[1 + i] = FIELD_NUMBER(label_for_frame(addresses[i]))).number)
+            return 0;
+    return add(&chains, hash | 1, SPOOL_CHAIN, fields, 1 + count);
 }

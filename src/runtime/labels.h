@@ -1,10 +1,11 @@
 /* Numbers by which records name texts and frames. Each is defined in the spool at its first use.
- * Looking up a known one takes no lock, and none of this uses malloc. */
+ * Looking up a known one takes no lock, and a text needs no malloc. */
 #ifndef SYSPROF_RUNTIME_LABELS_H
 #define SYSPROF_RUNTIME_LABELS_H
 
 #include "base/macros.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* 0 once there are too many. */
@@ -23,7 +24,12 @@ static inline uint32_t label_kept(_Atomic uint32_t *kept, const char *name)
     return LIKELY(label) ? label : (*kept = label_for_name(name));
 }
 
-/* For a return address. 0 once there are too many. */
+/* NULL if it could not be kept. */
+const char *label_text(uint32_t label);
+
+/* For a return address, and for a chain of them. 0 once there are too many, and for a new one in a
+ * signal handler. */
 uint32_t label_for_frame(uintptr_t address);
+uint32_t label_for_chain(const uintptr_t *addresses, size_t count);
 
 #endif

@@ -4,9 +4,9 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "samplers/stacks/sampler.h"
 
 #include <dlfcn.h>
-#include <fnmatch.h>
 #include <link.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,7 +17,6 @@ enum { MAX_BUILD_ID_BYTES = 64 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(struct module_range) known;
 static struct map id_by_identity;
-_Atomic uint32_t modules_unload_epoch = 1;
 
 struct search {
     uintptr_t address;
@@ -65,14 +64,16 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 
 static bool belongs_to_mpi(const char *path)
 {
-    static const char *const patterns[] = {
-        "libmpi.so*", "libmpi_*", "libmpich*", "libmpifort*", "libfmpich*",
-        "mca_*.so",   "libmca_*", "libopen-*", "libompi*",
-    };
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], text_basename(path), 0) == 0)
-            return true;
-    return false;
+    return text_matches_any(text_basename(path), "libmpi.so* libmpi_* libmpich* libmpifort* "
+                                                 "libfmpich* mca_*.so libmca_* libopen-* libompi*");
+}
+
+bool modules_path_is_mpis(const char *path)
+{
+    return belongs_to_mpi(path) ||
+           text_matches_any(text_basename(path),
+                            "libpmi* pmix_mca_* libprrte* libuc[mpst][._]* libfabric.* "
+                            "libpsm* libibverbs.* libhwloc.* liboshmem.*");
 }
 
 /* The kernel's name for the mapping still holds if the loader's was relative to a directory that
@@ -166,12 +167,19 @@ bool modules_is_internal_call(struct module_range *cache, const void *site)
     return modules_find(cache, site)->is_mpi && follows_call_by_name(site);
 }
 
-INTERPOSED int dlclose(void *handle)
+int modules_release(void *handle)
 {
     static int (*_Atomic next_dlclose)(void *);
     if (!next_dlclose)
         next_dlclose = (int (*)(void *))dlsym(RTLD_NEXT, "dlclose");
-    int result = next_dlclose(handle);
+    return next_dlclose(handle);
+}
+
+INTERPOSED int dlclose(void *handle)
+{
+    stack_sampler_name_frames();
+    modules_unload_epoch++;
+    int result = modules_release(handle);
     modules_unload_epoch++;
     runtime_forget_signatures();
     return result;

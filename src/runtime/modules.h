@@ -3,9 +3,7 @@
 #define SYSPROF_RUNTIME_MODULES_H
 
 #include "runtime/recorder.h"
-
-/* It rises when a library is closed, since the next may get the same addresses. */
-extern _Atomic uint32_t modules_unload_epoch;
+#include "unwind/rules.h"
 
 /* Defines the module in the spool if it is new. `cache` is the caller's, and is returned. For
  * code in no file the id and base are 0. */
@@ -13,5 +11,11 @@ const struct module_range *modules_find(struct module_range *cache, const void *
 
 /* Whether the call that returns to `site` is the MPI library's own. */
 bool modules_is_internal_call(struct module_range *cache, const void *site);
+
+/* MPI's libraries, and those that only it uses. */
+bool modules_path_is_mpis(const char *path);
+
+/* dlclose for a handle that only held a library in place. */
+int modules_release(void *handle);
 
 #endif

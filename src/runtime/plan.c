@@ -5,8 +5,10 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "config/load.h"
+#include "runtime/alone.h"
 #include "runtime/extension.h"
-#include "runtime/runtime.h"
+#include "runtime/late.h"
+#include "runtime/process.h"
 #include "spool/directory.h"
 #include "spool/header.h"
 #include "spool/staging.h"
@@ -34,26 +36,41 @@ static void read_file(const char *path, struct configuration *config)
                      failure.text);
 }
 
+static void say(const char *text)
+{
+    if (traced_process.is_alone)
+        alone_say_later(text);
+    else
+        log_message("%s", text);
+}
+
 static void load_settings(struct settings *settings, bool speaks)
 {
     static struct configuration config;
     char absolute[PATH_MAX];
     configuration_load(&config, (struct config_flags){0}, read_file);
     for (const char *line = NULL; speaks && (line = configuration_next_message(&config, line));) {
-        log_message("%s", line);
+        say(line);
         runtime_add_note(false, line);
     }
     if (speaks && config.has_error)
-        log_message(
-            "recording with the defaults: the preset and all configuration files are set aside");
+        say("recording with the defaults: the preset and all configuration files are set aside");
     VEC_FREE(config.messages);
     *settings = config.settings;
 
     /* The application may change directory, and other ranks may start in another. */
-    const char **paths[] = {&settings->temporal_directory, &settings->control_file};
+    const char **paths[] = {&settings->temporal_directory, &settings->control_file,
+                            &settings->user_function_list};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         if (**paths[i] && file_make_absolute(absolute, *paths[i]) && intern_text(absolute))
             *paths[i] = intern_text(absolute);
+}
+
+const struct settings *runtime_early_settings(void)
+{
+    static struct settings settings;
+    load_settings(&settings, false);
+    return &settings;
 }
 
 static void label_by_time(struct spool_job *job)
@@ -69,6 +86,8 @@ static void label_by_time(struct spool_job *job)
 void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
 {
     struct spool_job *job = &plan->job;
+    if (alone_hand_over(plan, ranks))
+        return;
     memset(plan, 0, sizeof *plan);
     load_settings(&job->settings, rank == 0);
     job->ranks = ranks;
@@ -94,6 +113,7 @@ static void clear_if_ended(const char *directory, const char *spool)
     struct set_names names = is_known ? settings_file_names(&theirs.settings) : set_default_names;
     set_files_remove(directory, names);
     set_files_remove_drafts(directory, names);
+    late_remove_files(directory);
     spool_directory_remove(spool);
 }
 
@@ -182,6 +202,14 @@ static bool tidy_path(char tidy[PATH_MAX], const char *path)
     return (strcmp(last, ".") != 0 && strcmp(last, "..") != 0) || realpath(path, tidy);
 }
 
+static void say_moved(const char *wanted, const char *directory)
+{
+    char text[2 * PATH_MAX + 64];
+    text_format(text, sizeof text, "%s holds a trace already, so this one goes to %s", wanted,
+                directory);
+    say(text);
+}
+
 static bool reserve_first_free(struct job_plan *plan, const char *wanted, uint32_t rank,
                                reserve_function *reserve)
 {
@@ -195,8 +223,7 @@ static bool reserve_first_free(struct job_plan *plan, const char *wanted, uint32
         if (reserve_under_lock(&plan->job, plan->directory, rank, reserve,
                                number == 0 && plan->job.settings.overwrite)) {
             if (number && rank == 0)
-                log_message("%s holds a trace already, so this one goes to %s", first,
-                            plan->directory);
+                say_moved(first, plan->directory);
             return true;
         }
         if (errno != EEXIST)
@@ -211,7 +238,7 @@ static void choose_directory(struct job_plan *plan, uint32_t rank, const char *p
 {
     const struct settings *settings = &plan->job.settings;
     char name[PATH_MAX], wanted[PATH_MAX];
-    if (!settings->enabled)
+    if (!settings->enabled || *plan->directory)
         return;
     text_format(name, sizeof name, "%s%s%.100s-%s", settings->trace_prefix,
                 *settings->trace_prefix ? "-" : "", program, plan->job.label);

@@ -86,7 +86,7 @@ void probe_stream_put_shared(const struct probe_record *record)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct probe_stream shared;
-    if (traced_process.phase != PHASE_RECORDING || traced_process.is_over ||
+    if (traced_process.phase == PHASE_STOPPED || traced_process.is_over ||
         traced_process.settings.mode == MODE_PROFILE)
         return;
     pthread_mutex_lock(&lock);

@@ -4,7 +4,10 @@
 #include "base/hash.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "probes/switches.h"
+#include "runtime/alone.h"
 #include "runtime/control.h"
+#include "runtime/late.h"
 #include "runtime/retention.h"
 #include "runtime/signals.h"
 #include "runtime/thread_state.h"
@@ -29,11 +32,13 @@ static void stop_recording(void)
 {
     traced_process.phase = PHASE_STOPPED;
     runtime_forget_signatures();
+    probes_on &= traced_process.is_late ? PROBES_AFTER_FINALIZE : 0;
 }
 
 /* The child shares the mapped buffers, so it must never write to them. */
 static void stop_in_child(void)
 {
+    traced_process.is_late = traced_process.is_alone = false;
     stop_recording();
     traced_process.pid = 0;
     this_thread.recorder = NULL;
@@ -91,9 +96,11 @@ static void warn(bool means_loss, const char *format, va_list arguments)
     vsnprintf(text, sizeof text, format, arguments);
     runtime_add_note(means_loss, text);
     text_make_printable(text);
-    if (text_format(token, sizeof token, "%s/" SPOOL_WARNED_PREFIX "%016" PRIx64,
-                    traced_process.spool_directory, hash_add_text(0, text)) &&
-        file_create(token, "", 0))
+    if (traced_process.is_alone)
+        alone_say_later(text);
+    else if (text_format(token, sizeof token, "%s/" SPOOL_WARNED_PREFIX "%016" PRIx64,
+                         traced_process.spool_directory, hash_add_text(0, text)) &&
+             file_create(token, "", 0))
         log_message("%s", text);
 }
 
@@ -221,20 +228,25 @@ static void choose_staging(const struct spool_job *job)
         log_message("%s", text);
 }
 
-static bool open_spool(const struct job_plan *plan, const char *library, bool any_thread_may_call)
+static void define_process(const char *library, bool any_thread_may_call)
 {
-    struct clock_anchor now = clock_anchor_now();
     char host[HOST_NAME_SIZE];
     host_name(host);
-    choose_clock(&plan->job.settings, now);
-    runtime_shared.burst_ticks = retention_burst_ticks(&plan->job.settings);
-    define_anchor(now);
     runtime_define(SPOOL_PROCESS,
                    SPOOL_FIELDS(FIELD_TEXT(host), FIELD_TEXT(program_invocation_short_name),
                                 FIELD_TEXT(library), FIELD_NUMBER(host_boot_id()),
                                 FIELD_NUMBER(traced_process.first_anchor.monotonic_ns),
                                 FIELD_NUMBER(runtime_shared.use_cycles),
                                 FIELD_NUMBER(any_thread_may_call)));
+}
+
+static bool open_spool(const struct job_plan *plan, const char *library, bool any_thread_may_call)
+{
+    struct clock_anchor now = clock_anchor_now();
+    choose_clock(&plan->job.settings, now);
+    runtime_shared.burst_ticks = retention_burst_ticks(&plan->job.settings);
+    define_anchor(now);
+    define_process(library, any_thread_may_call);
     struct spool_header header = {
         .job_id = plan->job.id,
         .rank = traced_process.rank,
@@ -260,6 +272,10 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
                     bool any_thread_may_call)
 {
     const struct settings *settings = &plan->job.settings;
+    if (traced_process.is_alone && *library) {
+        define_process(library, any_thread_may_call);
+        alone_become_rank();
+    }
     if (!process_begin() || traced_process.phase != PHASE_EARLY)
         return;
     if (!*plan->directory) {
@@ -279,21 +295,29 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
     if (atomic_exchange(&traced_process.backlog_is_full, false))
         define_gap(GAP_ENDS);
 
+    probes_configure(&traced_process.settings);
     bool opened = open_spool(plan, library, any_thread_may_call);
     traced_process.phase = PHASE_RECORDING;
     runtime_forget_signatures();
-    if (opened)
+    if (opened) {
+        probes_report_problems();
         sampler_thread_start();
-    else
+    } else {
         process_give_up(traced_process.writer.error);
+    }
     signals_watch(settings);
     runtime_flush(); /* the calls so far are in a buffer that a kill would lose */
+}
+
+void runtime_note_run_begins(void)
+{
+    runtime_define(SPOOL_RUN_BEGINS, SPOOL_FIELDS(FIELD_NUMBER(runtime_now())));
 }
 
 void runtime_note_ending(enum spool_ending ending, int code)
 {
     struct spool_status *status = &traced_process.writer.status;
-    if (!process_is_traced())
+    if (!process_is_traced() || traced_process.is_late)
         return;
     /* MPI_Abort goes on to call exit, and one signal may lead to another. Neither is the news. */
     if (status->ending == SPOOL_NOT_ENDED || ending == SPOOL_NOT_ENDED ||
@@ -311,6 +335,7 @@ void process_note_sudden_end(enum spool_ending ending, int code)
     if (!process_is_traced())
         return;
     runtime_note_ending(ending, code);
+    late_flush();
     spool_writer_try_flush(&traced_process.writer);
 }
 
@@ -337,6 +362,9 @@ void runtime_finish(void)
     control_finish();
     define_anchor(clock_anchor_now());
     runtime_flush();
+    traced_process.is_late = traced_process.phase == PHASE_RECORDING &&
+                             traced_process.writer.status.ending == SPOOL_ENDED_FINALIZE &&
+                             traced_process.settings.mode != MODE_PROFILE;
     stop_recording();
     if (traced_process.writer.definitions.buffer)
         traced_process.definition_bytes = traced_process.writer.definitions.buffer->position;

@@ -21,6 +21,8 @@ struct traced_process {
     _Atomic bool record_calls, skips_comm_calls, drops_records, paused;
     _Atomic bool is_over; /* the last window has closed, or a limit has been reached */
     _Atomic bool backlog_is_full;
+    _Atomic bool is_alone; /* it is traced without MPI, unless that starts after all */
+    _Atomic bool is_late;  /* once stopped: MPI has ended, and annotations still count */
     _Atomic uint32_t buffer_capacity;
     _Atomic uint64_t ticks_per_ms;
 };

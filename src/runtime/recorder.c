@@ -1,4 +1,5 @@
 /* The recorder's slow paths. */
+#include "runtime/callers.h"
 #include "runtime/control.h"
 #include "runtime/details.h"
 #include "runtime/filling.h"
@@ -228,6 +229,17 @@ static struct recorder *admit(const struct call_key *key, uintptr_t frame)
     return recorder;
 }
 
+static uint64_t find_callers(const void *site)
+{
+    return traced_process.paused ? 0 : callers_chain(CALLERS_AT_MPI, site);
+}
+
+static void put_callers(struct recorder *recorder, uint64_t chain)
+{
+    if (chain)
+        filling_put_sized(recorder, SPOOL_CALLERS, &chain, 1);
+}
+
 static void enter(struct recorder *recorder, struct call *call, const struct call_key *key,
                   uint64_t begin_ticks)
 {
@@ -253,12 +265,14 @@ static void enter(struct recorder *recorder, struct call *call, const struct cal
         define_signature(recorder, key, &resolved,
                          call->undescribed || is_counted ? epoch - 1 : epoch);
     }
+    uint64_t callers = find_callers(key->site);
     if (recorder->counts && !recorder->depth)
         call_counts_enter(recorder->counts);
     call->recorder = recorder;
     recorder->frames[++recorder->depth] = call->frame;
     recorder_put_enter(recorder, slot,
                        begin_ticks ? MAX(begin_ticks, recorder->last_ticks) : runtime_now());
+    put_callers(recorder, callers);
 }
 
 bool recorder_enter(struct call *call, const struct call_key *key)
@@ -383,7 +397,10 @@ bool recorder_prepare_exit(const struct call *call)
         return false;
     }
     struct quiet quiet = quiet_begin();
+    uint32_t poll = recorder->polling && recorder->buffer ? recorder->buffer->live.open_poll : 0;
     recorder_end_polls(recorder);
+    if (poll) /* only now is it known to be a call of its own */
+        put_callers(recorder, find_callers(recorder->poll_keys[poll - 1].site));
     while (recorder->depth > depth)
         abandon_innermost(recorder);
     count_exit(recorder);

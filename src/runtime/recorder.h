@@ -65,7 +65,7 @@ enum { RECORDER_SLACK = 256 };
 
 struct recorder {
     uint8_t *cursor,
-        *limit; /* with counters, the limit is always passed, to force the slow paths */
+        *limit; /* with counters or callers it is always passed, to force the slow paths */
     struct spool_buffer *buffer;
     uint64_t last_ticks, last_handle, usage_due_ticks;
     uint32_t generation;

@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 #include "runtime/control.h"
+#include "runtime/late.h"
 #include "runtime/process.h"
 #include "runtime/threads.h"
+#include "samplers/counters/at_regions.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -11,14 +13,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { NO_SLOT = UINT16_MAX, MAX_REPEATED = 64 };
+enum { LATE_SLOT = UINT16_MAX - 1, NO_SLOT, MAX_REPEATED = 64 };
 
 struct open_region {
     uint64_t key, begin_ticks;
     uint32_t name;
-    uint16_t slot; /* none if it began in a pause */
+    uint16_t slot; /* none if it began in a pause, and late if after MPI_Finalize */
     uint8_t category;
     bool is_selected;
+    struct region_counts *counts; /* at its begin, or NULL */
 };
 
 struct thread_regions {
@@ -34,13 +37,25 @@ static __thread struct {
     bool has_ended;
 } own __attribute__((tls_model("initial-exec")));
 
+static bool is_late(void)
+{
+    return UNLIKELY(traced_process.phase == PHASE_STOPPED) && traced_process.is_late;
+}
+
+static bool keeps_late_events(void)
+{
+    return is_late() && !traced_process.paused && !traced_process.is_over;
+}
+
 /* Not from malloc, which a signal handler that reaches a probe may have interrupted. */
 static struct thread_regions *own_regions(void)
 {
     if (LIKELY(own.regions && traced_process.phase != PHASE_STOPPED))
         return own.regions;
-    if (own.has_ended || !process_begin())
+    if (own.has_ended || !(process_begin() || is_late()))
         return NULL;
+    if (own.regions)
+        return own.regions;
     struct thread_regions *regions = memory_map(sizeof *regions);
     if (!regions) {
         process_give_up(ENOMEM);
@@ -121,10 +136,14 @@ void region_open(enum spool_category category, uint32_t name, uint64_t key,
         return;
     }
     struct open_region *region = &regions->open[regions->count];
-    *region = (struct open_region){key, 0, name, NO_SLOT, (uint8_t)category, false};
+    *region = (struct open_region){key, 0, name, NO_SLOT, (uint8_t)category, false, NULL};
     apply_selection(region);
-    if (probes_are_recording() && make_room(regions)) {
+    if (keeps_late_events()) {
+        region->slot = LATE_SLOT;
+        region->begin_ticks = runtime_now();
+    } else if (probes_are_recording() && make_room(regions)) {
         region->slot = take_slot(regions);
+        region->counts = region_counts_begin(category);
         region->begin_ticks = runtime_now();
         struct probe_record begin = begin_of(region, details);
         probe_stream_put(&regions->stream, &begin);
@@ -132,15 +151,43 @@ void region_open(enum spool_category category, uint32_t name, uint64_t key,
     regions->count++;
 }
 
-static void close_at(struct thread_regions *regions, uint32_t place, struct details *details)
+/* `end_ticks` is 0 if its end is not known. */
+static void put_late(const struct thread_regions *regions, const struct open_region *region,
+                     uint64_t end_ticks)
+{
+    if (region->slot == LATE_SLOT)
+        late_add(&(struct late_event){LATE_REGION, regions->number, 0, region->begin_ticks,
+                                      end_ticks, .category = region->category,
+                                      .name = region->name});
+    else if (region->slot != NO_SLOT && end_ticks)
+        late_add(
+            &(struct late_event){LATE_END, regions->number, region->slot, .end_ticks = end_ticks});
+}
+
+static void put_end(struct thread_regions *regions, const struct open_region *region,
+                    struct details *details, bool is_abandoned)
+{
+    struct details none;
+    none.size = 0;
+    details = details ? details : &none;
+    struct probe_record end = {SPOOL_END, 1, runtime_now(), {region->slot}, details};
+    if (is_abandoned)
+        details_add(details, DETAIL_ABANDONED, 1);
+    if (region->counts)
+        region_counts_end(region->counts, is_abandoned ? NULL : details);
+    make_room(regions);
+    probe_stream_put(&regions->stream, &end);
+    regions->taken_slots[region->slot / 64] &= ~(UINT64_C(1) << region->slot % 64);
+}
+
+static void close_at(struct thread_regions *regions, uint32_t place, struct details *details,
+                     bool is_abandoned)
 {
     struct open_region *region = &regions->open[place];
-    if (region->slot != NO_SLOT) {
-        struct probe_record end = {SPOOL_END, 1, runtime_now(), {region->slot}, details};
-        make_room(regions);
-        probe_stream_put(&regions->stream, &end);
-        regions->taken_slots[region->slot / 64] &= ~(UINT64_C(1) << region->slot % 64);
-    }
+    if (is_late())
+        put_late(regions, region, is_abandoned ? 0 : runtime_now());
+    else if (region->slot != NO_SLOT)
+        put_end(regions, region, details, is_abandoned);
     if (region->is_selected)
         control_count_region(-1);
     if (place < --regions->count)
@@ -149,7 +196,7 @@ static void close_at(struct thread_regions *regions, uint32_t place, struct deta
 
 static struct thread_regions *regions_if_any(void)
 {
-    return traced_process.phase == PHASE_STOPPED ? NULL : own.regions;
+    return traced_process.phase == PHASE_STOPPED && !is_late() ? NULL : own.regions;
 }
 
 bool region_close(enum spool_category category, uint64_t key, struct details *details)
@@ -161,7 +208,7 @@ bool region_close(enum spool_category category, uint64_t key, struct details *de
     }
     for (uint32_t place = regions ? regions->count : 0; place-- > 0;) {
         if (regions->open[place].category == category && regions->open[place].key == key) {
-            close_at(regions, place, details);
+            close_at(regions, place, details, false);
             return true;
         }
     }
@@ -176,11 +223,33 @@ void regions_abandon(enum spool_category category, uintptr_t frame)
             continue;
         if (regions->open[place].key > frame)
             return;
-        struct details details;
-        details.size = regions->too_deep[category] = 0;
-        details_add(&details, DETAIL_ABANDONED, 1);
-        close_at(regions, place, &details);
+        regions->too_deep[category] = 0;
+        close_at(regions, place, NULL, true);
     }
+}
+
+void regions_abandon_inside(enum spool_category category, uint64_t key)
+{
+    struct thread_regions *regions = regions_if_any();
+    uint32_t end = regions && !regions->too_deep[category] ? regions->count : 0;
+    while (end &&
+           (regions->open[end - 1].category != category || regions->open[end - 1].key != key))
+        end--;
+    for (uint32_t place = end ? regions->count : 0; place-- > end;)
+        if (regions->open[place].category == category)
+            close_at(regions, place, NULL, true);
+}
+
+bool regions_are_ready(void)
+{
+    return own.regions && own.regions->stream.stream.buffer &&
+           traced_process.phase == PHASE_RECORDING;
+}
+
+void regions_add_unfinished_late(void)
+{
+    for (uint32_t i = 0; is_late() && own.regions && i < own.regions->count; i++)
+        put_late(own.regions, &own.regions->open[i], 0);
 }
 
 static void add_record(const struct probe_record *record)
@@ -191,15 +260,45 @@ static void add_record(const struct probe_record *record)
 }
 
 void region_add(enum spool_category category, uint32_t name, uint64_t begin_ticks,
-                const struct details *details)
+                uint64_t end_ticks, const struct details *details)
 {
     add_record(&(struct probe_record){
-        SPOOL_REGION, 3, begin_ticks, {runtime_now() - begin_ticks, category, name}, details});
+        SPOOL_REGION, 3, begin_ticks, {end_ticks - begin_ticks, category, name}, details});
 }
 
-void mark_add(uint32_t name, const struct details *details)
+static void add_late_mark(const struct mark *mark, uint64_t ticks)
 {
-    add_record(&(struct probe_record){SPOOL_MARK, 1, runtime_now(), {name}, details});
+    struct late_event event = {mark->is_sample ? LATE_SAMPLE : LATE_MARK,
+                               (uint32_t)regions_thread(),
+                               .begin_ticks = ticks,
+                               .name = mark->name,
+                               .label = mark->label,
+                               .value_kind = mark->kind,
+                               .value = mark->integer,
+                               .event_type = mark->has_event_type ? (int64_t)mark->event_type : -1};
+    late_add(&event);
+}
+
+void mark_add(const struct mark *mark)
+{
+    struct details details;
+    uint64_t ticks = runtime_now();
+    details.size = 0;
+    if (mark->kind == MARK_INTEGER)
+        details_add(&details, DETAIL_INTEGER, mark->integer);
+    else if (mark->kind == MARK_REAL)
+        details_add_real(&details, mark->real);
+    if (mark->is_sample)
+        details_add(&details, DETAIL_IS_SAMPLE, 1);
+    if (mark->has_event_type)
+        details_add(&details, DETAIL_EVENT_TYPE, mark->event_type);
+    details_add_label(&details, DETAIL_TEXT, mark->label);
+    if (mark->has_counters)
+        region_counts_since_mark(&details);
+    if (keeps_late_events() && own_regions())
+        add_late_mark(mark, ticks);
+    else
+        add_record(&(struct probe_record){SPOOL_MARK, 1, ticks, {mark->name}, &details});
 }
 
 int32_t regions_thread(void)
@@ -212,10 +311,11 @@ void regions_end_thread(void)
 {
     struct thread_regions *regions = regions_if_any();
     own.has_ended = true;
+    region_counts_end_thread();
     if (!regions)
         return;
     while (regions->count)
-        close_at(regions, regions->count - 1, NULL);
+        close_at(regions, regions->count - 1, NULL, false);
     if (regions->stream.stream.buffer)
         spool_stream_close(&traced_process.writer, &regions->stream.stream);
     threads_forget_number((pid_t)syscall(SYS_gettid), regions->number);

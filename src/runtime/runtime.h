@@ -37,6 +37,9 @@ struct job_plan {
 void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
     EXPORTED(runtime_plan_job);
 
+/* The same settings, for before there is a job. It reports nothing. */
+const struct settings *runtime_early_settings(void);
+
 void runtime_encode_settings(const struct job_plan *plan, byte_vec *out)
     EXPORTED(runtime_encode_settings);
 void runtime_adopt_settings(struct job_plan *plan, const byte_vec *encoded)
@@ -55,6 +58,9 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
 
 /* Once MPI has started. `spans_job` tells whether a communicator's handle has all the ranks. */
 void runtime_start_control(bool (*spans_job)(uint64_t handle)) EXPORTED(runtime_start_control);
+
+/* Where no MPI_Init will say so. */
+void runtime_note_run_begins(void) EXPORTED(runtime_note_run_begins);
 
 void runtime_note_ending(enum spool_ending ending, int code) EXPORTED(runtime_note_ending);
 void runtime_flush(void) EXPORTED(runtime_flush);

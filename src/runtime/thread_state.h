@@ -18,6 +18,7 @@ struct thread_state {
     uint32_t entry; /* and this at 4: the entry point that led to the shim */
     const void *note_caller;
     struct recorder *recorder;
+    uint32_t library_depth; /* above 0 inside OpenSHMEM, and on threads that MPI made */
 };
 
 extern __thread struct thread_state this_thread EXPORTED(this_thread)

@@ -8,7 +8,6 @@
 #include "samplers/proc_text.h"
 #include "samplers/track.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -147,51 +146,21 @@ static void close_threads(void)
 const struct sampler thread_sampler = {"threads", SCOPE_PROCESS, .open = open_threads, scan_threads,
                                        close_threads};
 
-struct thread_start {
-    void *(*run)(void *);
-    void *argument;
-};
+struct app_thread *app_threads_enter(void)
+{
+    return find_self(true);
+}
 
-static void end_watched(void *thread)
+void app_threads_leave(struct app_thread *thread)
 {
     if (!thread || !process_is_traced())
         return;
-    struct quiet quiet = quiet_begin();
     app_threads_lock();
     stop(thread);
     app_threads_unlock();
-    quiet_end(quiet);
 }
 
-static void *run_watched(void *argument)
+bool app_threads_are_watched(void)
 {
-    struct thread_start start = *(struct thread_start *)argument;
-    struct quiet quiet = quiet_begin();
-    free(argument);
-    struct app_thread *thread = find_self(true);
-    quiet_end(quiet);
-    void *result;
-    pthread_cleanup_push(end_watched, thread);
-    result = start.run(start.argument);
-    pthread_cleanup_pop(true);
-    return result;
-}
-
-/* So that a thread is measured from its first instruction, however short its life. */
-INTERPOSED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                              void *(*run)(void *), void *argument)
-{
-    typedef int create_function(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
-    static create_function *_Atomic next;
-    if (!next)
-        next = (create_function *)dlsym(RTLD_NEXT, "pthread_create");
-    struct thread_start *start =
-        threads.is_watching && this_thread.note != NOTE_BUSY ? malloc(sizeof *start) : NULL;
-    if (!start)
-        return next(thread, attributes, run, argument);
-    *start = (struct thread_start){run, argument};
-    int error = next(thread, attributes, run_watched, start);
-    if (error)
-        free(start);
-    return error;
+    return threads.is_watching;
 }

@@ -12,6 +12,7 @@ struct app_thread {
     bool has_ended;
     struct counted_thread *counters; /* NULL where that is off */
     struct switched_thread *switches;
+    struct sampled_thread *stacks;
     struct app_thread *next;
 };
 
@@ -32,5 +33,10 @@ void app_threads_unlock(void);
 
 /* The calling thread's, which lasts as long as it does. NULL if threads are not watched. */
 struct app_thread *app_threads_self(void);
+
+/* At a thread's very start and end. */
+bool app_threads_are_watched(void);
+struct app_thread *app_threads_enter(void);
+void app_threads_leave(struct app_thread *thread);
 
 #endif

@@ -1,6 +1,7 @@
 #include "samplers/thread.h"
 
 #include "base/text.h"
+#include "runtime/alone.h"
 #include "runtime/control.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
@@ -20,7 +21,7 @@
 static struct {
     pthread_t thread;
     atomic_bool running, stop, has_ended;
-    bool samples_node;
+    bool samples_node, is_last;
     sem_t opened;
     _Atomic uint32_t wakings; /* a futex */
 } sampling;
@@ -56,6 +57,8 @@ static uint64_t flush_what_is_due(uint64_t now)
         wake = MIN(wake, timer->due_ns);
     }
     series_store_aggregates(groups);
+    if (is_due && !alone_check())
+        sampling.stop = sampling.is_last = true;
     if (is_due)
         process_heartbeat(groups);
     return wake;
@@ -88,10 +91,15 @@ static void *run(void *unused)
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         uint64_t control_ns = control_tick(now), sample_ns = timetable_take_due(now);
         uint64_t rotation_ns = counters_tick(now), flush_ns = flush_what_is_due(now);
-        sleep_until(MIN(MIN(control_ns, sample_ns), MIN(rotation_ns, flush_ns)), wakings);
+        if (!sampling.stop)
+            sleep_until(MIN(MIN(control_ns, sample_ns), MIN(rotation_ns, flush_ns)), wakings);
     }
     timetable_close();
     sampling.has_ended = true;
+    if (sampling.is_last) { /* libc runs the exit handlers on this thread */
+        sampling.running = false;
+        this_thread.note = 0;
+    }
     return unused;
 }
 

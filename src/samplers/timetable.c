@@ -6,6 +6,7 @@
 #include "samplers/gpu/samplers.h"
 #include "samplers/scheduler/scheduler.h"
 #include "samplers/series.h"
+#include "samplers/stacks/sampler.h"
 #include "samplers/track.h"
 
 /* For most sources, a rate over less time than this would be mostly the kernel's rounding. */
@@ -20,8 +21,13 @@ struct source {
 
 static VEC(struct source) sources;
 
-static const struct sampler *const thread_samplers[] = {&counter_sampler, &switch_sampler,
-                                                        &thread_sampler, &ftrace_sampler, NULL};
+static const struct sampler *const thread_samplers[] = {&counter_sampler,
+                                                        &switch_sampler,
+                                                        &stack_sampler,
+                                                        &sleeper_sampler,
+                                                        &thread_sampler,
+                                                        &ftrace_sampler,
+                                                        NULL};
 static const struct sampler *const gpu_samplers[] = {&gpu_sampler, &cuda_sampler, NULL};
 
 static const struct metric missed_metric = {

@@ -354,6 +354,9 @@ static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *i
             VEC_PUSH(calls->flushes, span);
     } else if (type == SPOOL_COUNTS) {
         read_counts(calls, fields);
+    } else if (type == SPOOL_CALLERS && calls->depth && calls->open[calls->depth - 1] >= 0) {
+        calls->queue.items[calls->open[calls->depth - 1]].callers =
+            (uint32_t)cursor_number(&fields);
     } else if (type == SPOOL_SUMMARY) {
         read_summary(calls, fields, in);
     }

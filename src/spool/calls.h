@@ -42,6 +42,7 @@ struct spool_call {
     uint32_t
         later_collectives; /* of a restored one: those on its object that were counted after it */
     uint32_t first_request, request_count; /* these and the rest start as 0 */
+    uint32_t callers;                      /* a chain's id */
     uint16_t counts_start, counts_end;     /* the fields of its Counts record, in calls->counts */
     uint8_t depth;
     bool returned, failed, folded, interleaved;

@@ -39,8 +39,9 @@ static char *take_name(struct cursor *in)
 
 static void read_process(struct spool_definitions *definitions, struct cursor *in)
 {
-    if (definitions->host)
-        return;
+    free(definitions->host); /* it comes again if MPI starts in a process that is traced already */
+    free(definitions->program);
+    free(definitions->library);
     definitions->host = take_name(in);
     definitions->program = take_name(in);
     definitions->library = take_name(in);
@@ -203,6 +204,14 @@ static bool read_frame(struct spool_definitions *definitions, struct cursor *in)
     return DEFINE(frames, SPOOL_FRAME, id, frame);
 }
 
+static bool read_chain(struct spool_definitions *definitions, struct cursor *in)
+{
+    uint64_t id = cursor_number(in);
+    struct spool_chain chain = {definitions->chain_bytes.count, (size_t)(in->end - in->at)};
+    return chain.size && bytes_put(&definitions->chain_bytes, in->at, chain.size) &&
+           DEFINE(chains, SPOOL_CHAIN, id, chain);
+}
+
 const char *spool_definitions_take_label(const struct spool_definitions *definitions,
                                          struct cursor *in)
 {
@@ -253,6 +262,12 @@ static void read_record(struct spool_definitions *definitions, uint8_t type, str
         break;
     case SPOOL_LABEL:
         read_label(definitions, in);
+        break;
+    case SPOOL_RUN_BEGINS:
+        definitions->run_begin_ticks = cursor_number(in);
+        break;
+    case SPOOL_CHAIN:
+        read_chain(definitions, in);
         break;
     case SPOOL_FRAME:
         read_frame(definitions, in);
@@ -310,6 +325,8 @@ void spool_definitions_free(struct spool_definitions *definitions)
         free(*label);
     VEC_FREE(definitions->labels);
     VEC_FREE(definitions->frames);
+    VEC_FREE(definitions->chains);
+    VEC_FREE(definitions->chain_bytes);
     free(definitions->host);
     free(definitions->program);
     free(definitions->library);

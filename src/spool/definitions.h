@@ -64,6 +64,11 @@ struct spool_gap {
 };
 
 /* A return address, or one past an instruction that was running. */
+/* Where its frames' ids lie in `chain_bytes`. */
+struct spool_chain {
+    size_t start, size;
+};
+
 struct spool_frame {
     uint32_t module; /* an id, or 0 */
     uint64_t offset;
@@ -89,7 +94,10 @@ struct spool_definitions {
     VEC(struct spool_note) notes;
     VEC(char *) labels;
     VEC(struct spool_frame) frames;
-    struct map index; /* record type and id to 1 + position */
+    VEC(struct spool_chain) chains;
+    byte_vec chain_bytes;
+    uint64_t run_begin_ticks; /* where no MPI_Init says so, or 0 */
+    struct map index;         /* record type and id to 1 + position */
     bool incomplete;
 };
 

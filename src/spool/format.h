@@ -174,6 +174,7 @@ enum spool_record_type {
     SPOOL_DIGEST,
     SPOOL_SUMMARY,
     SPOOL_COUNTS,
+    SPOOL_CALLERS,
 
     SPOOL_PROCESS = 0x40,
     SPOOL_ANCHOR,
@@ -189,6 +190,8 @@ enum spool_record_type {
     SPOOL_NOTE,
     SPOOL_LABEL,
     SPOOL_FRAME,
+    SPOOL_CHAIN,
+    SPOOL_RUN_BEGINS,
 
     SPOOL_SAMPLES = 0x60,
     SPOOL_AGGREGATE,
@@ -287,6 +290,14 @@ enum spool_category {
     CATEGORIES,
 };
 
+static inline const char *spool_category_name(enum spool_category category)
+{
+    static const char *const names[CATEGORIES] = {"user",     "function", "openmp",  "pthread",
+                                                  "io",       "memory",   "syscall", "gpu",
+                                                  "gpu_sync", "cuda",     "kokkos",  "shmem"};
+    return names[category];
+}
+
 /* The keys of the pairs that end a probe's record. */
 enum spool_detail {
     DETAIL_THREAD, /* in the shared stream */
@@ -306,6 +317,7 @@ enum spool_detail {
     DETAIL_WEIGHT,
     DETAIL_BLOCKED,
     DETAIL_CPU_NS,
+    DETAIL_EVENT_TYPE,
     SINGLE_DETAILS,
 
     /* These repeat. */

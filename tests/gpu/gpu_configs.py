@@ -13,6 +13,7 @@ METRICS = [
     *(f"pcie__{way}_bytes.sum{rate}" for rate in (".per_second", "") for way in ("read", "write")),
     *(f"nvl{way}__bytes.sum.per_second" for way in ("rx", "tx")),
 ]
+EXCLUSIVE_ON_TURING = ["dram__cycles_elapsed.sum", "dram__bytes_read.sum"]
 WARP_GROUPS = [
     [f"smsp__warps_issue_stalled_{state}.avg" for state in states.split()]
     for states in (

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from gpu_configs import ACTIVE, METRICS, WARP_GROUPS, WARP_STATES, kernels, profiler, section
+from gpu_configs import ACTIVE, EXCLUSIVE_ON_TURING, write, METRICS, WARP_GROUPS, WARP_STATES, kernels, profiler, section
 from harness import PREFIX, run
 
 
@@ -14,12 +14,20 @@ def plan(chip, file):
     return found["gpu_groups"], {lack["name"]: lack["reason"] for lack in found["unavailable"]}
 
 
-@pytest.mark.parametrize("chip, passes", [("GH100", 1), ("a100", 1), ("GA102", 1), ("TU102", 2)])
-def test_the_twelve_metrics_take_the_fewest_passes(toolkit, chip, passes):
-    groups, dropped = plan(chip, profiler())
-    assert len(groups) == passes and sorted(sum(groups, [])) == sorted(METRICS) and not dropped
-    for group in groups:
-        assert plan(chip, profiler(group))[0] == [group]
+@pytest.mark.parametrize("chip", ["GH100", "a100", "GA102"])
+def test_the_twelve_metrics_take_one_pass(toolkit, chip):
+    assert plan(chip, profiler()) == ([METRICS], {})
+
+
+def test_turing_samples_estimates_of_the_two_that_no_pass_holds(toolkit):
+    groups, dropped = plan("TU102", profiler())
+    assert groups == [[name.replace("dram__", "dramc__") for name in METRICS]]
+    assert list(dropped) == METRICS[4:6] and all("even alone" in why for why in dropped.values())
+
+
+def test_metrics_that_exclude_each_other_get_a_pass_each(toolkit):
+    cycles, read = EXCLUSIVE_ON_TURING
+    assert plan("TU102", profiler([cycles, read, ACTIVE])) == ([[cycles, ACTIVE], [read]], {})
 
 
 def test_a_sections_groups_take_one_pass_each(toolkit):
@@ -70,9 +78,10 @@ def test_an_unknown_or_old_chip_is_refused(toolkit):
     assert "Turing or later" in run("sysprof-avail", "--chip", "V100", status=2).err
 
 
-def test_an_install_without_cupti_says_so():
-    shutil.copytree(PREFIX, "bare", ignore=shutil.ignore_patterns("gpu-*.so", "backend-*"))
-    assert "--with-cuda" in run("bare/bin/sysprof-avail", "--chip", "GH100", status=1).err
+def test_a_module_that_does_not_load_is_explained(toolkit):
+    shutil.copytree(PREFIX, "moved", ignore=shutil.ignore_patterns("backend-*"))
+    write("moved/lib/sysprof-mpi/gpu-counters.so", "")
+    assert "LD_LIBRARY_PATH" in run("moved/bin/sysprof-avail", "--chip", "GH100", status=1).err
 
 
 def test_a_node_without_a_driver_gets_one_message_and_its_trace(mpi):

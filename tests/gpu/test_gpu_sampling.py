@@ -5,7 +5,7 @@ from collections import Counter
 
 import gpu_check
 import pytest
-from gpu_configs import (ACTIVE, DRAM_READ, METRICS, WARP_GROUPS, WARP_STATES, kernels, profiler, section, write)
+from gpu_configs import (ACTIVE, EXCLUSIVE_ON_TURING, METRICS, WARP_GROUPS, WARP_STATES, kernels, profiler, section, write)
 from harness import PREFIX, configure, on, run
 
 STEADY = METRICS[-1]  # whose value is the length of its name
@@ -91,10 +91,10 @@ def test_groups_rotate_across_gpus_and_over_time(stand_in):
 
 def test_turing_counts_cycles_and_takes_two_passes(stand_in):
     file = configure(on("gpu", rotation_period="15ms"))["SYSPROF_CONFIG"]
-    trace = stand_in.trace(profiler(), file, rounds=3, STAND_IN_CHIP="TU102")
+    trace = stand_in.trace(profiler(EXCLUSIVE_ON_TURING), file, rounds=3, STAND_IN_CHIP="TU102")
     assert {words[4] for words in stand_in.log("start")} == {"100000"}
     assert len({words[-1] for words in stand_in.log("start")}) == 2
-    assert trace.values(ACTIVE) and trace.values(DRAM_READ) and trace.values(STEADY)
+    assert all(map(trace.values, EXCLUSIVE_ON_TURING))
 
 
 @pytest.mark.parametrize(

@@ -90,12 +90,12 @@ static void end_set(struct counting *counting)
     update(counting);
 }
 
-static void change_set(struct counting *counting)
+static void change_set(struct counting *counting, size_t steps)
 {
     if (counting->has_stopped)
         return;
     end_set(counting);
-    start_set(counting, counting->set + 1, clock_ns(CLOCK_MONOTONIC));
+    start_set(counting, counting->set + steps, clock_ns(CLOCK_MONOTONIC));
 }
 
 struct counting *counting_start(pid_t tid, size_t set)
@@ -129,7 +129,7 @@ void counting_read_after_call(struct counting *counting, struct count *reading)
 {
     pthread_mutex_lock(&counting->lock);
     if (counting->due_ns != UINT64_MAX && clock_ns(CLOCK_MONOTONIC) >= counting->due_ns)
-        change_set(counting);
+        change_set(counting, 1);
     else if (!counting->has_stopped)
         update(counting);
     memcpy(reading, counting->totals, reading_length() * sizeof *reading);
@@ -148,7 +148,7 @@ uint64_t counting_tick(struct counting *counting, uint64_t now_ns)
 {
     pthread_mutex_lock(&counting->lock);
     if (now_ns >= forced_change_ns(counting))
-        change_set(counting);
+        change_set(counting, 1);
     uint64_t next_ns = forced_change_ns(counting);
     pthread_mutex_unlock(&counting->lock);
     return next_ns;
@@ -161,15 +161,15 @@ bool counting_note_collective(struct counting *counting, bool is_the_caller)
     if (is_due && is_the_caller && counting->changes_at_calls)
         counting->due_ns = AFTER_THIS_CALL;
     else if (is_due)
-        change_set(counting);
+        change_set(counting, 1);
     pthread_mutex_unlock(&counting->lock);
     return is_due;
 }
 
-void counting_next_set(struct counting *counting)
+void counting_move_set(struct counting *counting, size_t steps)
 {
     pthread_mutex_lock(&counting->lock);
-    change_set(counting);
+    change_set(counting, steps);
     pthread_mutex_unlock(&counting->lock);
 }
 

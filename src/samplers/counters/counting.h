@@ -56,7 +56,7 @@ uint64_t counting_tick(struct counting *counting, uint64_t now_ns);
 /* True if that made a change due. */
 bool counting_note_collective(struct counting *counting, bool is_the_caller);
 
-void counting_next_set(struct counting *counting);
+void counting_move_set(struct counting *counting, size_t steps);
 
 /* Gives up its descriptors. It can still be read. */
 void counting_stop(struct counting *counting);

@@ -205,7 +205,7 @@ void counters_note_collective(void)
         sampler_thread_wake();
 }
 
-static struct counting *own_counting(void)
+struct counting *counters_of_this_thread(void)
 {
     const struct app_thread *thread = counters.is_open ? app_threads_self() : NULL;
     return thread && thread->counters ? thread->counters->counting : NULL;
@@ -215,7 +215,7 @@ struct counting *counters_for_calls(void)
 {
     const struct settings *settings = &traced_process.settings;
     return counters.is_open && settings->counters_in_mpi && settings->mode == MODE_DETAIL
-               ? own_counting()
+               ? counters_of_this_thread()
                : NULL;
 }
 
@@ -224,16 +224,16 @@ uint32_t counters_label(size_t counter)
     return counters.labels[counter];
 }
 
-void next_counter_set(const char *unused)
+int64_t counters_set_of(const struct app_thread *thread)
 {
-    (void)unused;
-    if (this_thread.note == NOTE_BUSY)
-        return;
-    struct quiet quiet = quiet_begin();
-    struct counting *counting = own_counting();
+    return thread->counters ? counter_plan.sets.items[thread->counters->counting->set].number : 0;
+}
+
+void counters_change_set(bool goes_back)
+{
+    struct counting *counting = counters_of_this_thread();
     if (counting)
-        counting_next_set(counting);
+        counting_move_set(counting, goes_back ? counter_plan.sets.count - 1 : 1);
     if (counting && counters.has_timed_sets)
         sampler_thread_wake();
-    quiet_end(quiet);
 }

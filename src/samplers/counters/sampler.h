@@ -21,7 +21,14 @@ struct counting *counters_for_calls(void);
 /* The spool's label for the counter at that place in the plan. */
 uint32_t counters_label(size_t counter);
 
-/* For sysprof-mpi.h, whose functions all have one type. */
-void next_counter_set(const char *unused) EXPORTED(next_counter_set);
+/* The calling thread's, or NULL. */
+struct counting *counters_of_this_thread(void);
+
+/* The calling thread goes on to its next set, or its previous one. */
+void counters_change_set(bool goes_back);
+
+/* The number in the settings of the thread's current set, or 0. A signal handler may call it. */
+struct app_thread;
+int64_t counters_set_of(const struct app_thread *thread);
 
 #endif

@@ -38,6 +38,7 @@ static struct {
     ino_t inode;
     bool awaits_batch;
     uint64_t heard_ticks;
+    const char *loss; /* why nothing has come since */
     byte_vec inbox;
     VEC(struct relayed_series) series;
     struct map told;
@@ -82,10 +83,8 @@ static bool is_news(const char *first, const char *second)
     return !map_count(&relay.told, hash_add_text(hash_add_text(0, first), second));
 }
 
-static void add_gap(uint64_t begin_ticks, uint64_t end_ticks, const char *device,
-                    const char *reason)
+static void warn_of_gap(const char *reason)
 {
-    series_add_gap(SERIES_GPU, begin_ticks, end_ticks, device, reason);
     if (is_news("", reason))
         runtime_warn_of_loss("some GPU samples are missing: %s", reason);
 }
@@ -94,8 +93,9 @@ static void take_gap(struct cursor *in, const struct other_clock *clock)
 {
     uint64_t begin_ticks = other_clock_ticks(clock, cursor_number(in));
     uint64_t end_ticks = other_clock_ticks(clock, cursor_number(in));
-    const char *device = cursor_text(in);
-    add_gap(begin_ticks, end_ticks, device, cursor_text(in));
+    const char *device = cursor_text(in), *reason = cursor_text(in);
+    series_add_gap(SERIES_GPU, begin_ticks, end_ticks, device, reason);
+    warn_of_gap(reason);
 }
 
 static void take_lack(struct cursor *in)
@@ -123,11 +123,10 @@ static void hang_up(void)
 
 static void lose_sampler(const char *reason)
 {
-    const char *last = NULL;
-    VEC_EACH (series, relay.series)
-        if (series->device != last && is_news(last = series->device, "lost"))
-            add_gap(relay.heard_ticks, runtime_now(), last, reason);
-    if (!last)
+    relay.loss = reason;
+    if (relay.series.count)
+        warn_of_gap(reason);
+    else
         sampler_lacks(true, ALL_GPUS, "%s", reason);
     hang_up();
 }
@@ -262,6 +261,10 @@ static void close_relay(void)
             lose_sampler("the gpu-sampler process stopped answering");
     }
     hang_up();
+    VEC_EACH (series, relay.series)
+        if (relay.loss && is_news(series->device, "lost"))
+            series_add_gap(SERIES_GPU, relay.heard_ticks, runtime_now(), series->device,
+                           relay.loss);
 }
 
 const struct sampler gpu_sampler = {"gpu",      SCOPE_PROCESS, .open = open_relay,

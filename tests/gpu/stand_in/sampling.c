@@ -158,8 +158,6 @@ static CUptiResult fault_in_decoding(CUpti_PmSampling_Object *object)
     bool is_time = ++decodes == 2;
     if (is_time && has_fault("crash"))
         raise(SIGKILL);
-    if (is_time && has_fault("stall"))
-        usleep(300000);
     object->has_overflowed |= is_time && (has_fault("overflow") || has_fault("overflow_error"));
     if ((is_time && has_fault("decode_once")) || (decodes > 1 && has_fault("decode")))
         return CUPTI_ERROR_UNKNOWN;
@@ -202,6 +200,8 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *params
 CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *params)
 {
     const struct image *image = (const struct image *)params->pCounterDataImage;
+    if (decodes == 2 && has_fault("stall"))
+        usleep(300000);
     params->numTotalSamples = image->room;
     params->numPopulatedSamples = params->numCompletedSamples = image->count;
     return CUPTI_SUCCESS;

@@ -125,12 +125,12 @@ static uint32_t room_for(const struct collector *collector, uint64_t now_ns)
 enum collected collector_collect(struct collector *collector, struct failure *failure)
 {
     enum { MOST_ROUNDS = 16 }; /* so that a decoder that never catches up can still be stopped */
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    uint32_t room = room_for(collector, now_ns);
+    uint64_t now_ns = 0;
     struct pm_decoded decoded = {.is_full = true};
     for (int round = 0; round < MOST_ROUNDS && decoded.is_full && !decoded.has_overflowed;
          round++) {
-        if (!pm_device_decode(collector->device, room, &decoded, failure)) {
+        now_ns = clock_ns(CLOCK_MONOTONIC);
+        if (!pm_device_decode(collector->device, room_for(collector, now_ns), &decoded, failure)) {
             collector->loss = "CUPTI could not decode the GPU's samples";
             return COLLECTED_NONE;
         }

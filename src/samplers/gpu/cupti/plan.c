@@ -68,6 +68,25 @@ static bool place(metric_plan *plan, const struct chip *chip, struct metric metr
     return fits;
 }
 
+/* On Turing, DRAM's cycles and bytes exclude each other, so no pass holds their ratio. NVIDIA
+ * offers an estimate of it under another name. */
+static void place_estimate(metric_plan *plan, const struct chip *chip,
+                           const struct gpu_metric *wanted, const char *name,
+                           struct failure *failure)
+{
+    char other[256];
+    struct metric metric;
+    if (text_starts_with(name, "dram__") &&
+        text_format(other, sizeof other, "dramc%s", name + strlen("dram")) &&
+        (is_planned(plan, other) ||
+         (chip_describe(chip, other, &metric) && place(plan, chip, metric, wanted->groups))))
+        fail(failure,
+             "it takes more than one pass on %s even alone, so its estimate is sampled: %s",
+             chip->name, other);
+    else
+        fail(failure, "it takes more than one pass on %s, even alone", chip->name);
+}
+
 static bool suits(const struct gpu_metric *wanted, const struct chip *chip)
 {
     return !chip->arch || (chip->arch >= wanted->min_arch &&
@@ -104,7 +123,7 @@ metric_plan metric_plan_make(const struct chip *chip, const struct settings *set
         else if (!chip_describe(chip, name, &metric))
             chip_explain(chip, name, &failure);
         else if (!place(&plan, chip, metric, all[i].groups))
-            fail(&failure, "it takes more than one pass on %s, even alone", chip->name);
+            place_estimate(&plan, chip, &all[i], name, &failure);
         if (failed(&failure))
             sink->lacks(name, failure.text);
     }

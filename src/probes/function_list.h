@@ -1,0 +1,14 @@
+/* The file that says which functions to record. */
+#ifndef SYSPROF_PROBES_FUNCTION_LIST_H
+#define SYSPROF_PROBES_FUNCTION_LIST_H
+
+#include <stdbool.h>
+
+/* An empty path selects all. False if it cannot be read. */
+bool function_list_read(const char *path);
+void function_list_report_problem(void);
+
+/* `readable` is the symbol, demangled. */
+bool function_list_selects(const char *symbol, const char *readable);
+
+#endif

@@ -1,0 +1,40 @@
+/* The loaded modules, and the slots through which each calls other modules' functions. */
+#ifndef SYSPROF_PROBES_IMPORTS_H
+#define SYSPROF_PROBES_IMPORTS_H
+
+#include "base/vec.h"
+
+#include <link.h>
+
+struct loaded_module {
+    char *path; /* empty for the executable */
+    uintptr_t base, start, end;
+    uintptr_t read_only_start, read_only_end; /* which the loader protects once it is done */
+    const ElfW(Dyn) *dynamic;
+};
+typedef VEC(struct loaded_module) module_vec;
+
+/* In the loader's order. */
+module_vec loaded_modules_list(void);
+void loaded_modules_free(module_vec *modules);
+
+/* Waits until it is fully loaded, and keeps it so until modules_release. NULL if it is gone. */
+void *loaded_module_hold(const struct loaded_module *module);
+
+static inline bool loaded_module_has(const struct loaded_module *module, const void *address)
+{
+    return (uintptr_t)address >= module->start && (uintptr_t)address < module->end;
+}
+
+struct import {
+    const char *name;
+    void **slot;
+};
+
+/* Of one that is held. */
+void loaded_module_visit_imports(const struct loaded_module *module,
+                                 void (*visit)(struct import, void *), void *context);
+
+void import_redirect(const struct loaded_module *module, void **slot, void *target);
+
+#endif

@@ -1,0 +1,162 @@
+/* POSIX's opens, reads, writes and syncs. */
+#include "probes/io.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { KNOWN_FDS = 4096 };
+
+static _Atomic uint32_t path_labels[KNOWN_FDS];
+
+void io_forget_files(unsigned first_fd, unsigned last_fd)
+{
+    for (unsigned fd = first_fd; fd <= last_fd && fd < KNOWN_FDS; fd++)
+        path_labels[fd] = 0;
+}
+
+/* The kernel's name, which holds whatever directory the file was opened from. */
+static uint32_t path_of(int fd)
+{
+    char link[32], path[PATH_MAX];
+    if (fd < 0 || (fd < KNOWN_FDS && path_labels[fd]))
+        return fd < 0 ? 0 : path_labels[fd];
+    text_format(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length <= 0)
+        return 0;
+    path[length] = '\0';
+    if (*path != '/') /* as in socket:[1234] */
+        path[strcspn(path, ":")] = '\0';
+    uint32_t label = label_find(path);
+    if (fd < KNOWN_FDS)
+        path_labels[fd] = label;
+    return label;
+}
+
+bool io_begin(struct probe_call *call, struct hook *hook, int fd, const void *site)
+{
+    if (!(probes_on & PROBE_IO) || this_thread.note == NOTE_BUSY ||
+        (thread_is_in_library() && !probe_settings->io_internals) ||
+        !probe_begin(call, CATEGORY_IO))
+        return false;
+    details_add_label(&call->details, DETAIL_PATH, path_of(fd));
+    probe_open(call, hook, CALLERS_AT_IO, site);
+    return true;
+}
+
+void io_end(struct probe_call *call, bool has_failed, int64_t bytes)
+{
+    probe_return(call, has_failed ? errno : 0);
+    if (bytes >= 0)
+        details_add(&call->details, DETAIL_BYTES, (uint64_t)bytes);
+    probe_close(call);
+}
+
+void io_end_opening(struct probe_call *call, const char *path, int fd)
+{
+    char given[PATH_MAX];
+    int error = fd < 0 ? errno : 0;
+    probe_return(call, error);
+    if (fd >= 0) {
+        details_add_label(&call->details, DETAIL_PATH, path_of(fd));
+    } else if (path && error != EFAULT && error != EINVAL) {
+        text_format(given, sizeof given, "%s", path);
+        details_add_label(&call->details, DETAIL_PATH, label_find(given));
+    }
+    probe_close(call);
+}
+
+static long open_file(struct hook *hook, const long *words, int path_at, const void *site)
+{
+    struct probe_call call;
+    bool is_recorded = io_begin(&call, hook, -1, site);
+    int fd = (int)hook_call(hook, words);
+    io_forget_files((unsigned)fd, (unsigned)fd);
+    if (is_recorded)
+        io_end_opening(&call, (const char *)words[path_at], fd);
+    return fd;
+}
+#define OPENS(name, path_at) WORD_HOOK(name, PROBE_IO, open_file(hook, words, path_at, SITE))
+OPENS(open, 0)
+OPENS(open64, 0)
+OPENS(__open_2, 0)
+OPENS(__open64_2, 0)
+OPENS(openat, 1)
+OPENS(openat64, 1)
+OPENS(__openat_2, 1)
+OPENS(__openat64_2, 1)
+OPENS(creat, 0)
+OPENS(creat64, 0)
+OPENS(mkstemp, 0)
+OPENS(mkstemp64, 0)
+OPENS(mkostemp, 0)
+OPENS(mkostemp64, 0)
+
+static long move_bytes(struct hook *hook, const long *words, const void *site)
+{
+    struct probe_call call;
+    if (!io_begin(&call, hook, (int)words[0], site))
+        return hook_call(hook, words);
+    long bytes = hook_call(hook, words);
+    io_end(&call, bytes < 0, bytes);
+    return bytes;
+}
+#define MOVES(name) WORD_HOOK(name, PROBE_IO, move_bytes(hook, words, SITE))
+MOVES(read)
+MOVES(__read_chk)
+MOVES(pread)
+MOVES(pread64)
+MOVES(__pread_chk)
+MOVES(__pread64_chk)
+MOVES(readv)
+MOVES(preadv)
+MOVES(preadv64)
+MOVES(preadv2)
+MOVES(preadv64v2)
+MOVES(write)
+MOVES(pwrite)
+MOVES(pwrite64)
+MOVES(writev)
+MOVES(pwritev)
+MOVES(pwritev64)
+MOVES(pwritev2)
+MOVES(pwritev64v2)
+
+static long act_on_file(struct hook *hook, const long *words, bool closes, const void *site)
+{
+    struct probe_call call;
+    unsigned fd = (unsigned)words[0];
+    bool is_recorded = io_begin(&call, hook, (int)fd, site);
+    if (closes) /* first, since another thread may get the number at once */
+        io_forget_files(fd, fd);
+    int result = (int)hook_call(hook, words);
+    if (is_recorded)
+        io_end(&call, result < 0, -1);
+    return result;
+}
+#define ACTS(name, closes) WORD_HOOK(name, PROBE_IO, act_on_file(hook, words, closes, SITE))
+ACTS(close, true)
+ACTS(fsync, false)
+ACTS(fdatasync, false)
+ACTS(syncfs, false)
+ACTS(sync_file_range, false)
+ACTS(ftruncate, false)
+ACTS(ftruncate64, false)
+
+static long replace_files(const struct hook *hook, const long *words, long first_fd, long last_fd)
+{
+    long result = hook_call(hook, words);
+    io_forget_files((unsigned)first_fd, (unsigned)last_fd);
+    return result;
+}
+#define REPLACES(name, first, last)                                                                \
+    WORD_HOOK(name, PROBE_IO, replace_files(hook, words, first, last))
+REPLACES(dup2, words[1], words[1])
+REPLACES(dup3, words[1], words[1])
+REPLACES(close_range, words[0], words[1])
+REPLACES(closefrom, words[0], -1)
+REPLACES(closedir, 0, -1)
+REPLACES(rename, 0, -1)
+REPLACES(renameat, 0, -1)

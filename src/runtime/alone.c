@@ -1,0 +1,209 @@
+#include "runtime/alone.h"
+
+#include "base/file.h"
+#include "base/host.h"
+#include "base/text.h"
+#include "merger/merger.h"
+#include "probes/hooks.h"
+#include "runtime/extension.h"
+#include "runtime/process.h"
+#include "runtime/thread_state.h"
+#include "samplers/proc_text.h"
+#include "spool/directory.h"
+#include "spool/staging.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The job's id, a colon, and the directory. */
+#define PROVISIONAL_VARIABLE "SYSPROF_PROVISIONAL_TRACE"
+
+enum { LOCK_PATIENCE_MS = 2000 };
+
+static struct job_plan own_plan;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static byte_vec messages;
+
+bool alone_is_started_program(void)
+{
+    char own[64];
+    const char *named = getenv(STARTED_PROGRAM_VARIABLE);
+    return named && strtol(named, NULL, 10) == getpid() &&
+           text_format(own, sizeof own, "%d:%" PRIu64, getpid(),
+                       host_process_birth((uint32_t)getpid())) &&
+           strcmp(named, own) == 0;
+}
+
+bool alone_is_possible(void)
+{
+    bool knows_size =
+        getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE") || getenv("SLURM_STEP_NUM_TASKS");
+    bool has_launcher = getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("PMI_FD") ||
+                        getenv("PMI_PORT") || getenv("ALPS_APP_PE") || getenv("PALS_RANKID");
+    return (knows_size ? host_launcher_size() == 1 : !has_launcher) && alone_is_started_program();
+}
+
+/* This process's, an ancestor's, or that of the program that it has replaced. */
+static void remove_provisional_trace(void)
+{
+    char spool[PATH_MAX], staging[PATH_MAX], *directory;
+    struct spool_job job;
+    const char *value = getenv(PROVISIONAL_VARIABLE);
+    uint64_t id = strtoull(value ? value : "", &directory, 16);
+    if (!id || *directory++ != ':' || !file_join(spool, directory, SPOOL_DIRECTORY) ||
+        !spool_job_is_in(spool, id))
+        return;
+    int held = trace_directory_lock(directory, LOCK_PATIENCE_MS); /* all ranks may be here */
+    if (spool_job_read(&job, spool, &(struct failure){""}) == JOB_READ && job.id == id) {
+        if (spool_staging_find(staging, &job, spool))
+            spool_directory_remove(staging);
+        spool_directory_remove(spool);
+        if (!*job.settings.trace_directory) /* otherwise the real job wants it too */
+            rmdir(directory);
+    }
+    if (held >= 0)
+        close(held);
+}
+
+/* A script's own I/O is of no interest, and its samplers must not keep the GPUs from its job. */
+static void spare_a_shell(struct settings *settings)
+{
+    char path[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0 &&
+        text_matches_any(text_basename(path), "sh bash dash ksh* zsh* csh tcsh fish busybox"))
+        settings->gpu_enabled = settings->cuda_enabled = settings->kernel_enabled =
+            settings->sampling_enabled = settings->memory_enabled = false;
+}
+
+void alone_start(void)
+{
+    char value[PATH_MAX + 32];
+    remove_provisional_trace();
+    if (!process_begin())
+        return;
+    traced_process.is_alone = true;
+    struct job_plan plan;
+    runtime_plan_job(&plan, 0, 1);
+    runtime_claim_directory(&plan);
+    own_plan = plan;
+    if (*plan.directory &&
+        text_format(value, sizeof value, "%" PRIx64 ":%s", plan.job.id, plan.directory))
+        host_set_variable(PROVISIONAL_VARIABLE, value);
+    spare_a_shell(&plan.job.settings);
+    runtime_attach(&plan, 0, "", false);
+    runtime_start_control(NULL);
+    runtime_note_run_begins();
+}
+
+void alone_say_later(const char *text)
+{
+    pthread_mutex_lock(&lock);
+    if (!messages.count || !memmem(messages.items, messages.count, text, strlen(text) + 1))
+        bytes_put(&messages, text, strlen(text) + 1);
+    pthread_mutex_unlock(&lock);
+}
+
+static void say_now(void)
+{
+    for (size_t at = 0; at < messages.count; at += strlen((char *)messages.items + at) + 1)
+        log_message("%s", (char *)messages.items + at);
+    messages.count = 0;
+}
+
+static void withdraw(void)
+{
+    traced_process.is_alone = false;
+    runtime_finish();
+    remove_provisional_trace();
+}
+
+bool alone_hand_over(struct job_plan *plan, uint32_t ranks)
+{
+    if (!traced_process.is_alone) {
+        remove_provisional_trace();
+    } else if (own_plan.job.id && ranks == 1) {
+        *plan = own_plan;
+        return true;
+    } else if (own_plan.job.id) {
+        withdraw();
+        log_message("this rank is not traced, since sysprof-run does not know its launcher. Put "
+                    "libsysprof-mpi.so in LD_PRELOAD instead");
+    }
+    return false;
+}
+
+void alone_become_rank(void)
+{
+    host_set_variable(PROVISIONAL_VARIABLE, "");
+    pthread_mutex_lock(&lock);
+    traced_process.is_alone = false;
+    say_now();
+    pthread_mutex_unlock(&lock);
+}
+
+/* After main has called pthread_exit, the process ends with its last thread. */
+static bool is_last_thread(void)
+{
+    uint64_t threads = 0;
+    const char *status = proc_read("/proc/self/status");
+    const char *state = proc_find(status, "State:");
+    return state && state[strspn(state, TEXT_SPACES)] == 'Z' &&
+           proc_parse_numbers(proc_find(status, "Threads:"), &threads, 1) && threads <= 2;
+}
+
+bool alone_check(void)
+{
+    if (!traced_process.is_alone)
+        return true;
+    if (!runtime_has_spool())
+        traced_process.is_over = true;
+    return !is_last_thread();
+}
+
+void alone_announce(void)
+{
+    if (!traced_process.is_alone || !process_is_traced() || !runtime_has_spool())
+        return;
+    say_now();
+    runtime_announce(false, NULL);
+}
+
+void alone_finish(void)
+{
+    struct failure failure = {""};
+    runtime_finish();
+    if (*own_plan.directory && !runtime_has_spool())
+        return;
+    say_now();
+    if (!*own_plan.directory)
+        return;
+    merge_alone_function *merge =
+        own_plan.job.settings.merge_enabled
+            ? (merge_alone_function *)extension_load("merger", EXPORTED_NAME(merge_alone), &failure)
+            : NULL;
+    bool is_merged = merge && merge(&own_plan.job, own_plan.directory, &failure);
+    runtime_unstage(runtime_has_spool());
+    runtime_announce(is_merged, failed(&failure) ? failure.text : NULL);
+}
+
+/* The kernel lets only a process of one thread into some namespaces, and ours would be a second.
+ * A program that does this goes on to start another. */
+static long enter_namespace(struct hook *hook, const long *words)
+{
+    enum { ATTEMPTS = 100 };
+    bool had_thread = traced_process.is_alone && process_is_traced();
+    struct quiet quiet = quiet_begin();
+    if (had_thread)
+        withdraw();
+    quiet_end(quiet);
+    long result = hook_call(hook, words);
+    for (int i = 0; had_thread && i < ATTEMPTS && (int)result < 0 && errno == EINVAL; i++) {
+        usleep(100); /* the thread leaves the process a little after it is joined */
+        result = hook_call(hook, words);
+    }
+    return result;
+}
+#define NAMESPACE_HOOK(name) WORD_HOOK(name, PROBE_ALONE, enter_namespace(hook, words))
+NAMESPACE_HOOK(unshare)
+NAMESPACE_HOOK(setns)

@@ -1,0 +1,40 @@
+/* What happens when the library is loaded, which in most processes is nothing. */
+#include "probes/hooks.h"
+#include "runtime/alone.h"
+#include "runtime/extension.h"
+#include "runtime/process.h"
+#include "runtime/thread_state.h"
+
+#include <dlfcn.h>
+
+static bool names_configuration(void)
+{
+    return getenv("SYSPROF_CONFIG") || getenv("EXTRAE_CONFIG_FILE") || getenv("SYSPROF_PRESET");
+}
+
+/* Whatever the settings, since shmem_init starts the job, and every rank must take part in that. */
+static void watch_shmem(void)
+{
+    void (*add_hooks)(void) = NULL;
+    if (dlsym(RTLD_NEXT, "pshmem_init"))
+        add_hooks = (void (*)(void))extension_load("shmem", EXPORTED_NAME(shmem_add_hooks),
+                                                   &(struct failure){""});
+    if (add_hooks)
+        add_hooks();
+}
+
+__attribute__((constructor)) static void start_at_load(void)
+{
+    if (traced_process.phase > PHASE_EARLY)
+        return;
+    struct quiet quiet = quiet_begin();
+    bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init");
+    if (alone_is_possible() && !hooks_find_start_of_mpi())
+        alone_start();
+    else if (names_configuration() && (has_mpi || alone_is_started_program()))
+        probes_configure(runtime_early_settings());
+    if (has_mpi)
+        watch_shmem();
+    dlerror();
+    quiet_end(quiet);
+}

@@ -1,0 +1,16 @@
+/* The rule for any address in the process. A signal handler may ask for one: it reads a copy of the
+ * loader's list, since the loader's own has a lock. */
+#ifndef SYSPROF_UNWIND_RULES_H
+#define SYSPROF_UNWIND_RULES_H
+
+#include "unwind/cfi.h"
+
+/* It rises before and after a library is closed, since the next may get the same addresses. */
+extern _Atomic uint32_t modules_unload_epoch;
+
+/* With `may_lock`, an address in no known module brings the copy up to date. */
+struct frame_rule rule_for(uintptr_t address, bool may_lock);
+
+void rules_update_modules(void);
+
+#endif

@@ -1,0 +1,184 @@
+#include "unwind/unwind.h"
+
+#include "base/macros.h"
+#include "unwind/rules.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, MOST_FRAMES_OF_OURS = 16 };
+
+struct pages {
+    uintptr_t first, end;
+};
+
+struct walk {
+    uintptr_t pc, sp, fp; /* fp is 0 if unknown */
+    uintptr_t link;       /* aarch64's return address, while it is still in its register */
+    bool may_lock, has_left_handler;
+    struct pages readable;
+    uint8_t *copy; /* of the one readable page, if the stack may vanish meanwhile */
+};
+
+static __thread struct pages own_stack __attribute__((tls_model("initial-exec")));
+
+/* The kernel reads the set before it rejects the operation. */
+static bool is_readable(uintptr_t page)
+{
+    return syscall(SYS_rt_sigprocmask, -1, page, NULL, NSIG / 8) != 0 && errno == EINVAL;
+}
+
+static bool reach_page(struct walk *walk, uintptr_t page)
+{
+    enum { MOST_PAGES_TO_BRIDGE = 64 };
+    struct pages *known = &walk->readable;
+    if (walk->copy) {
+        bool is_copied = process_vm_readv(getpid(), &(struct iovec){walk->copy, PAGE}, 1,
+                                          &(struct iovec){(void *)page, PAGE}, 1, 0) == PAGE;
+        *known = (struct pages){page, is_copied ? page + PAGE : page};
+        return is_copied;
+    }
+    while (page >= known->end && page - known->end < MOST_PAGES_TO_BRIDGE * PAGE &&
+           is_readable(known->end))
+        known->end += PAGE;
+    while (page < known->first && known->first - page <= MOST_PAGES_TO_BRIDGE * PAGE &&
+           is_readable(known->first - PAGE))
+        known->first -= PAGE;
+    if (page >= known->first && page < known->end)
+        return true;
+    bool is_reached = page && is_readable(page);
+    if (is_reached)
+        *known = (struct pages){page, page + PAGE};
+    return is_reached;
+}
+
+/* 0 if it cannot be read. */
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t word_at(struct walk *walk,
+                                                                           uintptr_t address)
+{
+    if (UNLIKELY(address % sizeof address ||
+                 ((address < walk->readable.first || address >= walk->readable.end) &&
+                  !reach_page(walk, address & ~(uintptr_t)(PAGE - 1)))))
+        return 0;
+    return *(const uintptr_t *)(walk->copy ? (uintptr_t)walk->copy + address % PAGE : address);
+}
+
+#if defined(__x86_64__)
+#define IN_CONTEXT(name) offsetof(ucontext_t, uc_mcontext.gregs[REG_##name])
+enum { PC_AT = IN_CONTEXT(RIP), SP_AT = IN_CONTEXT(RSP), FP_AT = IN_CONTEXT(RBP), LINK_AT = 0 };
+enum { CONTEXT_IN_SIGNAL_FRAME = 0 };
+#define ADDRESS_BITS UINTPTR_MAX
+#define READ_REGISTERS "lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
+#else
+#define IN_CONTEXT(name) offsetof(ucontext_t, uc_mcontext.name)
+enum {
+    PC_AT = IN_CONTEXT(pc),
+    SP_AT = IN_CONTEXT(sp),
+    FP_AT = IN_CONTEXT(regs[29]),
+    LINK_AT = IN_CONTEXT(regs[30])
+};
+enum { CONTEXT_IN_SIGNAL_FRAME = sizeof(siginfo_t) };
+#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1) /* the rest may hold a signature */
+#define READ_REGISTERS "mov %1, sp; mov %2, x29; adr %0, . + 4"
+#endif
+
+static bool enter_context(struct walk *walk, uintptr_t context)
+{
+    walk->pc = word_at(walk, context + PC_AT) + 1;
+    walk->sp = word_at(walk, context + SP_AT);
+    walk->fp = word_at(walk, context + FP_AT);
+    walk->link = LINK_AT != 0 ? word_at(walk, context + LINK_AT) : 0;
+    return walk->sp;
+}
+
+static uintptr_t find_cfa(struct walk *walk, struct frame_rule rule)
+{
+    enum { PLT_ENTRY_BYTES = 16, PLT_HAS_PUSHED = 11 };
+    uintptr_t offset = (uintptr_t)(intptr_t)rule.cfa_offset;
+    if (LIKELY(rule.cfa == CFA_FROM_SP))
+        return walk->sp + offset;
+    if (rule.cfa == CFA_IN_PLT)
+        return walk->sp + offset + ((walk->pc - 1) % PLT_ENTRY_BYTES >= PLT_HAS_PUSHED ? 8 : 0);
+    if (!walk->fp || rule.cfa == CFA_UNKNOWN)
+        return 0;
+    return rule.cfa == CFA_FROM_FP ? walk->fp + offset : word_at(walk, walk->fp + offset);
+}
+
+static uintptr_t find_saved(struct walk *walk, enum saved_rule where, uintptr_t cfa, int32_t offset,
+                            uintptr_t in_place)
+{
+    if (where == SAVED_NOWHERE || where == SAVED_IN_PLACE)
+        return where == SAVED_IN_PLACE ? in_place : 0;
+    return word_at(walk, (where == SAVED_NEAR_CFA ? cfa : walk->fp) + (uintptr_t)(intptr_t)offset);
+}
+
+static bool step(struct walk *walk)
+{
+    struct frame_rule rule = rule_for(walk->pc - 1, walk->may_lock);
+    if (UNLIKELY(rule.cfa == CFA_IN_SIGNAL_CONTEXT)) {
+        walk->has_left_handler = true;
+        return enter_context(walk, walk->sp + CONTEXT_IN_SIGNAL_FRAME);
+    }
+    uintptr_t cfa = find_cfa(walk, rule);
+    if (cfa < walk->sp)
+        return false;
+    walk->pc =
+        find_saved(walk, rule.return_address, cfa, rule.return_offset, walk->link) & ADDRESS_BITS;
+    walk->fp = find_saved(walk, rule.fp, cfa, rule.fp_offset, walk->fp);
+    walk->sp = cfa;
+    walk->link = 0;
+    return walk->pc;
+}
+
+static size_t collect(struct walk *walk, uintptr_t *frames, size_t room)
+{
+    size_t count = 0;
+    while (count < room && (!count || step(walk)))
+        frames[count++] = walk->pc;
+    return count;
+}
+
+ALWAYS_INLINE struct walk walk_from_here(void)
+{
+    struct walk walk = {.may_lock = true, .readable = own_stack};
+    __asm__ volatile(READ_REGISTERS : "=&r"(walk.pc), "=&r"(walk.sp), "=&r"(walk.fp));
+    return walk;
+}
+
+size_t unwind_from_site(const void *site, uintptr_t *frames, size_t room)
+{
+    struct walk walk = walk_from_here();
+    for (int i = 0; i < MOST_FRAMES_OF_OURS && walk.pc != (uintptr_t)site && step(&walk);)
+        i++;
+    frames[0] = (uintptr_t)site;
+    size_t count = walk.pc == (uintptr_t)site ? collect(&walk, frames, room) : 1;
+    own_stack = walk.readable;
+    return count;
+}
+
+size_t unwind_interrupted(const void *context, uintptr_t *frames, size_t room)
+{
+    struct walk walk = {0};
+    return enter_context(&walk, (uintptr_t)context) ? collect(&walk, frames, room) : 0;
+}
+
+size_t unwind_asleep(uintptr_t pc, uintptr_t sp, uintptr_t *frames, size_t room)
+{
+    _Alignas(uintptr_t) uint8_t copy[PAGE];
+    struct walk walk = {pc, sp, .may_lock = true, .copy = copy};
+    return collect(&walk, frames, room);
+}
+
+bool unwind_finds_signal_handler(void)
+{
+    enum { MOST_FRAMES = 256 };
+    struct walk walk = walk_from_here();
+    for (int i = 0; i < MOST_FRAMES && !walk.has_left_handler && step(&walk);)
+        i++;
+    own_stack = walk.readable;
+    return walk.has_left_handler;
+}
