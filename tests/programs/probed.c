@@ -1,0 +1,213 @@
+/* Known I/O, allocations, system calls and threads. */
+#define _GNU_SOURCE
+#include "scenario.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#define STEP __attribute__((noinline)) static void
+#define NO_TAIL_CALL() __asm__ volatile("")
+
+static char data[4096];
+static void *volatile block;
+
+static void posix(void)
+{
+    int fd = open("a <b>.dat", O_RDWR | O_CREAT, 0600);
+    for (int i = 0; i < 3; i++)
+        CHECK(write(fd, data, 1000) == 1000);
+    CHECK(pwrite(fd, data, 24, 3000) == 24);
+    CHECK(writev(fd, (struct iovec[]){{data, 5}, {data, 6}}, 2) == 11);
+    CHECK(fsync(fd) == 0 && pread(fd, data, sizeof data, 2024) == 1000 && close(fd) == 0);
+    CHECK(open("absent", O_RDONLY) == -1 && errno == ENOENT);
+    CHECK(open("other.dat", O_RDONLY | O_CREAT, 0600) == fd);
+    errno = EDOM;
+    CHECK(read(fd, data, 10) == 0 && errno == EDOM);
+    CHECK(write(fd, data, 10) == -1 && errno == EBADF);
+    close(fd);
+}
+
+static void stdio(void)
+{
+    FILE *file = fopen("text.txt", "w+");
+    CHECK(fprintf(file, "%.2f %d\n", 1.5, 42 + rank) == 8 && fwrite(data, 8, 100, file) == 100);
+    fflush(file);
+    rewind(file);
+    CHECK(fgets(data, sizeof data, file) && strcmp(data, "1.50 42\n") == 0);
+    CHECK(fread(data, 4, 1000, file) == 200 && fclose(file) == 0);
+}
+
+static void mpi_file(void)
+{
+    MPI_File file;
+    MPI_File_open(WORLD, "mpi.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_write_at(file, 0, data, 777, MPI_BYTE, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    for (int i = 0; i < 100000; i++) /* so that the tracer writes */
+        MPI_Barrier(WORLD);
+}
+
+static void memory(void)
+{
+    free(block = malloc(9999));
+    free(block = malloc(10000));
+    block = calloc(100, 300);
+    block = realloc(block, 50000);
+    free(block);
+    void *aligned;
+    CHECK(posix_memalign(&aligned, 4096, 70000) == 0);
+    free(block = aligned);
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static int is_ready;
+
+static void *worker(void *number)
+{
+    pthread_setname_np(pthread_self(), number ? "second" : "first");
+    pthread_mutex_lock(&mutex);
+    is_ready = 1;
+    pthread_cond_signal(&condition);
+    pthread_mutex_unlock(&mutex);
+    usleep(30000);
+    if (number)
+        pthread_exit(number);
+    return number;
+}
+
+static void threads(void)
+{
+    for (char *number = NULL, *result; number < (char *)2; number++) {
+        pthread_t thread;
+        pthread_mutex_lock(&mutex);
+        pthread_create(&thread, NULL, worker, number);
+        for (is_ready = 0; !is_ready;)
+            pthread_cond_wait(&condition, &mutex);
+        pthread_mutex_unlock(&mutex);
+        CHECK(pthread_join(thread, (void **)&result) == 0 && result == number);
+    }
+}
+
+static void syscalls(void)
+{
+    sem_t semaphore;
+    sem_init(&semaphore, 0, 0);
+    for (int i = 0; i < 5; i++)
+        sched_yield();
+    usleep(20000);
+    poll(NULL, 0, 10);
+    CHECK(sem_timedwait(&semaphore, &(struct timespec){0}) == -1 && errno == ETIMEDOUT);
+}
+
+STEP inner(void)
+{
+    MPI_Barrier(WORLD);     // @barrier
+    fsync(-1);              // @fsync
+    block = malloc(100000); // @malloc
+    sched_yield();          // @yield
+    NO_TAIL_CALL();
+}
+
+STEP middle(void)
+{
+    inner(); // @middle
+    NO_TAIL_CALL();
+}
+
+STEP one_way(void)
+{
+    middle(); // @one
+    NO_TAIL_CALL();
+}
+
+STEP other_way(void)
+{
+    middle(); // @other
+    NO_TAIL_CALL();
+    block = NULL;
+}
+
+static void callers(void)
+{
+    for (int i = 0; i < 3; i++) {
+        one_way();
+        other_way();
+    }
+}
+
+static sigjmp_buf escape;
+
+static void jump_out(int number)
+{
+    CHECK(write(STDERR_FILENO, "", 0) == 0);
+    siglongjmp(escape, number);
+}
+
+static void *read_for_ever(void *fd)
+{
+    return (void *)read(*(int *)fd, data, 1);
+}
+
+static void left(void)
+{
+    int ends[2];
+    pthread_t thread;
+    void *result;
+    CHECK(pipe(ends) == 0);
+    signal(SIGUSR1, jump_out);
+    for (volatile int i = 0; i < 3; i++) {
+        timer_t timer;
+        timer_create(CLOCK_MONOTONIC,
+                     &(struct sigevent){.sigev_notify = SIGEV_THREAD_ID,
+                                        .sigev_signo = SIGUSR1,
+                                        ._sigev_un._tid = gettid()},
+                     &timer);
+        if (!sigsetjmp(escape, 1)) {
+            timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 50000000}}, NULL);
+            read_for_ever(ends);
+        }
+    }
+    pthread_create(&thread, NULL, read_for_ever, ends);
+    usleep(50000);
+    pthread_cancel(thread);
+    CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+}
+
+static void child(void)
+{
+    int status;
+    if (!fork()) {
+        posix();
+        memory();
+        exit(7);
+    }
+    CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 7);
+}
+
+static void plugin(void)
+{
+    for (int i = 0; i < 2; i++) {
+        void *library = dlopen(argument, RTLD_LAZY);
+        ((void (*)(void))dlsym(library, "save"))();
+        dlclose(library);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario list[] = {SCENARIO(posix),   SCENARIO(stdio),   SCENARIO(mpi_file),
+                                           SCENARIO(memory),  SCENARIO(threads), SCENARIO(syscalls),
+                                           SCENARIO(callers), SCENARIO(left),    SCENARIO(child),
+                                           SCENARIO(plugin),  {0}};
+    return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
+}
