@@ -81,12 +81,14 @@ CALL(realloc, words[1], NO_PEER)
     CALL(name, (long)(size) * ((count_at) ? words[count_at] : 1), words[peer_at])                  \
     CALL(ctx_##name, (long)(size) * ((count_at) ? words[(count_at) + 1] : 1), words[(peer_at) + 1])
 #define TRANSFERS(before, after, size)                                                             \
-    REMOTE(before##put##after, size, 2, 3)                                                         \
-    REMOTE(before##get##after, size, 2, 3) REMOTE(before##put##after##_nbi, size, 2, 3)            \
-        REMOTE(before##get##after##_nbi, size, 2, 3)
+    REMOTE(before##put##after, size, 2, 3);                                                        \
+    REMOTE(before##get##after, size, 2, 3);                                                        \
+    REMOTE(before##put##after##_nbi, size, 2, 3);                                                  \
+    REMOTE(before##get##after##_nbi, size, 2, 3)
 #define STRIDED(before, after, size)                                                               \
-    TRANSFERS(before, after, size)                                                                 \
-    REMOTE(before##iput##after, size, 4, 5) REMOTE(before##iget##after, size, 4, 5)
+    TRANSFERS(before, after, size);                                                                \
+    REMOTE(before##iput##after, size, 4, 5);                                                       \
+    REMOTE(before##iget##after, size, 4, 5)
 TRANSFERS(, mem, 1)
 STRIDED(, 8, 1)
 STRIDED(, 16, 2)
@@ -120,31 +122,37 @@ SUMS(complexf, float _Complex)
 SUMS(complexd, double _Complex)
 
 #define INTEGERS(name, type)                                                                       \
-    STRIDED(name##_, , sizeof(type))                                                               \
-    REMOTE(name##_p, sizeof(type), 0, 2)                                                           \
-    REMOTE(name##_g, sizeof(type), 0, 1) BARE(name##_wait) BARE(name##_wait_until)
+    STRIDED(name##_, , sizeof(type));                                                              \
+    REMOTE(name##_p, sizeof(type), 0, 2);                                                          \
+    REMOTE(name##_g, sizeof(type), 0, 1);                                                          \
+    BARE(name##_wait);                                                                             \
+    BARE(name##_wait_until)
 #define ATOMICS(name, type)                                                                        \
-    INTEGERS(name, type)                                                                           \
-    REMOTE(name##_atomic_fetch, sizeof(type), 0, 1)                                                \
-    REMOTE(name##_atomic_set, sizeof(type), 0, 2) REMOTE(name##_atomic_swap, sizeof(type), 0, 2)   \
-        REMOTE(name##_atomic_compare_swap, sizeof(type), 0, 3)                                     \
-            REMOTE(name##_atomic_inc, sizeof(type), 0, 1)                                          \
-                REMOTE(name##_atomic_fetch_inc, sizeof(type), 0, 1)                                \
-                    REMOTE(name##_atomic_add, sizeof(type), 0, 2) REMOTE(name##_atomic_fetch_add,  \
-                                                                         sizeof(type), 0, 2)       \
-                        REMOTE(name##_atomic_and, sizeof(type), 0, 2)                              \
-                            REMOTE(name##_atomic_fetch_and, sizeof(type), 0, 2)                    \
-                                REMOTE(name##_atomic_or, sizeof(type), 0, 2)                       \
-                                    REMOTE(name##_atomic_fetch_or, sizeof(type), 0, 2)             \
-                                        REMOTE(name##_atomic_xor, sizeof(type), 0, 2)              \
-                                            REMOTE(name##_atomic_fetch_xor, sizeof(type), 0, 2)
+    INTEGERS(name, type);                                                                          \
+    REMOTE(name##_atomic_fetch, sizeof(type), 0, 1);                                               \
+    REMOTE(name##_atomic_set, sizeof(type), 0, 2);                                                 \
+    REMOTE(name##_atomic_swap, sizeof(type), 0, 2);                                                \
+    REMOTE(name##_atomic_compare_swap, sizeof(type), 0, 3);                                        \
+    REMOTE(name##_atomic_inc, sizeof(type), 0, 1);                                                 \
+    REMOTE(name##_atomic_fetch_inc, sizeof(type), 0, 1);                                           \
+    REMOTE(name##_atomic_add, sizeof(type), 0, 2);                                                 \
+    REMOTE(name##_atomic_fetch_add, sizeof(type), 0, 2);                                           \
+    REMOTE(name##_atomic_and, sizeof(type), 0, 2);                                                 \
+    REMOTE(name##_atomic_fetch_and, sizeof(type), 0, 2);                                           \
+    REMOTE(name##_atomic_or, sizeof(type), 0, 2);                                                  \
+    REMOTE(name##_atomic_fetch_or, sizeof(type), 0, 2);                                            \
+    REMOTE(name##_atomic_xor, sizeof(type), 0, 2);                                                 \
+    REMOTE(name##_atomic_fetch_xor, sizeof(type), 0, 2)
 #define OLDER_ATOMICS(name, type)                                                                  \
-    ATOMICS(name, type)                                                                            \
-    CALL(name##_fetch, sizeof(type), words[1])                                                     \
-    CALL(name##_set, sizeof(type), words[2]) CALL(name##_swap, sizeof(type), words[2])             \
-        CALL(name##_cswap, sizeof(type), words[3]) CALL(name##_inc, sizeof(type), words[1])        \
-            CALL(name##_finc, sizeof(type), words[1]) CALL(name##_add, sizeof(type), words[2])     \
-                CALL(name##_fadd, sizeof(type), words[2])
+    ATOMICS(name, type);                                                                           \
+    CALL(name##_fetch, sizeof(type), words[1]);                                                    \
+    CALL(name##_set, sizeof(type), words[2]);                                                      \
+    CALL(name##_swap, sizeof(type), words[2]);                                                     \
+    CALL(name##_cswap, sizeof(type), words[3]);                                                    \
+    CALL(name##_inc, sizeof(type), words[1]);                                                      \
+    CALL(name##_finc, sizeof(type), words[1]);                                                     \
+    CALL(name##_add, sizeof(type), words[2]);                                                      \
+    CALL(name##_fadd, sizeof(type), words[2])
 OLDER_ATOMICS(int, int)
 OLDER_ATOMICS(long, long)
 OLDER_ATOMICS(longlong, long long)
@@ -190,9 +198,11 @@ INTEGERS(ptrdiff, ptrdiff_t)
 #define REALS(name, type)                                                                          \
     STRIDED(name##_, , sizeof(type)) STORES(name##_p, type) LOADS(name##_g, type)
 #define ATOMIC_REALS(name, type)                                                                   \
-    REALS(name, type)                                                                              \
-    STORES(name##_atomic_set, type) LOADS(name##_atomic_fetch, type)                               \
-        SWAPS(name##_atomic_swap, type) SWAPS(name##_swap, type)
+    REALS(name, type);                                                                             \
+    STORES(name##_atomic_set, type);                                                               \
+    LOADS(name##_atomic_fetch, type);                                                              \
+    SWAPS(name##_atomic_swap, type);                                                               \
+    SWAPS(name##_swap, type)
 ATOMIC_REALS(float, float)
 ATOMIC_REALS(double, double)
 REALS(longdouble, long double)

@@ -10,6 +10,7 @@ from harness import Trace, configure, line_of, on, pick, run
 IO = on("input-output")
 MEMORY = on("dynamic-memory", on("alloc", threshold=10000), on("free"))
 ALL = IO + MEMORY + on("syscall") + on("pthread", on("locks"))
+SMALL_BUFFER = on("buffer", on("size", 100))
 FORTIFIED = ("-O2", "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64", "-Wl,-z,now,-z,relro")
 BUILDS = pytest.mark.parametrize(
     "flags",
@@ -71,17 +72,11 @@ def test_stdio_is_counted_once(mpich, flags):
 
 
 def test_mpis_io_is_left_out_and_so_are_its_other_doings(mpi):
-    assert probe(mpi, "mpi_file", ALL).export("--to", "0")
-    regions = [line for line in exported_lines() if '"type":"region"' in line]
-    assert regions == []
-
-
-def exported_lines():
-    return run("sysprof-export", "--format", "jsonl", "trace").out.replace('": ', '":').split("\n")
+    assert probe(mpi, "mpi_file", ALL + SMALL_BUFFER).records("region") == []
 
 
 def test_internals_adds_mpis_io_and_never_the_tracers(mpi):
-    trace = probe(mpi, "mpi_file", on("input-output", internals="yes"))
+    trace = probe(mpi, "mpi_file", on("input-output", internals="yes") + SMALL_BUFFER)
     regions = trace.records("region", category="io")
     (written,) = [r for r in regions if r.get("path") == here("mpi.dat") and r.get("bytes")]
     call = trace.call("MPI_File_write_at")

@@ -97,4 +97,5 @@ def test_a_program_that_takes_the_signal_gets_none_of_ours(mpich):
     env = configure(on("sampling", type="prof", period="1ms"))
     trace = mpich.trace(1, "stacks.c", "own_signal", flags=FLAGS, env=env)
     assert trace.run.out == "0 signals\ndone\n"
-    assert weight(trace.records("stack"), "seventy") == near(0.35e9)
+    assert "the application took SIGURG" in trace.run.err
+    assert weight(trace.records("stack"), "seventy") == near(0.07e9)

@@ -61,9 +61,11 @@ static long start_sharing(const struct hook *hook, const long *words, enum const
     LONG_HOOK(GOMP_##name, PROBE_OPENMP, start_sharing(hook, words, work, SITE))
 #define LOOPS(rest) SHARES(loop_##rest, OMP_LOOP) SHARES(loop_ull_##rest, OMP_LOOP)
 #define SCHEDULES(kind)                                                                            \
-    LOOPS(kind##start)                                                                             \
-    LOOPS(kind##static_start) LOOPS(kind##dynamic_start) LOOPS(kind##guided_start)                 \
-        LOOPS(kind##runtime_start)
+    LOOPS(kind##start);                                                                            \
+    LOOPS(kind##static_start);                                                                     \
+    LOOPS(kind##dynamic_start);                                                                    \
+    LOOPS(kind##guided_start);                                                                     \
+    LOOPS(kind##runtime_start)
 SCHEDULES()
 SCHEDULES(ordered_)
 SCHEDULES(doacross_)
@@ -159,16 +161,16 @@ __attribute__((noinline)) static void run_task(void *data, size_t runner)
     openmp_end(OMP_TASK, 0);
 }
 
-#define EIGHT(each, n)                                                                             \
+// clang-format off
+#define EIGHT(each, n) \
     each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7)
-#define SIXTY_FOUR(each, n)                                                                        \
-    EIGHT(each, n##0)                                                                              \
-    EIGHT(each, n##1) EIGHT(each, n##2) EIGHT(each, n##3) EIGHT(each, n##4) EIGHT(each, n##5)      \
-        EIGHT(each, n##6) EIGHT(each, n##7)
-#define ALL_RUNNERS(each)                                                                          \
-    SIXTY_FOUR(each, 00)                                                                           \
-    SIXTY_FOUR(each, 01) SIXTY_FOUR(each, 02) SIXTY_FOUR(each, 03) SIXTY_FOUR(each, 04)            \
-        SIXTY_FOUR(each, 05) SIXTY_FOUR(each, 06) SIXTY_FOUR(each, 07)
+#define SIXTY_FOUR(each, n) \
+    EIGHT(each, n##0) EIGHT(each, n##1) EIGHT(each, n##2) EIGHT(each, n##3) \
+    EIGHT(each, n##4) EIGHT(each, n##5) EIGHT(each, n##6) EIGHT(each, n##7)
+#define ALL_RUNNERS(each) \
+    SIXTY_FOUR(each, 00) SIXTY_FOUR(each, 01) SIXTY_FOUR(each, 02) SIXTY_FOUR(each, 03) \
+    SIXTY_FOUR(each, 04) SIXTY_FOUR(each, 05) SIXTY_FOUR(each, 06) SIXTY_FOUR(each, 07)
+// clang-format on
 #define DEFINE_RUNNER(octal)                                                                       \
     static void run_task_##octal(void *data)                                                       \
     {                                                                                              \

@@ -1,6 +1,7 @@
 #include "runtime/signals.h"
 
 #include "runtime/process.h"
+#include "samplers/stacks/triggers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -145,12 +146,15 @@ static int change_watched(int number, const struct sigaction *action, struct sig
 INTERPOSED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     find_libc_functions();
+    if (action)
+        triggers_make_way(number);
     return is_watched(number) ? change_watched(number, action, old)
                               : next_sigaction(number, action, old);
 }
 
 static sighandler_t set_handler(signal_function *next, int number, sighandler_t handler)
 {
+    triggers_make_way(number);
     if (!is_watched(number))
         return next(number, handler);
     /* libc knows which flags it would use, so let it install, and then look at the result. */

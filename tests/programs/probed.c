@@ -52,7 +52,7 @@ static void mpi_file(void)
     MPI_File_open(WORLD, "mpi.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
     MPI_File_write_at(file, 0, data, 777, MPI_BYTE, MPI_STATUS_IGNORE);
     MPI_File_close(&file);
-    for (int i = 0; i < 100000; i++) /* so that the tracer writes */
+    for (int i = 0; i < 3000; i++) /* so that the tracer writes */
         MPI_Barrier(WORLD);
 }
 
@@ -205,9 +205,16 @@ static void plugin(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(posix),   SCENARIO(stdio),   SCENARIO(mpi_file),
-                                           SCENARIO(memory),  SCENARIO(threads), SCENARIO(syscalls),
-                                           SCENARIO(callers), SCENARIO(left),    SCENARIO(child),
-                                           SCENARIO(plugin),  {0}};
+    static const struct scenario list[] = {SCENARIO(posix),
+                                           SCENARIO(stdio),
+                                           SCENARIO(mpi_file),
+                                           SCENARIO(memory),
+                                           SCENARIO(threads),
+                                           SCENARIO(syscalls),
+                                           SCENARIO(callers),
+                                           SCENARIO(left),
+                                           SCENARIO(child),
+                                           SCENARIO(plugin),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

@@ -156,6 +156,7 @@ static void take_samples(void)
 
 static void close_stacks(void)
 {
+    take_samples();
     stop_all();
     drain_all();
 }

@@ -162,11 +162,24 @@ bool triggers_own_their_signal(void)
            current.sa_sigaction == on_signal;
 }
 
+/* The reset also discards those that are pending. */
 void triggers_uninstall(void)
 {
-    if (triggers_own_their_signal())
-        sigaction(own_signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    own_signal = 0;
+    bool is_ours = triggers_own_their_signal();
+    int number = atomic_exchange(&own_signal, 0);
+    for (struct sampled_thread *thread = first_thread; thread; thread = thread->next)
+        triggers_stop(thread);
+    if (is_ours && number)
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+void triggers_make_way(int number)
+{
+    if (!own_signal || number != own_signal || !process_is_traced())
+        return;
+    int saved_errno = errno;
+    triggers_uninstall();
+    errno = saved_errno;
 }
 
 /* A signal that was held back would interrupt the sigsuspend or ppoll that lets it through, or be
@@ -222,7 +235,7 @@ static struct sampled_thread *take_unused(void)
 
 struct sampled_thread *triggers_start(const struct app_thread *app, const char **problem)
 {
-    struct sampled_thread *thread = take_unused();
+    struct sampled_thread *thread = own_signal ? take_unused() : NULL;
     if (!thread)
         return NULL;
     thread->app = app;

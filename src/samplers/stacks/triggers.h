@@ -54,7 +54,10 @@ bool triggers_install(struct trigger_plan *plan);
 bool triggers_own_their_signal(void);
 void triggers_uninstall(void);
 
-/* NULL if there is no memory. `problem` says why part of it did not start. */
+/* Before the application sets a handler, which must get none of our signals. Safe in a handler. */
+void triggers_make_way(int number);
+
+/* NULL if there is no memory or signal. `problem` says why part of it did not start. */
 struct sampled_thread *triggers_start(const struct app_thread *thread, const char **problem);
 void triggers_stop(struct sampled_thread *thread);
 
