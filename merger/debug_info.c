@@ -33,27 +33,44 @@ static void visit_below(Dwarf_Die *parent, die_visitor *visit, void *context, in
 
 struct die_search {
     Dwarf_Addr address;
-    bool takes_inlined, found;
+    bool found;
     Dwarf_Die die;
 };
 
 static void consider_function(Dwarf_Die *die, void *context)
 {
     struct die_search *search = context;
-    int tag = dwarf_tag(die);
-    if ((tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && search->takes_inlined)) &&
-        dwarf_haspc(die, search->address) > 0) {
+    if (dwarf_tag(die) == DW_TAG_subprogram && dwarf_haspc(die, search->address) > 0) {
         search->die = *die;
         search->found = true;
     }
 }
 
-bool debug_info_find_function(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *function)
+struct nest_search {
+    Dwarf_Addr address;
+    struct function_nest *nest;
+};
+
+static void consider_inlined(Dwarf_Die *die, void *context)
 {
-    struct die_search search = {.address = address, .takes_inlined = true};
-    visit_below(unit, consider_function, &search, 0);
-    *function = search.die;
-    return search.found;
+    const struct nest_search *search = context;
+    struct function_nest *nest = search->nest;
+    if (dwarf_tag(die) != DW_TAG_inlined_subroutine || dwarf_haspc(die, search->address) <= 0)
+        return;
+    if (nest->count <= MAX_INLINED)
+        nest->dies[nest->count++] = *die;
+}
+
+void debug_info_find_nest(Dwarf_Die *unit, Dwarf_Addr address, struct function_nest *nest)
+{
+    struct die_search outermost = {address, nest->count && dwarf_haspc(nest->dies, address) > 0,
+                                   nest->dies[0]};
+    if (!outermost.found)
+        visit_below(unit, consider_function, &outermost, 0);
+    nest->count = outermost.found;
+    nest->dies[0] = outermost.die;
+    if (outermost.found)
+        visit_below(&outermost.die, consider_inlined, &(struct nest_search){address, nest}, 0);
 }
 
 const char *debug_info_link_name(Dwarf_Die *die)
@@ -165,7 +182,7 @@ Dwarf_Addr debug_info_find_call(Dwfl_Module *module, Dwarf *dwarf, Dwarf_Addr re
     Dwarf_Die unit;
     struct die_search call = {.address = return_address - 1};
     struct jump_search search = {.module = module, .dwarf = dwarf, .mpi_function = mpi_function};
-    if (debug_info_find_unit(dwarf, call.address, &unit))
+    if (*mpi_function && debug_info_find_unit(dwarf, call.address, &unit))
         visit_below(&unit, consider_call, &call, 0);
     if (call.found)
         follow_call(&search, &call.die);

@@ -2,13 +2,21 @@
 #ifndef SYSPROF_MERGER_DEBUG_INFO_H
 #define SYSPROF_MERGER_DEBUG_INFO_H
 
+#include "merger/symbols.h"
+
 #include <elfutils/libdwfl.h>
 #include <stdbool.h>
 
 bool debug_info_find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit);
 
-/* The innermost function at `address`, even an inlined one. */
-bool debug_info_find_function(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *function);
+/* A function, and then those that are inlined in it, down to the innermost at an address. */
+struct function_nest {
+    size_t count;
+    Dwarf_Die dies[1 + MAX_INLINED];
+};
+
+/* `nest` is empty or holds the last answer, which spares a search of the unit for a neighbour. */
+void debug_info_find_nest(Dwarf_Die *unit, Dwarf_Addr address, struct function_nest *nest);
 
 /* The linker's name if it has one, else the source's. NULL if it has neither. */
 const char *debug_info_link_name(Dwarf_Die *die);

@@ -87,9 +87,22 @@ static int compare_sites(const void *left, const void *right)
     return order ? order : COMPARE(ours->key, theirs->key);
 }
 
+static Sysprof__Site record_of(struct source_place *place)
+{
+    Sysprof__Site record = SYSPROF__SITE__INIT;
+    text_make_utf8(place->function);
+    text_make_utf8(place->file);
+    record.function = *place->function ? place->function : NULL;
+    record.file = *place->file ? place->file : NULL;
+    if (place->line)
+        PROTO_SET(record, line, place->line);
+    return record;
+}
+
 static void describe_site(struct merge *merge, const struct site *site, struct symbols *symbols)
 {
-    struct source_place place = {0};
+    struct source_place place = {0}, outer_places[MAX_INLINED];
+    Sysprof__Site outer[MAX_INLINED], *outer_list[MAX_INLINED];
     char module[PATH_MAX];
     if (symbols)
         symbols_locate(symbols, site->offset, site->name, &place);
@@ -98,18 +111,19 @@ static void describe_site(struct merge *merge, const struct site *site, struct s
         text_format(place.function, sizeof place.function, "%s+0x%" PRIx64, text_basename(module),
                     site->offset);
     text_make_utf8(module);
-    text_make_utf8(place.function);
-    text_make_utf8(place.file);
 
-    Sysprof__Site record = SYSPROF__SITE__INIT;
+    Sysprof__Site record = record_of(&place);
     record.name = (char *)site->name;
-    record.function = *place.function ? place.function : NULL;
     record.module = *module ? module : NULL;
     record.build_id = *site->module.build_id ? site->module.build_id : NULL;
     PROTO_SET(record, offset, site->offset);
-    record.file = *place.file ? place.file : NULL;
-    if (place.line)
-        PROTO_SET(record, line, place.line);
+    record.inlined_in = outer_list;
+    for (size_t i = 0; symbols && !*site->name && i < MAX_INLINED &&
+                       symbols_locate_caller(symbols, i, &outer_places[i]);
+         i++) {
+        outer[i] = record_of(&outer_places[i]);
+        outer_list[record.n_inlined_in++] = &outer[i];
+    }
     packet_put(&merge->site_packets, &record);
 }
 

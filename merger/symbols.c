@@ -3,6 +3,7 @@
 #include "base/demangle.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "merger/debug_info.h"
 #include "merger/fortran_lines.h"
 
 #include <dwarf.h>
@@ -21,7 +22,8 @@ struct symbols {
     Dwfl *session;
     Dwfl_Module *module;
     Dwarf_Addr bias;
-    Dwarf *dwarf; /* NULL without debug information */
+    Dwarf *dwarf;              /* NULL without debug information */
+    struct function_nest nest; /* at the last address */
 };
 
 static bool has_build_id(int fd, const char *wanted)
@@ -137,28 +139,38 @@ void symbols_close(struct symbols *symbols)
     free(symbols);
 }
 
-static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr address,
-                           const char *mpi_function, struct source_place *place)
+static void name_function(Dwarf_Die *function, struct source_place *place)
 {
-    Dwarf_Die function;
-    bool has_function = debug_info_find_function(unit, address, &function);
-    if (has_function) {
-        const char *name = debug_info_link_name(&function);
-        if (name && !text_starts_with(name, "_Z"))
-            name = dwarf_diename(&function);
-        if (name && *name)
-            demangle(place->function, sizeof place->function, name);
-    }
+    const char *name = debug_info_link_name(function);
+    if (name && !text_starts_with(name, "_Z"))
+        name = dwarf_diename(function);
+    if (name && *name)
+        demangle(place->function, sizeof place->function, name);
+}
+
+static void name_file(Dwarf_Die *unit, const char *file, struct source_place *place)
+{
     Dwarf_Attribute attribute;
-    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
-    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
     const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    int number = 0;
-    if (!file || dwarf_lineno(line, &number) != 0)
-        return;
     bool is_relative = *file != '/' && directory && *directory == '/';
     text_format(place->file, sizeof place->file, "%s%s%s", is_relative ? directory : "",
                 is_relative ? "/" : "", file);
+}
+
+static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr address,
+                           const char *mpi_function, struct source_place *place)
+{
+    debug_info_find_nest(unit, address, &symbols->nest);
+    bool has_function = symbols->nest.count;
+    Dwarf_Die function = symbols->nest.dies[symbols->nest.count - has_function];
+    if (has_function)
+        name_function(&function, place);
+    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+    int number = 0;
+    if (!file || dwarf_lineno(line, &number) != 0)
+        return;
+    name_file(unit, file, place);
     struct fortran_call call = {symbols->module,
                                 unit,
                                 &function,
@@ -166,7 +178,8 @@ static void locate_in_unit(struct symbols *symbols, Dwarf_Die *unit, Dwarf_Addr 
                                 mpi_function,
                                 place->file,
                                 symbols->recorded->modified_ns};
-    place->line = has_function ? fortran_correct_line(&call, number) : (uint32_t)number;
+    place->line =
+        has_function && *mpi_function ? fortran_correct_line(&call, number) : (uint32_t)number;
 }
 
 void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,
@@ -178,6 +191,8 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
                                                   offset - symbols->bias, mpi_function);
         if (debug_info_find_unit(symbols->dwarf, address, &unit))
             locate_in_unit(symbols, &unit, address, mpi_function, place);
+        else
+            symbols->nest.count = 0;
     }
     /* In a stripped file the nearest symbol may be some other function's. */
     GElf_Off within;
@@ -187,4 +202,27 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
                                                                &symbol, NULL, NULL, NULL);
     if (name && *name && within < symbol.st_size)
         demangle(place->function, sizeof place->function, name);
+}
+
+bool symbols_locate_caller(struct symbols *symbols, size_t level, struct source_place *place)
+{
+    if (level + 1 >= symbols->nest.count)
+        return false;
+    Dwarf_Die *inlined = &symbols->nest.dies[symbols->nest.count - 1 - level], unit;
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Word index, line = 0;
+    *place = (struct source_place){0};
+    name_function(inlined - 1, place);
+    const char *file =
+        dwarf_diecu(inlined, &unit, NULL, NULL) && dwarf_getsrcfiles(&unit, &files, NULL) == 0 &&
+                dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &index) == 0
+            ? dwarf_filesrc(files, index, NULL, NULL)
+            : NULL;
+    if (file) {
+        name_file(&unit, file, place);
+        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
+        place->line = (uint32_t)line;
+    }
+    return true;
 }

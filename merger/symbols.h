@@ -7,6 +7,8 @@
 
 #include <limits.h>
 
+enum { MAX_INLINED = 64 };
+
 struct source_place {
     char function[2048], file[PATH_MAX]; /* empty if unknown */
     uint32_t line;
@@ -20,6 +22,10 @@ struct symbols *symbols_open(const struct spool_module *module, struct failure *
 /* `offset` is where the call to `mpi_function` returned to. */
 void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,
                     struct source_place *place);
+
+/* After that: the caller that its function is inlined in, for `level` 0, and so on outwards. False
+ * past the last. */
+bool symbols_locate_caller(struct symbols *symbols, size_t level, struct source_place *place);
 
 void symbols_close(struct symbols *symbols);
 

@@ -14,6 +14,12 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
     (void)symbols, (void)offset, (void)mpi_function, (void)place;
 }
 
+bool symbols_locate_caller(struct symbols *symbols, size_t level, struct source_place *place)
+{
+    (void)symbols, (void)level, (void)place;
+    return false;
+}
+
 void symbols_close(struct symbols *symbols)
 {
     (void)symbols;

@@ -5,20 +5,36 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import EXTRAS, LIBRARY, Trace, need, pick, run
+from harness import EXTRAS, LIBRARY, Trace, configure, need, on, pick, run
+from test_probes import ALL
 
 optional = pytest.mark.skipif(not EXTRAS, reason="optional: run scripts/test --all")
+
+MELT = ["lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"]
+PLACES = ["mpi", "sampling", "dynamic-memory", "input-output", "syscall"]
+EVERYTHING = "".join(
+    [
+        ALL,
+        on("callers", *(on(place, "1-5") for place in PLACES)),
+        on("sampling", type="real", period="1ms", variability="500us"),
+        on("openmp", on("locks"), on("task"), on("taskloop")),
+        on("counters", on("cpu", on("set", "perf::TASK-CLOCK,perf::PAGE-FAULTS"))),
+        *map(on, ["user-functions", "kokkos", "shmem", "system", "disk", "kernel"]),
+    ]
+)
+
+
+def physics(done):
+    return re.search(r"Step .*?Loop time", done.out, re.DOTALL)[0]
 
 
 def test_lammps_has_the_same_physics_and_score_ps_counts(openmpi):
     need("lmp", "lammps")
-    words = ["lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"]
-    plain = run(*openmpi.command(2, *words))
+    plain = run(*openmpi.command(2, *MELT))
     traced = run(
-        *openmpi.command(2, "-x", f"LD_PRELOAD={LIBRARY}", *words), env={"SYSPROF_OUTPUT": "t"}
+        *openmpi.command(2, "-x", f"LD_PRELOAD={LIBRARY}", *MELT), env={"SYSPROF_OUTPUT": "t"}
     )
-    physics = [re.search(r"Step .*?Loop time", done.out, re.DOTALL)[0] for done in (plain, traced)]
-    assert physics[0] == physics[1] and physics[0].count("\n") == 7
+    assert physics(plain) == physics(traced) and physics(plain).count("\n") == 7
 
     trace = Trace("t")
     trace.assert_whole(messages=2112)
@@ -27,15 +43,40 @@ def test_lammps_has_the_same_physics_and_score_ps_counts(openmpi):
     assert pick(trace.counts, *names) == (2034, 2034, 2034, 78, 180, 128)
 
 
-def test_hpcc_passes_its_checks_and_its_trace_is_small(openmpi):
+def test_lammps_with_everything_on(openmpi):
+    need("lmp", "lammps")
+    traced = run(*openmpi.traced(2, *MELT), env=configure(EVERYTHING))
+    assert physics(traced) == physics(run(*openmpi.command(2, *MELT)))
+    trace = Trace("trace")
+    trace.assert_whole(messages=2112)
+    assert {region["category"] for region in trace.records("region")} >= {"io", "memory"}
+    stacks = trace.records("stack", state="running")
+    assert sum("PairLJCut::compute" in s["frames"][0]["function"] for s in stacks) > len(stacks) / 5
+    assert all(len(call["callers"]) >= 3 for call in trace.calls("MPI_Send"))
+
+
+def run_hpcc(command, **options):
+    """Returns its errors and residuals."""
     need("hpcc", "hpcc")
     example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
     if not example.exists():
         pytest.skip("this system leaves out /usr/share/doc, which has HPCC's example input")
     shutil.copy(example, "hpccinf.txt")
-    run(*openmpi.traced(4, "hpcc"), timeout=300)
+    run(*command, timeout=300, **options)
     results = Path("hpccoutf.txt").read_text()
+    Path("hpccoutf.txt").unlink()
     assert "Success=1" in results and "FAILED" not in results
+    return re.findall(r"(?m)^(?:HPL_.norm\w+|PTRANS_residual|MPIRandomAccess\w*_Errors)=.*", results)
+
+
+def test_hpcc_with_everything_on(openmpi):
+    traced = run_hpcc(openmpi.traced(4, "hpcc"), env=configure(EVERYTHING))
+    assert traced == run_hpcc(openmpi.command(4, "hpcc")) and len(traced) > 5
+    Trace("trace").assert_whole()
+
+
+def test_hpcc_passes_its_checks_and_its_trace_is_small(openmpi):
+    run_hpcc(openmpi.traced(4, "hpcc"))
     trace = Trace("trace")
     trace.assert_whole()
     assert trace.counts["MPI_Testany"] > 4_000_000

@@ -4,7 +4,7 @@ import shutil
 from statistics import pstdev
 
 import pytest
-from harness import Trace, configure, near, on, run
+from harness import Trace, configure, near, on, pick, run
 from test_probes import ALL
 
 FLAGS = ["-O2", "-fomit-frame-pointer"]
@@ -65,7 +65,14 @@ def test_delay_and_duration_bound_the_samples(mpich):
 
 def test_the_depth_of_samples_is_configured(mpich):
     trace = sample(mpich, "sleeps", on("callers", on("sampling", "1-2")), type="real", period="5ms")
-    assert max(len(stack["frames"]) for stack in trace.records("stack")) == 2
+    depths = [sum("inlined" not in f for f in stack["frames"]) for stack in trace.records("stack")]
+    assert max(depths) == 2
+
+
+def test_inlined_functions_are_frames_too(mpich):
+    stacks = sample(mpich, "sleeps", type="prof", period="4ms").records("stack")
+    chains = [[pick(f, "function", "inlined") for f in stack["frames"][:5]] for stack in stacks]
+    assert chains.count([("compute", True), ("seventy", None), ("sleeps", None), ("run_scenario", True), ("main", None)]) > len(chains) / 2
 
 
 def test_a_counters_overflows_find_where_it_counts(mpich, perf_events):

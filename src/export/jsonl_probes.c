@@ -8,9 +8,14 @@ void put_frames(struct exporter *exporter, const char *key, int64_t start)
     const uint32_t *stack = start == UNKNOWN ? NULL : exporter->block->frames + start;
     json_open(&exporter->json, key, '[');
     for (uint32_t i = 1; stack && i <= stack[0] && stack[i] < exporter->set->sites.count; i++) {
-        json_open(&exporter->json, NULL, '{');
-        put_site(&exporter->json, exporter->set->sites.items[stack[i]]);
-        json_close(&exporter->json, '}');
+        const Sysprof__Site *site = exporter->set->sites.items[stack[i]];
+        for (size_t level = 0; level <= site->n_inlined_in; level++) {
+            json_open(&exporter->json, NULL, '{');
+            put_site(&exporter->json, level ? site->inlined_in[level - 1] : site);
+            if (level < site->n_inlined_in)
+                json_bool(&exporter->json, "inlined", true);
+            json_close(&exporter->json, '}');
+        }
     }
     json_close(&exporter->json, ']');
 }

@@ -1,6 +1,6 @@
 """Planning against the real CUPTI, which needs no GPU for it, and nodes that have no driver."""
 
-import ctypes.util
+import sys
 import json
 import shutil
 
@@ -85,7 +85,7 @@ def test_a_module_that_does_not_load_is_explained(toolkit):
 
 
 def test_a_node_without_a_driver_gets_one_message_and_its_trace(mpi):
-    if ctypes.util.find_library("cuda"):
+    if run(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')", status=None).returncode == 0:
         pytest.skip("this node has NVIDIA's driver")
     trace = mpi.trace(2, "basic.c", "ring", env={"SYSPROF_CONFIG": f"{profiler()}:{kernels()}"})
     (warning, _) = trace.run.messages

@@ -81,9 +81,10 @@ def test_groups_rotate_across_gpus_and_over_time(stand_in):
     file = configure(on("gpu", rotation_period="15ms"))["SYSPROF_CONFIG"]
     trace = stand_in.trace(section(), file, rounds=6, STAND_IN_GPUS=2)
     leaders = [group[0] for group in WARP_GROUPS]
+    first = leaders.index(next(w[-1] for w in stand_in.log("start") if w[3] == "0"))  # by rank
     for gpu in 0, 1:
         started = [words[-1] for words in stand_in.log("start") if words[3] == str(gpu)]
-        assert started[:6] == (2 * leaders)[gpu : gpu + 6]
+        assert started[:6] == (3 * leaders)[first + gpu :][:6]
         for name in WARP_STATES:
             assert set(trace.values(name, device=f"0000:a{gpu}:00.0")) == {len(name)}
     trace.assert_whole()

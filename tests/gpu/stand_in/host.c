@@ -45,20 +45,30 @@ PASS_ON_NVPERF(NVPW_CUDA_RawCounterConfig_Create)
 PASS_ON_NVPERF(NVPW_CUDA_RawMetricsConfig_Create_V2)
 #endif
 
-static const uint8_t *cupti_images[1024];
-static size_t cupti_image_sizes[1024], cupti_image_count;
+static uint64_t cupti_images[1024];
+static size_t cupti_image_count;
+
+static uint64_t hash_of(const uint8_t *image, size_t size)
+{
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++)
+        hash = hash * 1099511628211U + image[i];
+    return hash;
+}
 
 CUptiResult cuptiProfilerHostGetConfigImage(CUpti_Profiler_Host_GetConfigImage_Params *params)
 {
-    cupti_images[cupti_image_count % 1024] = params->pConfigImage;
-    cupti_image_sizes[cupti_image_count++ % 1024] = params->configImageSize;
-    return REAL(cuptiProfilerHostGetConfigImage)(params);
+    CUptiResult result = REAL(cuptiProfilerHostGetConfigImage)(params);
+    cupti_images[cupti_image_count++ % 1024] =
+        hash_of(params->pConfigImage, params->configImageSize);
+    return result;
 }
 
 bool image_is_cuptis(const uint8_t *image, size_t size)
 {
+    uint64_t hash = hash_of(image, size);
     for (size_t i = 0; i < 1024; i++)
-        if (cupti_images[i] == image && cupti_image_sizes[i] == size)
+        if (cupti_images[i] == hash)
             return true;
     return false;
 }
