@@ -130,7 +130,7 @@ static void describe_site(struct merge *merge, const struct site *site, struct s
 static struct symbols *open_module(struct merge *merge, const struct spool_module *module)
 {
     struct failure failure = {""};
-    struct symbols *symbols = *module->path ? symbols_open(module, &failure) : NULL;
+    struct symbols *symbols = *module->path == '/' ? symbols_open(module, &failure) : NULL;
     if (failed(&failure))
         merge_warn(merge, WARN_NOTE, "calls from %s have no source lines: %s", module->path,
                    failure.text);

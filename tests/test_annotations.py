@@ -44,9 +44,10 @@ def test_annotations_before_during_and_after_mpi(openmpi, language):
             assert step["begin_ns"] <= barrier["begin_ns"] <= barrier["end_ns"] <= step["end_ns"]
 
 
-def test_a_program_for_extrae(mpich):
+@pytest.mark.parametrize("linking", ["--no-as-needed", "--as-needed"])
+def test_a_program_for_extrae(mpich, linking):
     counters = on("counters", on("cpu", on("set", "perf::TASK-CLOCK")))
-    flags = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
+    flags = [f"-Wl,{linking}", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
     trace = mpich.trace(1, "for_extrae.c", flags=flags, env=configure(counters))
     assert [pick(mark, "name", "event_type", "value", "label") for mark in trace.records("mark")] == [
         ("phase", 1000, 1, "halo"),
@@ -57,6 +58,7 @@ def test_a_program_for_extrae(mpich):
         ("counters", None, None, None),
     ]
     assert steps(trace, "function") == [("solve",)] and trace.counts["MPI_Barrier"] == 1
+    assert ("the linker left MPI out" in trace.run.err) == (linking == "--as-needed")
 
 
 def functions(mpi, **attributes):

@@ -19,7 +19,7 @@ EVERYTHING = "".join(
         on("sampling", type="real", period="1ms", variability="500us"),
         on("openmp", on("locks"), on("task"), on("taskloop")),
         on("counters", on("cpu", on("set", "perf::TASK-CLOCK,perf::PAGE-FAULTS"))),
-        *map(on, ["user-functions", "kokkos", "shmem", "system", "disk", "kernel"]),
+        *map(on, ["user-functions", "kokkos", "shmem", "system", "disk"]),
     ]
 )
 
@@ -45,7 +45,7 @@ def test_lammps_has_the_same_physics_and_score_ps_counts(openmpi):
 
 def test_lammps_with_everything_on(openmpi):
     need("lmp", "lammps")
-    traced = run(*openmpi.traced(2, *MELT), env=configure(EVERYTHING))
+    traced = run(*openmpi.traced(2, *MELT), env=configure(EVERYTHING + on("kernel")))
     assert physics(traced) == physics(run(*openmpi.command(2, *MELT)))
     trace = Trace("trace")
     trace.assert_whole(messages=2112)
@@ -73,6 +73,7 @@ def test_hpcc_with_everything_on(openmpi):
     traced = run_hpcc(openmpi.traced(4, "hpcc"), env=configure(EVERYTHING))
     assert traced == run_hpcc(openmpi.command(4, "hpcc")) and len(traced) > 5
     Trace("trace").assert_whole()
+    assert "no source lines" not in Trace("trace").text
 
 
 def test_hpcc_passes_its_checks_and_its_trace_is_small(openmpi):

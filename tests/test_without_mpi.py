@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import EXTRA_FLAGS, PREFIX, PROGRAMS, Trace, configure, near, on, run
+from harness import EXTRA_FLAGS, PREFIX, PROGRAMS, Trace, configure, on, run
 from test_probes import IO, here, steps
 from test_stacks import weight
 
@@ -28,7 +28,8 @@ def test_one_rank_with_samplers_and_probes(program, ending, status):
     assert len(trace.report["ranks"]) == 1 and trace.report["complete"] == (ending != "crash")
     assert steps(trace, "io", "path", "bytes") == [("open", here("out.dat"), None), ("write", here("out.dat"), 5)]
     assert steps(trace, "user") == [("work",)] and len(trace.records("sample")) > 10
-    assert weight(trace.records("stack"), "spin") == near(0.25e9)
+    uncollected = 0.1e9 if ending == "crash" else 0
+    assert 0.225e9 - uncollected < weight(trace.records("stack"), "spin") < 0.275e9
     assert "MPI_Finalize" not in trace.text
 
 

@@ -7,9 +7,11 @@
 #include "mpi-wrappers/backend.h"
 #include "mpi-wrappers/front/entries.h"
 #include "mpi-wrappers/front/lookup.h"
+#include "probes/imports.h"
 #include "runtime/extension.h"
 #include "runtime/process.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -172,10 +174,29 @@ static void *choose_target(uint32_t index, void *next)
     return (void *)shim_entry;
 }
 
+/* A linker that finds MPI's names in our library drops an MPI whose data the program does not
+ * name, which leaves those of MPICH's ABI. */
+static void load_dropped_mpi(void)
+{
+    static atomic_bool told;
+    if (mpi_library || lookup_next("PMPI_Init") || !program_needs("libsysprof-mpi.so"))
+        return;
+    bool is_found = dlopen("libmpi.so.12", RTLD_LAZY | RTLD_GLOBAL) ||
+                    dlopen("libmpich.so.12", RTLD_LAZY | RTLD_GLOBAL);
+    char text[256];
+    text_format(text, sizeof text,
+                "the linker left MPI out of this program, so %s. Link with -Wl,--no-as-needed "
+                "before -lsysprof-mpi",
+                is_found ? "the first MPICH on the library path is used" : "its MPI calls fail");
+    tell_once(&told, text);
+}
+
 void *entry_bind(uint32_t index)
 {
     const struct entry_point *entry = &entry_points[index];
     struct quiet quiet = quiet_begin();
+    if (strcmp(entry->name, "MPI_Init") == 0 || strcmp(entry->name, "MPI_Init_thread") == 0)
+        load_dropped_mpi();
     open_backend();
     /* The next definition, so that a tool preloaded after us still sees the call. */
     void *next = lookup_next(entry->name);

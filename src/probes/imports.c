@@ -101,6 +101,18 @@ void loaded_module_visit_imports(const struct loaded_module *module,
     }
 }
 
+bool program_needs(const char *library)
+{
+    bool is_needed = false;
+    module_vec all = loaded_modules_list();
+    const char *names = all.count ? address_of(all.items, DT_STRTAB) : NULL;
+    for (const ElfW(Dyn) *entry = names ? all.items->dynamic : NULL;
+         entry && entry->d_tag != DT_NULL; entry++)
+        is_needed |= entry->d_tag == DT_NEEDED && strstr(names + entry->d_un.d_val, library);
+    loaded_modules_free(&all);
+    return is_needed;
+}
+
 void import_redirect(const struct loaded_module *module, void **slot, void *target)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

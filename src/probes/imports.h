@@ -37,4 +37,7 @@ void loaded_module_visit_imports(const struct loaded_module *module,
 
 void import_redirect(const struct loaded_module *module, void **slot, void *target);
 
+/* Whether the executable was linked with it. */
+bool program_needs(const char *library);
+
 #endif

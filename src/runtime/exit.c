@@ -1,9 +1,11 @@
 /* Ending through exit or _exit, without MPI_Finalize. */
+#include "probes/switches.h"
 #include "runtime/alone.h"
 #include "runtime/late.h"
 #include "runtime/process.h"
 #include "runtime/regions.h"
 #include "runtime/thread_state.h"
+#include "samplers/stacks/sampler.h"
 #include "unwind/unwind.h"
 
 #include <sys/syscall.h>
@@ -56,6 +58,8 @@ __attribute__((constructor)) static void register_exit_handler(void)
 
 INTERPOSED void _exit(int status)
 {
+    if ((probes_on & PROBE_SIGNAL_MASKS) && !unwind_finds_signal_handler())
+        stack_sampler_name_frames();
     process_note_death(SPOOL_ENDED_EXIT, status & 0xff);
     alone_announce();
     /* Not through dlsym, which is unsafe in a signal handler and in a vfork child. */

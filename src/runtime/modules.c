@@ -90,6 +90,8 @@ static void find_path(const struct search *search, char path[PATH_MAX])
     ssize_t length = search->name[0] == '/' ? -1 : readlink(link, path, PATH_MAX - 1);
     if (length > 0)
         path[length] = '\0';
+    else if (text_starts_with(search->name, "linux-vdso")) /* the kernel's, which is no file */
+        text_format(path, PATH_MAX, "[vdso]");
     else
         file_make_absolute(path, search->name);
 }

@@ -145,6 +145,8 @@ void process_give_up(int error)
     writer->status.loss_ticks = runtime_now();
     writer->status.loss_errno = (uint16_t)error;
     spool_writer_store_status(writer);
+    if (traced_process.is_alone && !runtime_has_spool()) /* the job that it started has the trace */
+        return;
     if (speaks_for_job())
         log_message("rank %u stopped recording to %s: %s. The application goes on.",
                     traced_process.rank, files_directory(), strerror(error));

@@ -96,9 +96,11 @@ static void *run(void *unused)
     }
     timetable_close();
     sampling.has_ended = true;
-    if (sampling.is_last) { /* libc runs the exit handlers on this thread */
+    /* Left to libc, the end of any thread that the merger starts would be a second exit. */
+    if (sampling.is_last) {
         sampling.running = false;
         this_thread.note = 0;
+        exit(0);
     }
     return unused;
 }
