@@ -1,5 +1,6 @@
 /* Prints the nanoseconds that each of several calls takes, as lines of NAME TIME. */
 #include <fcntl.h>
+#include <float.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
@@ -69,27 +70,24 @@ STEP region(void)
 
 STEP arithmetic(void)
 {
-    for (volatile int i = 0; i < 1000; i++)
-        ;
-}
-
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
+    unsigned long product = 3;
+    for (int i = 0; i < 1000; i++) {
+        product *= product;
+        __asm__ volatile("" : "+r"(product));
+    }
 }
 
 STEP measure(const char *name, void (*step)(void))
 {
-    double times[BATCHES];
+    double least = DBL_MAX;
     for (int batch = 0; batch < BATCHES; batch++) {
         double begin = MPI_Wtime();
         for (int i = 0; i < CALLS; i++)
             step();
-        times[batch] = 1e9 * (MPI_Wtime() - begin) / CALLS;
+        double time = 1e9 * (MPI_Wtime() - begin) / CALLS;
+        least = time < least ? time : least;
     }
-    qsort(times, BATCHES, sizeof *times, compare);
-    printf("%s %.2f\n", name, times[BATCHES / 2]);
+    printf("%s %.2f\n", name, least);
 }
 #define MEASURE(step) measure(#step, step)
 

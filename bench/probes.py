@@ -3,7 +3,6 @@
 
 import argparse
 import os
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -47,13 +46,13 @@ def measure(command: List[str], work: Path) -> Dict[str, float]:
 
 
 def added(times: Times, base: Times, call: str) -> float:
-    """Each run is compared with one of its own round."""
-    return statistics.median(ours[call] - theirs[call] for ours, theirs in zip(times, base))
+    """The fastest batches are compared, since a shared machine's noise exceeds a nanosecond."""
+    return min(run[call] for run in times) - min(run[call] for run in base)
 
 
 def print_results(times: Dict[str, Times]) -> None:
     plain = times["untraced"]
-    usual = {call: statistics.median(run[call] for run in plain) for call in plain[0]}
+    usual = {call: min(run[call] for run in plain) for call in plain[0]}
     print(f"{'nanoseconds':38}{'untraced':>9}{'off adds':>10}{'on adds':>9}")
     for call, title in CALLS.items():
         off = "" if call == "region" else f"{added(times['off'], plain, call):.1f}"

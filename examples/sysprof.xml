@@ -71,6 +71,33 @@
   <!-- Each thread's context switches, and with access to tracefs, these events of the node. -->
   <kernel enabled="no" events="sched/sched_switch,sched/sched_wakeup"/>
 
+  <!-- Each thread's stack, by wall time ("real") or CPU time ("prof"). -->
+  <sampling enabled="no" type="real" period="10ms" variability="2ms"/>
+  <!-- Who made each call, from depth 1 outwards. -->
+  <callers enabled="no">
+    <mpi enabled="yes">1-3</mpi>
+    <input-output enabled="yes">1-3</input-output>
+  </callers>
+
+  <!-- What the ranks do between their MPI calls. -->
+  <input-output enabled="no" internals="no"/>
+  <dynamic-memory enabled="no">
+    <alloc enabled="yes" threshold="1048576"/>
+    <free enabled="yes"/>
+  </dynamic-memory>
+  <syscall enabled="no"/>
+  <pthread enabled="no"><locks enabled="no"/></pthread>
+  <openmp enabled="no"><locks enabled="no"/></openmp>
+  <user-functions enabled="no" list="functions.txt"/>
+  <kokkos enabled="no"/>
+  <shmem enabled="no"/>
+
+  <!-- Kernels and copies, and the GPUs' counters. -->
+  <cuda enabled="no"/>
+  <gpu enabled="no" period="100us">
+    <metric enabled="yes">sm__cycles_active.avg.pct_of_peak_sustained_elapsed</metric>
+  </gpu>
+
   <!-- With enabled="no", the job ends at once, and sysprof-merge does this later. -->
   <merge enabled="yes" synchronization="node" time-budget="60s" keep-mpits="no" overwrite="no"/>
 </trace>
