@@ -147,6 +147,8 @@ static void *describe_sites(void *argument)
 {
     struct lookup *lookup = argument;
     struct symbols *symbols = NULL;
+    if (!symbols_enter_thread())
+        return NULL;
     VEC_EACH (site, lookup->sites) {
         if (!merge_checkpoint(lookup->merge))
             break;

@@ -109,6 +109,20 @@ static bool load(struct symbols *symbols, int fd)
     return true;
 }
 
+/* The loader allocates these libraries' thread-local data at its first use, and exits if it cannot.
+ */
+bool symbols_enter_thread(void)
+{
+    void *volatile room = malloc(64 << 10);
+    bool has_room = room;
+    free(room);
+    if (has_room) {
+        elf_errno();
+        dwfl_errno();
+    }
+    return has_room;
+}
+
 struct symbols *symbols_open(const struct spool_module *module, struct failure *failure)
 {
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);

@@ -16,6 +16,9 @@ struct source_place {
 
 struct symbols;
 
+/* First on its thread. False if there is no memory. */
+bool symbols_enter_thread(void);
+
 /* NULL if the file cannot be read, or is not the one that ran. */
 struct symbols *symbols_open(const struct spool_module *module, struct failure *failure);
 

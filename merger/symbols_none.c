@@ -1,6 +1,11 @@
 /* In place of symbols.c, where libdw is not installed. */
 #include "merger/symbols.h"
 
+bool symbols_enter_thread(void)
+{
+    return true;
+}
+
 struct symbols *symbols_open(const struct spool_module *module, struct failure *failure)
 {
     (void)module;

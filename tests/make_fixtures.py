@@ -18,7 +18,9 @@ COUNTED = (
     + on("kernel", events="syscalls/sys_enter_getrusage")
 )
 PAUSED = on("buffer", on("size", 1)) + on("trace-control", on("delay", "1H"))
+PROBED = on("input-output") + on("callers", on("mpi", "1-2")) + on("sampling", period="20ms")
 JOBS = {
+    "probed": ("detail", PROBED, "probed", 3),
     "counted": ("detail", COUNTED, "finished", 3),
     "paused": ("detail", PAUSED, "finished", 1000),
     "finished": ("detail", "", "finished", 3),

@@ -16,7 +16,9 @@ def annotated(language, mpi):
         (module,) = PREFIX.rglob("sysprof_mpi.f90")
         run(mpi.tools("mpif90"), module, PROGRAMS / "annotated.f90", "-o", "annotated")
         return ["./annotated"]
-    return [mpi.build("annotated.c", "-std=c99", "-D_DEFAULT_SOURCE", "-pedantic", "-Wall", "-Werror")]
+    return [
+        mpi.build("annotated.c", "-std=c99", "-D_DEFAULT_SOURCE", "-pedantic", "-Wall", "-Werror")
+    ]
 
 
 @pytest.mark.parametrize("language", ["C", "Fortran", "Python"])
@@ -34,13 +36,19 @@ def test_annotations_before_during_and_after_mpi(openmpi, language):
         assert trace.values("residual", rank=rank) == [1, 0.5, 0.25]
         whole, first, last = (trace.region(names[i], rank=rank) for i in (0, 1, -1))
         calls = trace.calls(rank=rank)
-        (start,) = [call for call in calls if call["name"].startswith("MPI_Init") and call["name"] != "MPI_Initialized"]
+        (start,) = [
+            call
+            for call in calls
+            if call["name"].startswith("MPI_Init") and call["name"] != "MPI_Initialized"
+        ]
         assert 0 <= whole["begin_ns"] <= first["begin_ns"] <= first["end_ns"] - 20e6
         assert first["end_ns"] <= start["begin_ns"]
         assert trace.call("MPI_Finalize", rank=rank)["begin_ns"] <= last["begin_ns"]
         assert last["begin_ns"] + 19e6 <= last["end_ns"] <= whole["end_ns"]
         barriers = trace.calls("MPI_Barrier", rank=rank)
-        for step, barrier in zip(trace.records("region", name="step", rank=rank), barriers, strict=True):
+        for step, barrier in zip(
+            trace.records("region", name="step", rank=rank), barriers, strict=True
+        ):
             assert step["begin_ns"] <= barrier["begin_ns"] <= barrier["end_ns"] <= step["end_ns"]
 
 
@@ -49,7 +57,9 @@ def test_a_program_for_extrae(mpich, linking):
     counters = on("counters", on("cpu", on("set", "perf::TASK-CLOCK")))
     flags = [f"-Wl,{linking}", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
     trace = mpich.trace(1, "for_extrae.c", flags=flags, env=configure(counters))
-    assert [pick(mark, "name", "event_type", "value", "label") for mark in trace.records("mark")] == [
+    assert [
+        pick(mark, "name", "event_type", "value", "label") for mark in trace.records("mark")
+    ] == [
         ("phase", 1000, 1, "halo"),
         ("phase", 1000, 0, "end"),
         ("7", 7, 70, None),

@@ -16,7 +16,9 @@ def test_it_agrees_with_a_job(user):
     env = configure(on("counters", cpu, on("resource-usage"), on("memory-usage")))
     trace = user.trace(1, "planted.c", "allocate", env=env)
     measured = {metric["name"] for metric in trace.records("metric")} - {"sampler.missed_ticks"}
-    assert measured == {e["name"] for e in found["available"] if e["source"] not in ("kernel", "gpu")}
+    assert measured == {
+        e["name"] for e in found["available"] if e["source"] not in ("kernel", "gpu")
+    }
     assert "node.cpu.busy_pct" in measured and "PAPI_TOT_INS" in counters
     for lack in found["unavailable"]:
         assert lack["reason"] and not lack["configured"]

@@ -11,15 +11,14 @@ from harness import ROOT, Trace, run
 FIXTURES = sorted(path.parent for path in (ROOT / "tests/fixtures").glob("*/*/expected.jsonl"))
 
 # A later merger may fit clocks better, and the traced program is not here to give lines.
-FROM_MERGING = {"function", "file", "line", "start_unix_s", "waited_for"}
+FROM_MERGING = {"function", "file", "line", "start_unix_s", "waited_for", "callers", "frames"}
 
 
 @pytest.mark.parametrize("part", ["set", "spool"])
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_released_format_opens_whole(fixture, part):
-    shutil.copytree(
-        fixture, "trace", ignore=shutil.ignore_patterns("spool" if part == "set" else "*.pb")
-    )
+    left_out = ["spool"] if part == "set" else [path.name for path in fixture.glob("*.pb")]
+    shutil.copytree(fixture, "trace", ignore=shutil.ignore_patterns(*left_out))
     expected = [json.loads(line) for line in (fixture / "expected.jsonl").read_text().splitlines()]
     trace = Trace("trace")
     for kind in {record["type"] for record in expected} - ({"clock"} if part == "spool" else set()):

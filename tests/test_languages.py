@@ -101,4 +101,4 @@ flag = ctypes.c_int(7)
 own = ctypes.CDLL(None)
 print(own.MPI_Initialized(ctypes.byref(flag)), flag.value, own.MPI_Barrier(0) != 0)"""
     assert run("sysprof-run", sys.executable, "-c", script).out == "0 0 True\n"
-    assert not os.listdir()
+    assert "did not start MPI" in Trace(*os.listdir()).text

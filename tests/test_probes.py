@@ -158,6 +158,11 @@ def test_probes_are_off_by_default(mpich, scenario):
     assert mpich.trace(1, "probed.c", scenario).records("region") == []
 
 
+@pytest.mark.parametrize("elements, binding", [(MEMORY, "direct"), (IO, "hooked")])
+def test_a_probe_that_is_off_is_not_in_the_way(mpich, elements, binding):
+    assert probe(mpich, "bindings", elements).run.out == f"{binding}\ndone\n"
+
+
 def test_callers_at_the_configured_depths_without_frame_pointers(mpi):
     depths = {"mpi": "1-3", "input-output": "1,3", "dynamic-memory": "2", "syscall": "1-2"}
     callers = on("callers", *(on(name, depth) for name, depth in depths.items()))
@@ -176,9 +181,9 @@ def test_callers_at_the_configured_depths_without_frame_pointers(mpi):
         [at("inner", "fsync"), way] for way in ways
     ]
     assert chains(trace.records("region", name="malloc")) == [[middle]] * 6
-    assert chains(trace.records("region", name="sched_yield")) == [
-        [at("inner", "yield"), middle]
-    ] * 6
+    assert (
+        chains(trace.records("region", name="sched_yield")) == [[at("inner", "yield"), middle]] * 6
+    )
 
 
 def test_a_call_that_is_left_by_a_jump_or_a_cancel_claims_no_bytes(mpich):

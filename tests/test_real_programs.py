@@ -66,7 +66,9 @@ def run_hpcc(command, **options):
     results = Path("hpccoutf.txt").read_text()
     Path("hpccoutf.txt").unlink()
     assert "Success=1" in results and "FAILED" not in results
-    return re.findall(r"(?m)^(?:HPL_.norm\w+|PTRANS_residual|MPIRandomAccess\w*_Errors)=.*", results)
+    return re.findall(
+        r"(?m)^(?:HPL_.norm\w+|PTRANS_residual|MPIRandomAccess\w*_Errors)=.*", results
+    )
 
 
 def test_hpcc_with_everything_on(openmpi):

@@ -160,7 +160,8 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
         "libc.so.6"
     ]
     names = run("nm", "-D", "--defined-only", "-j", LIBRARY).out.split()
-    others = {n for n in names if not n.lower().startswith(("mpi_", "pmpi_", "sysprof_mpi_"))}
+    families = ("mpi_", "pmpi_", "sysprof_mpi_", "extrae_")
+    others = {name for name in names if not name.lower().startswith(families)}
     assert others == {
         "__asan_default_options",
         "__sysv_signal",

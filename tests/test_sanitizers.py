@@ -27,12 +27,25 @@ CORE = {
     "test_hangs.py": "cycle or missing",
     "test_damage.py": "damaged",
     "test_formats.py": "opens",
+    "test_probes.py": "plain or depths or locks",
+    "test_stacks.py": "counts_a_sleep",
 }
 
 
 def build(name, options, *targets):
     script = 'source scripts/setup.sh; configure_in "$@"'
-    run("bash", "-ec", script, "bash", name, "--without-openmpi", *options, cwd=ROOT, timeout=300)
+    run(
+        "bash",
+        "-ec",
+        script,
+        "bash",
+        name,
+        "--without-openmpi",
+        "--without-cuda",
+        *options,
+        cwd=ROOT,
+        timeout=300,
+    )
     directory = ROOT / "build" / name
     for target in ("sources", *targets):
         run("make", "-C", directory, f"-j{os.cpu_count()}", target, timeout=600)

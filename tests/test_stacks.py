@@ -37,7 +37,9 @@ def test_a_planted_split_is_found(mpich, timer):
 
 def test_a_thread_that_blocks_all_signals_is_sampled(openmpi, perf_events):
     trace = sample(openmpi, "in_thread", type="prof", period="1ms")
-    stacks = [stack for stack in trace.records("stack") if weight([stack], "split_with_signals_blocked")]
+    stacks = [
+        stack for stack in trace.records("stack") if weight([stack], "split_with_signals_blocked")
+    ]
     assert assert_split(stacks) == near(1e9) and len(stacks) == near(1000)
     assert len({stack["thread"] for stack in stacks} - {0}) == 1
 
@@ -72,7 +74,18 @@ def test_the_depth_of_samples_is_configured(mpich):
 def test_inlined_functions_are_frames_too(mpich):
     stacks = sample(mpich, "sleeps", type="prof", period="4ms").records("stack")
     chains = [[pick(f, "function", "inlined") for f in stack["frames"][:5]] for stack in stacks]
-    assert chains.count([("compute", True), ("seventy", None), ("sleeps", None), ("run_scenario", True), ("main", None)]) > len(chains) / 2
+    assert (
+        chains.count(
+            [
+                ("compute", True),
+                ("seventy", None),
+                ("sleeps", None),
+                ("run_scenario", True),
+                ("main", None),
+            ]
+        )
+        > len(chains) / 2
+    )
 
 
 def test_a_counters_overflows_find_where_it_counts(mpich, perf_events):
@@ -91,7 +104,9 @@ def test_no_blocking_call_is_interrupted(mpich, timer, period):
 
 
 def test_fifty_launches_at_the_highest_rate(mpich):
-    env = configure(on("sampling", type="real", period="100us") + ALL + on("callers", on("mpi", "1-3")))
+    env = configure(
+        on("sampling", type="real", period="100us") + ALL + on("callers", on("mpi", "1-3"))
+    )
     for _ in range(50):
         shutil.rmtree("trace", ignore_errors=True)
         done = run(*mpich.traced(2, mpich.build("stacks.c", *FLAGS), "churns"), env=env)

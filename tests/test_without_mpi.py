@@ -13,7 +13,16 @@ from test_stacks import weight
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     output = tmp_path_factory.mktemp("alone") / "without_mpi"
-    run("cc", "-g", "-O1", f"-I{PREFIX}/include", *EXTRA_FLAGS, PROGRAMS / "without_mpi.c", "-o", output)
+    run(
+        "cc",
+        "-g",
+        "-O1",
+        f"-I{PREFIX}/include",
+        *EXTRA_FLAGS,
+        PROGRAMS / "without_mpi.c",
+        "-o",
+        output,
+    )
     return output
 
 
@@ -26,7 +35,10 @@ def test_one_rank_with_samplers_and_probes(program, ending, status):
     assert "the trace is in" in done.err or ending == "crash"
     trace = Trace("trace")
     assert len(trace.report["ranks"]) == 1 and trace.report["complete"] == (ending != "crash")
-    assert steps(trace, "io", "path", "bytes") == [("open", here("out.dat"), None), ("write", here("out.dat"), 5)]
+    assert steps(trace, "io", "path", "bytes") == [
+        ("open", here("out.dat"), None),
+        ("write", here("out.dat"), 5),
+    ]
     assert steps(trace, "user") == [("work",)] and len(trace.records("sample")) > 10
     uncollected = 0.1e9 if ending == "crash" else 0
     assert 0.225e9 - uncollected < weight(trace.records("stack"), "spin") < 0.275e9
@@ -50,8 +62,13 @@ def test_a_script_that_starts_mpi_leaves_only_the_jobs_trace(mpich, script):
 
 def test_python_that_starts_mpi_late_keeps_its_past():
     pytest.importorskip("mpi4py")
-    Path("late.py").write_text("open('early.txt', 'w')\nfrom mpi4py import MPI\nMPI.COMM_WORLD.Barrier()")
+    Path("late.py").write_text(
+        "open('early.txt', 'w')\nfrom mpi4py import MPI\nMPI.COMM_WORLD.Barrier()"
+    )
     run("sysprof-run", "-o", "trace", "/usr/bin/python3", "late.py", env=configure(IO))
     trace = Trace("trace")
     trace.assert_whole()
-    assert trace.region("open", path=here("early.txt"))["end_ns"] < trace.call("MPI_Barrier")["begin_ns"]
+    assert (
+        trace.region("open", path=here("early.txt"))["end_ns"]
+        < trace.call("MPI_Barrier")["begin_ns"]
+    )

@@ -1,7 +1,7 @@
 """sysprof-mpi.h for Python. Without the tracer, the calls do nothing.
 
-    with sysprof_mpi.region("solve"):  # or as a decorator
-        sysprof_mpi.counter("residual", residual)
+with sysprof_mpi.region("solve"):  # or as a decorator
+    sysprof_mpi.counter("residual", residual)
 """
 
 import contextlib

@@ -41,7 +41,9 @@ class StandIn:
         flags = [word for file in files for word in ("-c", file)]
         command = self.mpi.command(ranks, *prefix, "sysprof-run", "-o", "trace", *flags)
         trace = Trace("trace")
-        trace.run = run(*command, self.phases, rounds, twist, env=self.environment(faults, **env), status=status)
+        trace.run = run(
+            *command, self.phases, rounds, twist, env=self.environment(faults, **env), status=status
+        )
         trace.warnings = [line for line in trace.run.messages if "the trace is in" not in line]
         return trace
 

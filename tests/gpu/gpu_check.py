@@ -33,8 +33,11 @@ class Records:
 
     def series(self, metric):
         """On the GPU that did the work, or on the first if no kernel was recorded."""
-        found = [rows for (name, device), rows in self.samples.items()
-                 if name == metric and self.device in (None, device)]
+        found = [
+            rows
+            for (name, device), rows in self.samples.items()
+            if name == metric and self.device in (None, device)
+        ]
         return found[0] if found else []
 
     def between(self, metric, begin_ns, end_ns):
@@ -52,8 +55,10 @@ class Records:
     def inside(self, name, category):
         phase = self.phase(name)
         return [
-            region for region in self.regions
-            if region["category"] == category and phase["begin_ns"] < region["begin_ns"] < phase["end_ns"]
+            region
+            for region in self.regions
+            if region["category"] == category
+            and phase["begin_ns"] < region["begin_ns"] < phase["end_ns"]
         ]
 
 
@@ -66,7 +71,9 @@ def judge_phases(records):
     ):
         means = {name: records.mean(metric, name) for name in ("idle", "compute", "memory", "copy")}
         high = min(means[name] for name in high_in)
-        rises = high >= least and all(4 * means[name] < high for name in means if name not in high_in)
+        rises = high >= least and all(
+            4 * means[name] < high for name in means if name not in high_in
+        )
         shown = ", ".join(f"{name} {mean:.3g}" for name, mean in means.items())
         yield rises, f"{metric} rises in {' and '.join(high_in)}: {shown}"
 
@@ -88,7 +95,10 @@ def judge_alignment(records):
         for key in ("begin_ns", "end_ns")
     ]
     worst = max(skews, default=float("inf"))
-    yield worst <= MAX_SKEW_NS, f"samples line up with {len(skews)} kernels' edges: {worst / 1e3:.0f} us at worst"
+    yield (
+        worst <= MAX_SKEW_NS,
+        f"samples line up with {len(skews)} kernels' edges: {worst / 1e3:.0f} us at worst",
+    )
 
 
 def judge_activity(records, rounds):
@@ -96,7 +106,10 @@ def judge_activity(records, rounds):
     for phase, name in ("compute", "compute("), ("memory", "stream("), ("copy", "copy to device"):
         found = [r for r in records.inside(phase, "gpu") if r["name"].startswith(name)]
         linked = sum(work.get("correlation") in calls for work in found)
-        yield len(found) == linked == rounds, f"{phase}: {len(found)} of {rounds} recorded, {linked} linked to their calls"
+        yield (
+            len(found) == linked == rounds,
+            f"{phase}: {len(found)} of {rounds} recorded, {linked} linked to their calls",
+        )
     moved = sum(r["bytes"] for r in records.regions if r["name"] == "migrate to device")
     yield moved > 0, f"unified memory migrates: {moved} bytes"
     yield bool(records.series("gpu.memory.used_bytes")), "NVML gives samples"
@@ -109,7 +122,10 @@ def judge_warp_states(records):
 
 def judge_slowdown(untraced_s, traced_s):
     slowdown = min(traced_s) / min(untraced_s) - 1
-    yield slowdown < MAX_SLOWDOWN, f"the busy phases take {slowdown:+.2%} longer, best of {len(traced_s)}"
+    yield (
+        slowdown < MAX_SLOWDOWN,
+        f"the busy phases take {slowdown:+.2%} longer, best of {len(traced_s)}",
+    )
 
 
 def main(phases, mpiexec, directory="."):
@@ -121,7 +137,9 @@ def main(phases, mpiexec, directory="."):
     def run(trace=None, *files):
         flags = [word for file in (*files, replace) for word in ("-c", file)]
         tracer = ["sysprof-run", "-o", trace, *flags] if trace else []
-        done = subprocess.run([mpiexec, "-n", "2", *tracer, phases, str(ROUNDS)], stdout=subprocess.PIPE, timeout=120)
+        done = subprocess.run(
+            [mpiexec, "-n", "2", *tracer, phases, str(ROUNDS)], stdout=subprocess.PIPE, timeout=120
+        )
         if done.returncode == NO_GPU:
             print("skipped: there is no GPU")
             sys.exit(NO_GPU)

@@ -18,7 +18,9 @@ from gpu_build import HERE, Toolkit  # noqa: E402
 
 ROOT = HERE.parent.parent
 ON_THE_NODE = re.compile(r"ld-linux|lib(c|m|dl|rt|util|pthread|resolv|cupti|nvperf_host)\.so")
-NEEDS_A_CLUSTER = re.compile(r"_(ucx|ofi|psm2?|openib|uct|slurm|gridengine|rsh|romio\d*|gpfs|cuda)$|_mtl_|_pml_cm")
+NEEDS_A_CLUSTER = re.compile(
+    r"_(ucx|ofi|psm2?|openib|uct|slurm|gridengine|rsh|romio\d*|gpfs|cuda)$|_mtl_|_pml_cm"
+)
 
 CHECK = """#!/bin/sh
 # Usage: check [DIRECTORY]. Set CUDA_HOME if the toolkit is not in /usr/local/cuda.
@@ -30,7 +32,8 @@ export OPAL_PREFIX="$here" OPAL_PKGDATADIR="$here/share" OPAL_SYSCONFDIR="$here/
 export OMPI_MCA_mca_base_component_path="$here/lib/openmpi" PMIX_PREFIX="$here"
 export PMIX_MCA_mca_base_component_path="$here/lib/pmix" HWLOC_PLUGINS_PATH="$here/share"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-export LD_LIBRARY_PATH="$here/lib:$cuda/lib64:$cuda/extras/CUPTI/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+toolkit=$cuda/lib64:$cuda/extras/CUPTI/lib64
+export LD_LIBRARY_PATH="$here/lib:$toolkit${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null
 exec python3 -BS "$here/gpu_check.py" "$here/bin/phases" "$here/bin/mpiexec" "${1:-gpu-check}"
 """
@@ -42,14 +45,19 @@ def copy(source, target):
 
 
 def pack_python(folder):
-    lister = "import gpu_check, sys\nfor m in [*sys.modules.values()]: print(getattr(m, '__file__', ''))"
+    lister = (
+        "import gpu_check, sys\nfor m in [*sys.modules.values()]: print(getattr(m, '__file__', ''))"
+    )
     files = subprocess.check_output([sys.executable, "-BS", "-c", lister], cwd=HERE, text=True)
     library = Path(os.__file__).parent
     for file in map(Path, files.split()):
         is_standard = library in file.parents
         copy(file, folder / (file.relative_to(sys.base_prefix) if is_standard else file.name))
     for codec in "utf_8", "ascii", "latin_1":
-        copy(library / f"encodings/{codec}.py", folder / library.relative_to(sys.base_prefix) / f"encodings/{codec}.py")
+        copy(
+            library / f"encodings/{codec}.py",
+            folder / library.relative_to(sys.base_prefix) / f"encodings/{codec}.py",
+        )
     copy(sys.executable, folder / "bin/python3")
 
 
@@ -75,7 +83,9 @@ def pack_empty_icu_data(library, target):
 
 
 def pack_libraries(folder):
-    programs = [p for p in folder.rglob("*") if p.is_file() and p.read_bytes().startswith(b"\x7fELF")]
+    programs = [
+        p for p in folder.rglob("*") if p.is_file() and p.read_bytes().startswith(b"\x7fELF")
+    ]
     subprocess.run(["strip", "--strip-debug", *programs], check=True)
     needs = subprocess.check_output(["ldd", *programs], text=True)
     for name, path in set(re.findall(r"(\S+) => (/\S+)", needs)):
@@ -94,7 +104,11 @@ def pack(folder, build):
     (folder / "bin/phases.o").unlink()
     for tool in "run", "export", "report", "merge", "avail":
         copy(build / f"install/bin/sysprof-{tool}", folder / "bin")
-    shutil.copytree(build / "install/lib", folder / "lib", ignore=shutil.ignore_patterns("*mpich*", "papi-*", "pkgconfig"))
+    shutil.copytree(
+        build / "install/lib",
+        folder / "lib",
+        ignore=shutil.ignore_patterns("*mpich*", "papi-*", "pkgconfig"),
+    )
     pack_open_mpi(folder)
     pack_python(folder)
     pack_libraries(folder)

@@ -22,12 +22,21 @@ def test_work_is_linked_to_the_call_that_launched_it(stand_in, twist):
     trace = stand_in.trace(kernels(), rounds=2, twist=twist, ranks=1, status=None)
     assert not trace.warnings
     assert names(trace, "gpu") == {
-        COMPUTE: 3, STREAM: 3, "touch(float*, unsigned long)": 1, "copy to device": 2, "fill": 1,
+        COMPUTE: 3,
+        STREAM: 3,
+        "touch(float*, unsigned long)": 1,
+        "copy to device": 2,
+        "fill": 1,
         "migrate to device": 1,
     }
     assert names(trace, "cuda") == {
-        "cudaLaunchKernel": 7, "cudaMemcpy": 2, "cudaMemset": 1, "cudaDeviceSynchronize": 9,
-        "cudaMalloc": 1, "cudaMallocHost": 1, "cudaMallocManaged": 1,
+        "cudaLaunchKernel": 7,
+        "cudaMemcpy": 2,
+        "cudaMemset": 1,
+        "cudaDeviceSynchronize": 9,
+        "cudaMalloc": 1,
+        "cudaMallocHost": 1,
+        "cudaMallocManaged": 1,
     }
     assert names(trace, "user") == dict.fromkeys(["idle", "compute", "memory", "copy"], 1)
     calls = {call["correlation"]: call for call in trace.records("region", category="cuda")}
@@ -50,7 +59,9 @@ def test_work_that_is_launched_in_a_pause_is_left_out(stand_in):
 
 def test_migrations_can_be_had_alone(stand_in):
     trace = stand_in.trace(configure(on("gpu", unified_memory="yes"))["SYSPROF_CONFIG"])
-    assert [pick(r, "name", "device") for r in trace.records("region")] == [("migrate to device", FIRST)]
+    assert [pick(r, "name", "device") for r in trace.records("region")] == [
+        ("migrate to device", FIRST)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +83,15 @@ def test_on_a_real_gpu(toolkit):
     if not Path("/dev/nvidiactl").exists():
         pytest.skip("the hardware check needs a GPU")
     phases = toolkit.build_phases(Path.cwd())
-    done = run(sys.executable, "-B", HERE / "gpu_check.py", phases, "mpirun.openmpi", status=None, timeout=600)
+    done = run(
+        sys.executable,
+        "-B",
+        HERE / "gpu_check.py",
+        phases,
+        "mpirun.openmpi",
+        status=None,
+        timeout=600,
+    )
     if done.returncode == 77:
         pytest.skip("the hardware check found no GPU")
     assert done.returncode == 0, done.out + done.err

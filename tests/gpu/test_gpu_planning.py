@@ -1,11 +1,21 @@
 """Planning against the real CUPTI, which needs no GPU for it, and nodes that have no driver."""
 
-import sys
 import json
 import shutil
+import sys
 
 import pytest
-from gpu_configs import ACTIVE, EXCLUSIVE_ON_TURING, write, METRICS, WARP_GROUPS, WARP_STATES, kernels, profiler, section
+from gpu_configs import (
+    ACTIVE,
+    EXCLUSIVE_ON_TURING,
+    METRICS,
+    WARP_GROUPS,
+    WARP_STATES,
+    kernels,
+    profiler,
+    section,
+    write,
+)
 from harness import PREFIX, run
 
 
@@ -69,7 +79,9 @@ def test_a_misspelt_metric_gets_a_suggestion(toolkit, typed, meant):
 
 def test_a_chips_metrics_are_listed_with_units(toolkit):
     listed = json.loads(run("sysprof-avail", "--json", "--chip", "H100").out)
-    (found,) = [metric for metric in listed["available"] if metric["name"] == "pcie__read_bytes.sum"]
+    (found,) = [
+        metric for metric in listed["available"] if metric["name"] == "pcie__read_bytes.sum"
+    ]
     assert found["unit"] == "bytes" and "PCIe" in found["description"] and not listed["gpu_groups"]
 
 
@@ -85,7 +97,12 @@ def test_a_module_that_does_not_load_is_explained(toolkit):
 
 
 def test_a_node_without_a_driver_gets_one_message_and_its_trace(mpi):
-    if run(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')", status=None).returncode == 0:
+    if (
+        run(
+            sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')", status=None
+        ).returncode
+        == 0
+    ):
         pytest.skip("this node has NVIDIA's driver")
     trace = mpi.trace(2, "basic.c", "ring", env={"SYSPROF_CONFIG": f"{profiler()}:{kernels()}"})
     (warning, _) = trace.run.messages

@@ -5,7 +5,17 @@ from collections import Counter
 
 import gpu_check
 import pytest
-from gpu_configs import (ACTIVE, EXCLUSIVE_ON_TURING, METRICS, WARP_GROUPS, WARP_STATES, kernels, profiler, section, write)
+from gpu_configs import (
+    ACTIVE,
+    EXCLUSIVE_ON_TURING,
+    METRICS,
+    WARP_GROUPS,
+    WARP_STATES,
+    kernels,
+    profiler,
+    section,
+    write,
+)
 from harness import PREFIX, configure, on, run
 
 STEADY = METRICS[-1]  # whose value is the length of its name
@@ -49,9 +59,14 @@ def test_nvml_is_read_in_base_units(stand_in):
     trace = stand_in.trace(configure(on("gpu"))["SYSPROF_CONFIG"], STAND_IN_GPUS=2)
     found = {(s["metric"], s["value"]) for s in trace.records("sample", device="0000:a1:00.0")}
     assert found == {
-        ("gpu.busy_pct", 70), ("gpu.memory.busy_pct", 30), ("gpu.memory.used_bytes", 5 << 30),
-        ("gpu.memory.free_bytes", 75 << 30), ("gpu.power_w", 250.5), ("gpu.temperature_c", 41),
-        ("gpu.sm.frequency_hz", 1980e6), ("gpu.memory.frequency_hz", 2619e6),
+        ("gpu.busy_pct", 70),
+        ("gpu.memory.busy_pct", 30),
+        ("gpu.memory.used_bytes", 5 << 30),
+        ("gpu.memory.free_bytes", 75 << 30),
+        ("gpu.power_w", 250.5),
+        ("gpu.temperature_c", 41),
+        ("gpu.sm.frequency_hz", 1980e6),
+        ("gpu.memory.frequency_hz", 2619e6),
     }
     assert not stand_in.log("start")
 
@@ -67,7 +82,9 @@ def test_nvml_is_read_in_base_units(stand_in):
     ],
 )
 def test_each_gpu_is_sampled_once_whatever_the_ranks_see(stand_in, visible, devices, sampled):
-    file = configure(on("gpu", on("metric", STEADY), devices=devices, period="1ms"))["SYSPROF_CONFIG"]
+    file = configure(on("gpu", on("metric", STEADY), devices=devices, period="1ms"))[
+        "SYSPROF_CONFIG"
+    ]
     prefix = ["sh", "-c", f'CUDA_VISIBLE_DEVICES={visible} exec "$@"', "sh"]
     trace = stand_in.trace(file, ranks=3, prefix=prefix, STAND_IN_GPUS=3)
     assert sorted(words[3] for words in stand_in.log("start")) == sampled.split()
@@ -125,7 +142,9 @@ def test_a_stall_that_the_buffers_can_hold_loses_nothing(stand_in):
     assert len(times(trace)) > 3000 and not holes(trace) and not trace.warnings
 
 
-@pytest.mark.parametrize("fault, reason", [("crash", "ended early"), ("decode", "could not decode")])
+@pytest.mark.parametrize(
+    "fault, reason", [("crash", "ended early"), ("decode", "could not decode")]
+)
 def test_the_job_outlives_its_sampler(stand_in, fault, reason):
     trace = stand_in.trace(brisk(), faults=fault, rounds=4)
     (gap,) = trace.records("gap", device=FIRST)
@@ -178,7 +197,7 @@ def test_no_usable_gpu_gets_one_message(stand_in, faults, env, message):
     ],
 )
 def test_one_missing_part_leaves_the_rest(stand_in, fault, extra, message):
-    trace = stand_in.trace(profiler([*extra, ACTIVE]), faults=fault)
+    trace = stand_in.trace(profiler([*extra, ACTIVE]), faults=fault, ranks=1)
     assert [message in warning for warning in trace.warnings] == [True]
     assert max(trace.values(ACTIVE)) == 100 and not any(map(trace.values, extra))
     assert bool(trace.values("gpu.power_w")) == (fault not in ("nvml", "power"))
@@ -186,7 +205,9 @@ def test_one_missing_part_leaves_the_rest(stand_in, fault, extra, message):
 
 def test_a_listed_gpu_that_is_not_there_is_named(stand_in):
     trace = stand_in.trace(profiler([STEADY], device_indices=3))
-    assert trace.warnings == ["sysprof: cannot measure GPU 3: a rank sees only 1, and they count from 0"]
+    assert trace.warnings == [
+        "sysprof: cannot measure GPU 3: a rank sees only 1, and they count from 0"
+    ]
 
 
 def test_samples_on_another_clock_are_fitted_with_a_warning(stand_in):

@@ -52,6 +52,21 @@ static void finished(void)
     MPI_Bcast(&(long){0}, 1, MPI_LONG, 1, WORLD);
 }
 
+static void mark_the_end(void)
+{
+    sysprof_mark_value("end", 2);
+}
+
+static void probed(void)
+{
+    finished();
+    FILE *file = fopen("notes", "w");
+    fputs("text", file);
+    fclose(file);
+    sysprof_counter("residual", 0.5);
+    atexit(mark_the_end);
+}
+
 static void die(int number)
 {
     (void)number;
@@ -68,6 +83,7 @@ static void killed(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(finished), SCENARIO(killed), {0}};
+    static const struct scenario list[] = {
+        SCENARIO(finished), SCENARIO(probed), SCENARIO(killed), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_SINGLE);
 }

@@ -1,7 +1,8 @@
 // To be built with -finstrument-functions.
 #include <mpi.h>
 
-namespace grid {
+namespace grid
+{
 int smooth(int level)
 {
     return level ? smooth(level - 1) + 1 : 0;
@@ -11,7 +12,7 @@ void diverge()
 {
     throw 1;
 }
-}
+} // namespace grid
 
 extern "C" void exchange()
 {

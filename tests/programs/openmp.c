@@ -93,6 +93,7 @@ static void locks(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(sharing), SCENARIO(imbalance), SCENARIO(tasks), SCENARIO(locks), {0}};
+    static const struct scenario list[] = {
+        SCENARIO(sharing), SCENARIO(imbalance), SCENARIO(tasks), SCENARIO(locks), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

@@ -194,6 +194,13 @@ static void child(void)
     CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 7);
 }
 
+static void bindings(void)
+{
+    Dl_info info;
+    CHECK(write(STDOUT_FILENO, "", 0) == 0 && dladdr((void *)write, &info));
+    puts(strstr(info.dli_fname, "libc.so") ? "direct" : "hooked");
+}
+
 static void plugin(void)
 {
     for (int i = 0; i < 2; i++) {
@@ -205,16 +212,9 @@ static void plugin(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(posix),
-                                           SCENARIO(stdio),
-                                           SCENARIO(mpi_file),
-                                           SCENARIO(memory),
-                                           SCENARIO(threads),
-                                           SCENARIO(syscalls),
-                                           SCENARIO(callers),
-                                           SCENARIO(left),
-                                           SCENARIO(child),
-                                           SCENARIO(plugin),
-                                           {0}};
+    static const struct scenario list[] = {
+        SCENARIO(posix),   SCENARIO(stdio),    SCENARIO(mpi_file), SCENARIO(memory),
+        SCENARIO(threads), SCENARIO(syscalls), SCENARIO(callers),  SCENARIO(left),
+        SCENARIO(child),   SCENARIO(plugin),   SCENARIO(bindings), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

@@ -15,7 +15,8 @@ int main(int argc, char **argv)
     Kokkos::Profiling::pushRegion("solve");
     for (int i = 0; i < 3; i++)
         Kokkos::parallel_for("axpy", 10, [](int) {});
-    Kokkos::parallel_reduce("dot", 10, [](int i, int &part) { part += i; }, sum);
+    Kokkos::parallel_reduce(
+        "dot", 10, [](int i, int &part) { part += i; }, sum);
     Kokkos::Profiling::popRegion();
     Kokkos::parallel_for(10, Fill());
     Kokkos::Profiling::markEvent("converged");
