@@ -43,7 +43,9 @@ uint32_t *frames_take_from_draft(const struct merge *merge, const struct stored_
                                  struct cursor *bytes)
 {
     size_t count = draft->frame_count;
-    uint32_t *frames = count ? memory_resize(NULL, count, sizeof *frames) : NULL;
+    if (!count || !bytes->end)
+        return NULL;
+    uint32_t *frames = memory_resize(NULL, count, sizeof *frames);
     bytes->end -= count * sizeof *frames;
     if (!frames)
         return NULL;

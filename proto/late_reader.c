@@ -196,7 +196,7 @@ void late_reader_end_regions(struct set_reader *set, uint32_t rank, struct regio
         load(set, rank);
         VEC_EACH (packet, set->late->packets) {
             const Sysprof__LateEvent *event = (*packet)->late_event;
-            if (is_event(*packet) && event->kind == SYSPROF__LATE_EVENT__KIND__END &&
+            if (is_event(*packet) && event && event->kind == SYSPROF__LATE_EVENT__KIND__END &&
                 event->thread == row->thread && event->slot == row->slot)
                 row->duration_ns = MAX(0, set->ranks.items[rank]->ending_ns +
                                               (int64_t)event->end_ns - row->begin_ns);

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, ROOT, need, run
 
-CHECKED = "-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+CHECKED = "-g1 -O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
 CORE = {
     "test_record.py": "details or late_rank or efficiencies",
     "test_merge.py": "whoever or own_line",
@@ -66,7 +66,7 @@ def test_the_core_runs_clean_under_address_and_undefined_behaviour_sanitizers(mp
 
 def test_the_buffer_hand_off_runs_clean_under_thread_sanitizer(mpich):
     program = "tests/unit/handoff_test"
-    directory = build("tsan", ["CFLAGS=-g -O1 -fsanitize=thread"], program)
+    directory = build("tsan", ["CFLAGS=-g1 -O0 -fsanitize=thread"], program)
     # gcc 12's runtime cannot cope with the address randomization of newer kernels.
     fixed = ["setarch", "-R"] if run("setarch", "-R", "true", status=None).returncode == 0 else []
     done = run(*fixed, directory / program)

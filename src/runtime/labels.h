@@ -21,7 +21,9 @@ uint32_t label_for_symbol(const char *symbol) EXPORTED(label_for_symbol);
 static inline uint32_t label_kept(_Atomic uint32_t *kept, const char *name)
 {
     uint32_t label = *kept;
-    return LIKELY(label) ? label : (*kept = label_for_name(name));
+    if (UNLIKELY(!label))
+        *kept = label = label_for_name(name);
+    return label;
 }
 
 /* NULL if it could not be kept. */

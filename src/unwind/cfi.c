@@ -85,6 +85,8 @@ static uintptr_t take_address(struct cursor *in, uint8_t encoding)
 static struct cursor entry_at(const uint8_t *entry)
 {
     uint32_t length;
+    if (!entry)
+        return (struct cursor){0};
     memcpy(&length, entry, sizeof length);
     return cursor_over(entry + sizeof length, length == UINT32_MAX ? 0 : length);
 }

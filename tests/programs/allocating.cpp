@@ -5,7 +5,7 @@ int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     static char *volatile block;
-    static volatile size_t too_much = size_t(1) << 60;
+    static volatile std::size_t too_much = std::size_t(1) << 60;
     block = new char[20000];
     delete[] block;
     int status = 1;

@@ -1,5 +1,7 @@
 /* Known I/O, allocations, system calls and threads. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "scenario.h"
 
 #include <dlfcn.h>
@@ -149,7 +151,8 @@ static sigjmp_buf escape;
 
 static void jump_out(int number)
 {
-    CHECK(write(STDERR_FILENO, "", 0) == 0);
+    if (write(STDERR_FILENO, "", 0) != 0)
+        _exit(99);
     siglongjmp(escape, number);
 }
 

@@ -1,5 +1,7 @@
 /* Known shares of time, for sampling to find. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "work.h"
 
 #include <dlfcn.h>
@@ -10,7 +12,7 @@
 #include <signal.h>
 
 #define PLANTED(name, work)                                                                        \
-    __attribute__((noinline, noipa)) static void name(void)                                        \
+    __attribute__((noinline)) static void name(void)                                               \
     {                                                                                              \
         work;                                                                                      \
         __asm__ volatile("");                                                                      \
