@@ -188,6 +188,12 @@ void source_set_field(struct source *source, struct spot spot, const struct opti
 
 static void apply_gathered(struct source *source, struct gathered *list)
 {
+    const struct origin *earlier = configuration_origin(source->config, list->option);
+    if (strcmp(list->option->name, "gpu/metric") == 0 && earlier->line &&
+        earlier->serial != source->serial && source->config->settings.gpu_metrics.count)
+        source_warn(source, list->spot.line,
+                    "these GPU metrics replace those of %s; to sample both, list them in one file",
+                    earlier->source);
     if (list->option->type != OPTION_LIST)
         source_set(source, list->spot, list->option->name, bytes_as_text(&list->bytes));
     else if (option_set_items(list->option, &source->config->settings, &list->bytes))

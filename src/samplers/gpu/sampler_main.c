@@ -8,6 +8,7 @@
 #include "samplers/gpu/outbox.h"
 #include "spool/directory.h"
 
+#include <dirent.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -79,10 +80,23 @@ static void *outlive_the_rank_briefly(void *unused)
     return unused;
 }
 
+/* Its place among the node's GPUs, which the driver lists even if this rank may not use them. */
+static uint32_t turn_of(const struct gpu *gpu)
+{
+    uint32_t count = 0, place = 0;
+    DIR *all = opendir("/proc/driver/nvidia/gpus");
+    for (const struct dirent *entry; all && (entry = readdir(all));) {
+        count += *entry->d_name != '.';
+        place += *entry->d_name != '.' && strcasecmp(entry->d_name, gpu->address) < 0;
+    }
+    if (all)
+        closedir(all);
+    return count > 1 ? place : (uint32_t)gpu->index + (gpus.count > 1 ? 0 : job.rank);
+}
+
 static void sample_counters(void *gpu)
 {
-    counters->sample(gpu, job.rank + (uint32_t)((struct gpu *)gpu - gpus.items), &job.settings,
-                     &outbox_sink);
+    counters->sample(gpu, turn_of(gpu), &job.settings, &outbox_sink);
 }
 
 static void sample_nvml(void *unused)

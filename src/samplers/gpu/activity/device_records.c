@@ -82,7 +82,7 @@ static void put_work(const struct work *work, const struct other_clock *clock)
 
 static struct work kernel_of(const CUpti_ActivityKernel9 *kernel)
 {
-    kernels++;
+    kernels += kernel->start != 0;
     return WORK(kernel, label_for_symbol(kernel->name ? kernel->name : "kernel"), 0);
 }
 
@@ -117,7 +117,7 @@ static struct work migration_of(const CUpti_ActivityUnifiedMemoryCounter2 *moved
                                         : is_to_peer ? "migrate to peer"
                                                      : "migrate to device"),
                          is_to_host ? moved->srcId : moved->dstId,
-                         moved->streamId,
+                         NONE, /* the record's stream is not valid */
                          0,
                          moved->start,
                          moved->end,

@@ -64,8 +64,10 @@ void host_calls_enable(CUpti_SubscriberHandle subscriber)
 static uint32_t label_of(struct function *function)
 {
     char name[128];
-    if (!function->label &&
-        text_format(name, sizeof name, "%.*s", (int)strcspn(function->name, "_"), function->name))
+    if (function->label)
+        return function->label;
+    size_t lead = strspn(function->name, "_"), length = lead + strcspn(function->name + lead, "_");
+    if (text_format(name, sizeof name, "%.*s", (int)length, function->name))
         function->label = label_for_name(name);
     return function->label;
 }

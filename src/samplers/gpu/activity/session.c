@@ -79,7 +79,7 @@ static void record_migrations(void)
                      name_of(error));
 }
 
-static void report_what_is_missing(void)
+static void report_what_is_missing(uint64_t untimed)
 {
     uint64_t launches = host_calls_launches(), kernels = device_records_kernels();
     if (session.dropped)
@@ -93,7 +93,9 @@ static void report_what_is_missing(void)
     else if (2 * kernels < launches)
         runtime_warn("CUPTI gave no record of most kernels that were launched. Another profiler "
                      "may be sampling the GPU, or they went into graphs that never ran");
-    if (device_records_unfinished())
+    if (untimed)
+        runtime_warn_of_loss("CUPTI gave no times for some kernels or copies, which are left out");
+    else if (device_records_unfinished())
         runtime_add_note(false, "the GPU's work that was unfinished at the end is left out");
 }
 
@@ -104,13 +106,15 @@ static void stop(void)
     struct quiet quiet = quiet_begin();
     pthread_mutex_lock(&session.lock);
     if (session.is_running) {
+        cuptiActivityFlushAll(0); /* which gives only finished work */
+        uint64_t untimed = device_records_unfinished();
         cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         for (size_t i = 0; session.settings->cuda_enabled && i < COUNT_OF(kinds); i++)
             cuptiActivityDisable(kinds[i]);
         if (session.has_migrations)
             cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
         cuptiUnsubscribe(session.subscriber);
-        report_what_is_missing();
+        report_what_is_missing(untimed);
     }
     session.is_running = false;
     pthread_mutex_unlock(&session.lock);

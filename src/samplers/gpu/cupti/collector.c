@@ -54,7 +54,7 @@ static void close_gap(struct collector *collector, uint64_t end_ns)
 /* A sample cannot begin before the start or end after its decoding. If CUPTI's times say otherwise
  * they are the GPU's own, and the least delay until a decoding is the best guess at their offset.
  */
-static void check_clock(struct collector *collector, size_t count, uint64_t now_ns)
+static void check_clock(struct collector *collector, size_t count, uint64_t asked_ns)
 {
     enum { DRIFT_NS_A_DECODE = 10000 };
     uint64_t begin_ns, end_ns;
@@ -63,9 +63,11 @@ static void check_clock(struct collector *collector, size_t count, uint64_t now_
         count--;
     if (count <= !collector->has_dropped_first)
         return;
-    int64_t greatest_ns = (int64_t)(now_ns - end_ns);
+    /* However long the decoding took, it may hold a sample that ended after it was asked for. */
+    int64_t greatest_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - end_ns);
+    int64_t likely_ns = (int64_t)(asked_ns - end_ns);
     if (collector->fits_clock) {
-        collector->offset_ns = MIN(collector->offset_ns + DRIFT_NS_A_DECODE, greatest_ns);
+        collector->offset_ns = MIN(collector->offset_ns + DRIFT_NS_A_DECODE, likely_ns);
         return;
     }
     for (size_t i = !collector->has_dropped_first;
@@ -75,10 +77,10 @@ static void check_clock(struct collector *collector, size_t count, uint64_t now_
         begin_ns + CLOCK_TOLERANCE_NS >= collector->device->start_ns)
         return;
     collector->fits_clock = true;
-    collector->offset_ns = greatest_ns;
+    collector->offset_ns = likely_ns;
     collector->sink->lacks("the exact times of the GPUs' samples",
                            "CUPTI's are not on the host's clock, so they are fitted to it, and may "
-                           "be late by a few milliseconds");
+                           "be off by a few milliseconds");
 }
 
 /* A whole number is exact, and a ratio's further digits would only take room. */
@@ -130,11 +132,12 @@ enum collected collector_collect(struct collector *collector, struct failure *fa
     for (int round = 0; round < MOST_ROUNDS && decoded.is_full && !decoded.has_overflowed;
          round++) {
         now_ns = clock_ns(CLOCK_MONOTONIC);
+        uint64_t asked_ns = clock_ns(CLOCK_REALTIME);
         if (!pm_device_decode(collector->device, room_for(collector, now_ns), &decoded, failure)) {
             collector->loss = "CUPTI could not decode the GPU's samples";
             return COLLECTED_NONE;
         }
-        check_clock(collector, decoded.count, clock_ns(CLOCK_REALTIME));
+        check_clock(collector, decoded.count, asked_ns);
         /* The first counts from before the start. */
         for (size_t i = !collector->has_dropped_first; i < decoded.count; i++)
             take_sample(collector, i);
