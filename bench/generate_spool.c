@@ -149,11 +149,11 @@ static void complete_all(struct rank *rank)
 
 static void note_usage(struct rank *rank, uint64_t step)
 {
-    const uint64_t numbers[1 + USAGE_FIELDS] = {[1 + USAGE_USER_US] =
-                                                    step * 990 + hash_add(step, rank->number) % 10,
-                                                [1 + USAGE_SYSTEM_US] = step * 10,
-                                                [1 + USAGE_MINOR_FAULTS] = 5000 + step / 20,
-                                                [1 + USAGE_PREEMPTED] = step / 100};
+    const uint64_t numbers[1 + USAGE_USUAL_FIELDS] = {
+        [1 + USAGE_USER_US] = step * 990 + hash_add(step, rank->number) % 10,
+        [1 + USAGE_SYSTEM_US] = step * 10,
+        [1 + USAGE_MINOR_FAULTS] = 5000 + step / 20,
+        [1 + USAGE_PREEMPTED] = step / 100};
     put(rank, SPOOL_USAGE);
     uint8_t *length = rank->out++;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)

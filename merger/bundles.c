@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { BUNDLE_BITS = 8, MAX_PACKED_BYTES = 12 * VARINT_MAX_BYTES };
+enum { BUNDLE_BITS = 8, MAX_PACKED_BYTES = 15 * VARINT_MAX_BYTES };
 
 /* Below the order's step, these bits say which fields follow. The others are as before. */
 enum { NEW_BYTES = 1, NEW_CONTEXT = 2, NEW_ENDING = 4, NEW_TAG = 8, FLAG_BITS = 4 };
@@ -68,6 +68,7 @@ ALWAYS_INLINE void take_step(const uint8_t **in, int64_t *last)
 static uint8_t *put_context(uint8_t *out, struct endpoint *last, const struct endpoint *endpoint)
 {
     out = varint_put(out, last->site_key = endpoint->site_key);
+    out = varint_put(out, last->done_site_key = endpoint->done_site_key);
     out = varint_put(out, zigzag_encode(last->post_thread = endpoint->post_thread));
     out = varint_put(out, zigzag_encode(last->done_thread = endpoint->done_thread));
     out = varint_put(out, zigzag_encode(last->waiting_thread = endpoint->waiting_thread));
@@ -77,6 +78,7 @@ static uint8_t *put_context(uint8_t *out, struct endpoint *last, const struct en
 static void take_context(const uint8_t **in, struct endpoint *endpoint)
 {
     endpoint->site_key = varint_take(in);
+    endpoint->done_site_key = varint_take(in);
     endpoint->post_thread = (int32_t)zigzag_decode(varint_take(in));
     endpoint->done_thread = (int32_t)zigzag_decode(varint_take(in));
     endpoint->waiting_thread = (int32_t)zigzag_decode(varint_take(in));
@@ -86,12 +88,14 @@ static void take_context(const uint8_t **in, struct endpoint *endpoint)
 static uint8_t *pack(uint8_t *out, struct endpoint *last, const struct endpoint *endpoint)
 {
     bool same_context = last->site_key == endpoint->site_key &&
+                        last->done_site_key == endpoint->done_site_key &&
                         !((last->post_thread ^ endpoint->post_thread) |
                           (last->done_thread ^ endpoint->done_thread) |
                           (last->waiting_thread ^ endpoint->waiting_thread) |
                           (int32_t)(last->state ^ endpoint->state));
     bool same_ending =
-        last->done_id == endpoint->done_id && last->wait_begin_ns == endpoint->wait_begin_ns;
+        last->done_id == endpoint->done_id && last->wait_begin_ns == endpoint->wait_begin_ns &&
+        last->span_ns == endpoint->span_ns && last->polling_rows == endpoint->polling_rows;
     unsigned flags = (last->bytes == endpoint->bytes ? 0 : NEW_BYTES) |
                      (same_context ? 0 : NEW_CONTEXT) | (same_ending ? 0 : NEW_ENDING) |
                      (last->tag == endpoint->tag ? 0 : NEW_TAG);
@@ -106,6 +110,8 @@ static uint8_t *pack(uint8_t *out, struct endpoint *last, const struct endpoint 
     if (flags & NEW_ENDING) {
         out = put_step(out, &last->done_id, endpoint->done_id);
         out = put_step(out, &last->wait_begin_ns, endpoint->wait_begin_ns);
+        out = put_step(out, &last->span_ns, endpoint->span_ns);
+        out = put_step(out, &last->polling_rows, endpoint->polling_rows);
     }
     return flags & NEW_CONTEXT ? put_context(out, last, endpoint) : out;
 }
@@ -125,6 +131,8 @@ static void unpack(struct bundle_reader *reader)
     if (head & NEW_ENDING) {
         take_step(&in, &endpoint->done_id);
         take_step(&in, &endpoint->wait_begin_ns);
+        take_step(&in, &endpoint->span_ns);
+        take_step(&in, &endpoint->polling_rows);
     }
     if (head & NEW_CONTEXT)
         take_context(&in, endpoint);

@@ -49,19 +49,27 @@ void finish_ranks(struct merge *merge)
     stored_block_vec scanned = merge->blocks.index;
     merge->blocks.index = (stored_block_vec){0};
 
-    size_t next = 0;
     VEC_EACH (entry, merge->ranks) {
         match_rank(&matching, entry);
-        sorter_sort(&draft->late_senders);
-        for (; next < scanned.count && scanned.items[next].entry.rank == entry->rank; next++) {
-            finish_block(merge, &scanned.items[next]);
-        }
-        sorter_clear(&draft->late_senders);
         struct block_writer writer =
             block_writer_start(&merge->blocks, SET_EVENTS, BLOCK_MESSAGES, entry->rank);
         write_messages(merge, &writer);
         block_writer_finish(&writer);
     }
+    stored_block_vec messages = merge->blocks.index;
+    merge->blocks.index = (stored_block_vec){0};
+    shuffle_deliver(&draft->late_peers);
+
+    size_t next = 0, next_message = 0;
+    VEC_EACH (entry, merge->ranks) {
+        for (; next < scanned.count && scanned.items[next].entry.rank == entry->rank; next++)
+            finish_block(merge, &scanned.items[next]);
+        for (; next_message < messages.count &&
+               messages.items[next_message].entry.rank == entry->rank;
+             next_message++)
+            VEC_PUSH(merge->blocks.index, messages.items[next_message]);
+    }
+    VEC_FREE(messages);
     VEC_FREE(scanned);
     endpoint_stream_free(&matching.sends);
     endpoint_stream_free(&matching.receives);

@@ -15,7 +15,8 @@ struct wait_values {
 struct patched_row {
     struct call_shape shape;
     struct wait_values wait;
-    bool is_reshaped, is_late_arrival;
+    bool is_reshaped;
+    int32_t late_flag;
 };
 
 struct finisher {
@@ -26,8 +27,8 @@ struct finisher {
     const uint16_t *shape_of_row;
     size_t wait_count;
     struct wait_values waits[BLOCK_MAX_ROWS];
-    /* For each shape of the draft, without and with a late arrival: 1 + its final number. */
-    uint16_t numbers[BLOCK_MAX_ROWS][2];
+    /* For each shape of the draft, and each flag of lateness: 1 + its final number. */
+    uint16_t numbers[BLOCK_MAX_ROWS][3];
 };
 
 /* The row of the sorter's next patch, which may lie beyond this block. */
@@ -43,19 +44,31 @@ ALWAYS_INLINE uint64_t next_patched_row(const struct finisher *finisher, struct 
     return UINT64_MAX;
 }
 
+/* In an exchange, one delay makes a rank late to send and to receive. It counts as the former. */
+static int64_t weight_of(int64_t wait_ns, int32_t late_flag)
+{
+    return late_flag == CALL_LATE_RECEIVER ? wait_ns - wait_ns / 8 - 1 : wait_ns;
+}
+
 /* The longest wait counts. The other comparisons only keep the choice from depending on order. */
 static void add_lateness(const struct merge *merge, struct patched_row *row,
                          const struct patch *patch)
 {
     const struct lateness *late = &patch->lateness;
     struct wait_values *wait = &row->wait;
-    int order = COMPARE(late->wait_ns, wait->wait_ns);
+    enum patch_kind kind = patch->id_and_kind % PATCH_KINDS;
+    int32_t flag = kind == PATCH_LATE_ARRIVAL    ? CALL_LATE_ARRIVAL
+                   : kind == PATCH_LATE_RECEIVER ? CALL_LATE_RECEIVER
+                                                 : 0;
+    int order = COMPARE(weight_of(late->wait_ns, flag), weight_of(wait->wait_ns, row->late_flag));
+    order = order ? order : COMPARE(row->late_flag, flag);
+    order = order ? order : COMPARE(late->wait_ns, wait->wait_ns);
     order = order ? order : COMPARE(wait->late_rank, late->rank);
     int32_t site = order < 0 ? UNKNOWN : site_number(merge, late->site_key);
     if (site == UNKNOWN || (order == 0 && site >= wait->late_site))
         return;
     *wait = (struct wait_values){wait->row, late->wait_ns, late->rank, site};
-    row->is_late_arrival = patch->id_and_kind % PATCH_KINDS == PATCH_LATE_ARRIVAL;
+    row->late_flag = flag;
 }
 
 /* Returns the next patched row. */
@@ -76,20 +89,19 @@ static uint64_t apply_patches(const struct finisher *finisher, struct sorter *pa
     return next;
 }
 
-static uint16_t add_shape(const struct merge *merge, struct call_shape shape, bool is_late_arrival)
+static uint16_t add_shape(const struct merge *merge, struct call_shape shape, int32_t late_flag)
 {
     const uint64_t *key = VEC_AT(merge->site_keys, shape.site + 1);
     shape.site = key ? site_number(merge, *key) : UNKNOWN;
-    shape.flags = (shape.flags & ~SHAPE_COUNTS) | (is_late_arrival ? CALL_LATE_ARRIVAL : 0);
+    shape.flags = (shape.flags & ~SHAPE_COUNTS) | late_flag;
     return shapes_number(&merge->blocks.encoder->shapes, (const cell *)&shape, CALL_SHAPE_WIDTH);
 }
 
-ALWAYS_INLINE uint16_t final_number(struct finisher *finisher, uint16_t drafted,
-                                    bool is_late_arrival)
+ALWAYS_INLINE uint16_t final_number(struct finisher *finisher, uint16_t drafted, int32_t late_flag)
 {
-    uint16_t *known = &finisher->numbers[drafted][is_late_arrival];
+    uint16_t *known = &finisher->numbers[drafted][late_flag / CALL_LATE_ARRIVAL];
     if (!*known)
-        *known = add_shape(finisher->merge, finisher->shapes[drafted], is_late_arrival) + 1;
+        *known = add_shape(finisher->merge, finisher->shapes[drafted], late_flag) + 1;
     return *known - 1;
 }
 
@@ -97,7 +109,7 @@ static void patch_rows(struct finisher *finisher)
 {
     struct merge *merge = finisher->merge;
     struct shapes *shapes = &merge->blocks.encoder->shapes;
-    struct sorter *own = &merge->draft.late_senders, *others = &merge->draft.patches.arrived;
+    struct sorter *own = &merge->draft.late_peers.arrived, *others = &merge->draft.patches.arrived;
     uint64_t next_own = next_patched_row(finisher, own);
     uint64_t next_other = next_patched_row(finisher, others);
     shapes_clear(shapes);
@@ -106,20 +118,18 @@ static void patch_rows(struct finisher *finisher)
     for (size_t place = 0, count = finisher->head.rows; place < count; place++) {
         uint16_t drafted = finisher->shape_of_row[place];
         if (place != next_own && place != next_other) {
-            shapes->of_row[place] = final_number(finisher, drafted, false);
+            shapes->of_row[place] = final_number(finisher, drafted, 0);
             continue;
         }
-        struct patched_row row = {
-            finisher->shapes[drafted], {(int64_t)place, 0, 0, 0}, false, false};
+        struct patched_row row = {finisher->shapes[drafted], {(int64_t)place, 0, 0, 0}, false, 0};
         if (place == next_own)
             next_own = apply_patches(finisher, own, &row);
         if (place == next_other)
             next_other = apply_patches(finisher, others, &row);
         if (row.wait.wait_ns)
             finisher->waits[finisher->wait_count++] = row.wait;
-        shapes->of_row[place] = row.is_reshaped
-                                    ? add_shape(merge, row.shape, row.is_late_arrival)
-                                    : final_number(finisher, drafted, row.is_late_arrival);
+        shapes->of_row[place] = row.is_reshaped ? add_shape(merge, row.shape, row.late_flag)
+                                                : final_number(finisher, drafted, row.late_flag);
     }
 }
 

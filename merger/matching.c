@@ -81,14 +81,37 @@ ALWAYS_INLINE void add_message(struct matcher *matcher, const struct endpoint *s
 static void note_lateness(struct matcher *matcher, const struct endpoint *send,
                           const struct endpoint *receive)
 {
-    struct call_ref call = {receive->done_thread, receive->done_id};
+    struct call_ref call = {receive->done_thread, receive->done_id - receive->polling_rows};
     struct lateness lateness = {MIN(send->time_ns, receive->time_ns) - receive->wait_begin_ns,
                                 sender_of(send), send->site_key};
     if (receive->wait_begin_ns == UNKNOWN || !lateness_is_real(lateness, matcher->rank, call))
         return;
-    struct patch *patch = sorter_place(&matcher->merge->draft.late_senders, sizeof *patch);
+    struct patch *patch = sorter_place(&matcher->merge->draft.late_peers.arrived, sizeof *patch);
     if (patch) {
         patch_address(patch, matcher->rank, call, PATCH_LATE_SENDER);
+        patch->lateness = lateness;
+    }
+}
+
+/* The data start to move when the receive is posted, or in many libraries only when it is awaited.
+ */
+static void note_late_receiver(struct matcher *matcher, const struct endpoint *send,
+                               const struct endpoint *receive)
+{
+    int64_t done_ns = send->time_ns + send->span_ns,
+            posted_ns = receive->time_ns - receive->span_ns;
+    bool is_awaited_late = posted_ns <= send->wait_begin_ns;
+    int64_t came_ns = is_awaited_late ? receive->wait_begin_ns : posted_ns;
+    struct call_ref call = {send->done_thread, send->done_id - send->polling_rows};
+    struct lateness lateness = {came_ns - send->wait_begin_ns, matcher->rank,
+                                is_awaited_late ? receive->done_site_key : receive->site_key};
+    uint32_t sender = (uint32_t)sender_of(send);
+    if (came_ns > done_ns || !lateness_is_real(lateness, sender, call))
+        return;
+    struct patch *patch = shuffle_place(&matcher->merge->draft.late_peers,
+                                        merge_worker_of(matcher->merge, sender), sizeof *patch);
+    if (patch) {
+        patch_address(patch, sender, call, PATCH_LATE_RECEIVER);
         patch->lateness = lateness;
     }
 }
@@ -98,7 +121,7 @@ static uint64_t pattern_of(const struct endpoint *endpoint, int32_t sender, int3
     return hash_add(hash_add(0, endpoint->channel.comm), key_pair((uint32_t)sender, (uint32_t)tag));
 }
 
-/* Chains those of one pattern through their site_key, which a receive does not use. */
+/* Chains those of one pattern through their site_key, which has no use without a sender. */
 static void chain_wildcards(struct matcher *matcher)
 {
     for (size_t place = (size_t)(matcher->wildcards_end - matcher->wildcards); place; place--) {
@@ -207,6 +230,8 @@ void settle_pair(struct matcher *matcher, const struct endpoint *send, uint32_t 
         return;
     if (receive->state == ENDPOINT_DONE)
         note_flight(matcher, send, clock, receive);
+    if (receive->state == ENDPOINT_DONE && send->span_ns && receive->span_ns)
+        note_late_receiver(matcher, send, receive);
     note_wait(matcher, send, true, true);
     add_message(matcher, send, receive->state == ENDPOINT_PENDING ? NULL : receive);
 }

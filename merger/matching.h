@@ -39,7 +39,7 @@ void settle_unknown(struct matcher *matcher, const struct endpoint *endpoint, bo
 /* Settles a whole channel that is a class of tags. */
 void match_class(struct matching *matching, struct matcher *matcher, struct channel channel);
 
-/* For each rank in turn. It fills the draft's messages and late_senders. */
+/* For each rank in turn. It fills the draft's messages and late_peers. */
 void match_rank(struct matching *matching, struct rank_entry *entry);
 
 #endif

@@ -37,10 +37,10 @@ struct rank_entry {
 
 /* Everything that depends on the clocks. It is made again if they have to be refined. */
 struct draft {
-    struct shuffle sends, receives, arrivals, patches;
+    struct shuffle sends, receives, arrivals, patches, late_peers;
     struct bundler send_bundler, receive_bundler;
-    struct sorter messages, late_senders; /* of one rank */
-    VEC(struct endpoint) wildcards;       /* receives whose sender never became known */
+    struct sorter messages;         /* of one rank */
+    VEC(struct endpoint) wildcards; /* receives whose sender never became known */
     struct clock_bounds bounds;
     uint64_t call_count, receive_count;
     int64_t last_traffic_ns;

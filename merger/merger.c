@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    /* Up to seven sorters fill at once. The rest is for blocks, ranks and parcels. */
+    /* Up to eight sorters fill at once. The rest is for blocks, ranks and parcels. */
     MEMORY_SHARES = 16,
     MAX_DRAFTS = 4,
 };
@@ -50,7 +50,7 @@ static void start_draft(struct merge *merge)
         .receive_bundler = {.shuffle = &draft->receives, .ranks = merge->job->ranks},
         .messages = sorter_start(
             merge_sorter_setup(merge, sizeof(struct sorted_message), MESSAGE_KEY_WORDS)),
-        .late_senders = sorter_start(patches),
+        .late_peers = shuffle_start(team, patches),
     };
     merge->blocks.index.count = 0;
     file_writer_seek(&merge->blocks.file, merge->saved_bytes);
@@ -65,7 +65,7 @@ static void free_sorters(struct draft *draft)
     bundler_free(&draft->send_bundler);
     bundler_free(&draft->receive_bundler);
     sorter_free(&draft->messages);
-    sorter_free(&draft->late_senders);
+    shuffle_free(&draft->late_peers);
     VEC_FREE(draft->wildcards);
 }
 

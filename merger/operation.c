@@ -1,5 +1,6 @@
 #include "merger/operation.h"
 
+#include "base/text.h"
 #include "merger/call_writer.h"
 #include "spool/digest.h"
 
@@ -20,18 +21,52 @@ ALWAYS_INLINE void start_endpoint(struct endpoint *endpoint, const struct rank_i
     endpoint->state = state;
 }
 
+/* When the call that ended an operation began to block, or UNKNOWN. */
+static int64_t blocking_since(const struct timeline *call)
+{
+    if (call && !(call->traits & TRAIT_POLLS))
+        return call->begin_ns;
+    return call && timeline_ends_tight_loop(call) ? call->polling.begin_ns : UNKNOWN;
+}
+
+static int64_t polling_rows_before(const struct timeline *call)
+{
+    return call && timeline_ends_tight_loop(call) ? call->polling.rows : 0;
+}
+
+/* Among other requests, a small send has long been buffered, and is not what the call waits for. */
+static bool may_have_held_up(const struct operation *operation, const struct timeline *call)
+{
+    enum { LEAST_NS = 2000, BUFFERED_BYTES = 1024 };
+    if (!call || operation->is_restored || blocking_since(call) == UNKNOWN ||
+        call->end_ns - blocking_since(call) < LEAST_NS)
+        return false;
+    return operation->bytes >= BUFFERED_BYTES ||
+           (call->call->request_count <= 1 && !(operation->traits & TRAIT_RECEIVES)) ||
+           text_starts_with(operation->name, "MPI_Issend") ||
+           text_starts_with(operation->name, "MPI_Ssend");
+}
+
 static void end_send(struct rank_input *input, const struct operation *operation,
-                     enum endpoint_state state)
+                     const struct ending *ending)
 {
     if (operation->world_peer == UNKNOWN || operation->tag < 0)
         return;
     struct endpoint send;
-    start_endpoint(&send, input, operation, state, operation->world_peer, (int32_t)input->rank,
-                   operation->tag);
+    start_endpoint(&send, input, operation, ending->state, operation->world_peer,
+                   (int32_t)input->rank, operation->tag);
     send.time_ns = operation->is_restored ? UNKNOWN : operation->posted_ns;
     send.bytes = operation->bytes;
     send.site_key = operation->site_key;
-    send.done_id = send.wait_begin_ns = send.done_thread = 0;
+    send.done_id = send.wait_begin_ns = send.span_ns = send.polling_rows = send.done_thread = 0;
+    send.done_site_key = 0;
+    if (may_have_held_up(operation, ending->call)) {
+        send.done_id = ending->call->ref.id;
+        send.done_thread = ending->call->ref.thread;
+        send.wait_begin_ns = blocking_since(ending->call);
+        send.polling_rows = polling_rows_before(ending->call);
+        send.span_ns = ending->call->end_ns - send.time_ns;
+    }
     bundler_add(&input->merge->draft.send_bundler, &send);
 }
 
@@ -50,12 +85,6 @@ static int64_t bytes_without_status(const struct operation *operation, enum endp
         return 0;
     return state == ENDPOINT_DONE && (operation->traits & TRAIT_PARTITIONED) ? operation->bytes
                                                                              : BYTES_AS_SENT;
-}
-
-/* When the call that ended an operation began to block, or UNKNOWN. */
-static int64_t blocking_since(const struct timeline *call)
-{
-    return call && !(call->traits & TRAIT_POLLS) ? call->begin_ns : UNKNOWN;
 }
 
 static void end_receive(struct rank_input *input, const struct operation *operation,
@@ -79,7 +108,10 @@ static void end_receive(struct rank_input *input, const struct operation *operat
     start_endpoint(&receive, input, operation, ending->state, (int32_t)input->rank, from, tag);
     receive.time_ns = call ? call->end_ns : UNKNOWN;
     receive.bytes = bytes;
-    receive.site_key = 0;
+    receive.site_key = operation->site_key;
+    receive.done_site_key = call ? call->kind->site_key : 0;
+    receive.span_ns = call && !operation->is_restored ? call->end_ns - operation->posted_ns : 0;
+    receive.polling_rows = operation->is_restored ? 0 : polling_rows_before(call);
     receive.wait_begin_ns = blocking_since(call);
     receive.done_id = call && !operation->is_restored ? call->ref.id : receive.post_id;
     receive.done_thread = call ? call->ref.thread : receive.post_thread;
@@ -154,7 +186,7 @@ static void end_collective(struct rank_input *input, const struct operation *ope
         .begin_ns = operation->posted_ns,
         .wait_begin_ns = blocking_since(call),
         .end_ns = call ? call->end_ns : UNKNOWN,
-        .id = call ? call->ref.id : UNKNOWN,
+        .id = call ? call->ref.id - polling_rows_before(call) : UNKNOWN,
         .site_key = operation->site_key,
         .members = size,
         .rank = input->rank,
@@ -195,7 +227,7 @@ void operation_end(struct rank_input *input, struct operation *operation,
     bool sends = operation->traits & TRAIT_SENDS;
     bool receives = operation->traits & (TRAIT_RECEIVES | TRAIT_PROBES);
     if (sends)
-        end_send(input, operation, ending->state);
+        end_send(input, operation, ending);
     if (receives)
         end_receive(input, operation, ending);
     if (operation->collective != UNKNOWN)

@@ -55,9 +55,12 @@ struct endpoint {
     int64_t post_id;
     int64_t time_ns; /* when a send began, or a receive completed */
     int64_t bytes;
-    uint64_t site_key;     /* a send's */
-    int64_t done_id;       /* the call that completed a receive */
-    int64_t wait_begin_ns; /* when it began to block, or UNKNOWN */
+    uint64_t site_key;      /* of its posting */
+    uint64_t done_site_key; /* of the call that completed a receive */
+    int64_t done_id;        /* the call that completed a receive, or that a send may have held up */
+    int64_t wait_begin_ns;  /* when it began to block, or UNKNOWN */
+    int64_t polling_rows;   /* how many rows before done_id that was */
+    int64_t span_ns; /* from its posting to its completion; 0 for a send that held up nobody */
     int64_t tag;
     int32_t post_thread, done_thread;
     int32_t waiting_thread; /* whose last call waits for this, or UNKNOWN */
@@ -103,7 +106,14 @@ struct lateness {
     uint64_t site_key;
 };
 
-enum patch_kind { PATCH_SENT, PATCH_RECEIVED, PATCH_LATE_SENDER, PATCH_LATE_ARRIVAL, PATCH_KINDS };
+enum patch_kind {
+    PATCH_SENT,
+    PATCH_RECEIVED,
+    PATCH_LATE_SENDER,
+    PATCH_LATE_ARRIVAL,
+    PATCH_LATE_RECEIVER,
+    PATCH_KINDS
+};
 
 /* What is learnt about a call after its block was drafted. */
 struct patch {

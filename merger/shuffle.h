@@ -2,8 +2,8 @@
 #ifndef SYSPROF_MERGER_SHUFFLE_H
 #define SYSPROF_MERGER_SHUFFLE_H
 
-#include "merger/sorter.h"
 #include "merger/team.h"
+#include "sorting/sorter.h"
 
 enum { SHUFFLE_MAX_RECORD_SIZE = (SORTER_MAX_WORDS - 1) * sizeof(record_word) };
 

@@ -78,6 +78,19 @@ static void work_out_kind(struct call_kind *kind, const struct rank_input *input
     };
 }
 
+static void note_polls(struct timeline *timeline)
+{
+    enum { LOOP_NS_A_POLL = 100 }; /* what even an empty loop spends outside, with our wrapper */
+    const struct spool_call *call = timeline->call;
+    struct polling *polling = &timeline->polling;
+    if (!polling->rows++)
+        *polling = (struct polling){1, timeline->begin_ns, 0};
+    polling->busy_ns +=
+        (double)(rank_time(timeline->input, call->begin_ticks + call->inside_ticks) -
+                 rank_time(timeline->input, call->begin_ticks)) +
+        LOOP_NS_A_POLL * (double)call->count;
+}
+
 bool timeline_advance(struct timeline *timeline)
 {
     const struct rank_input *input = timeline->input;
@@ -87,6 +100,7 @@ bool timeline_advance(struct timeline *timeline)
         call = spool_calls_next(&timeline->calls);
     while (call && !call->returned && !call->abandoned && rank_records_end_early(input));
     timeline->call = call;
+    timeline->polling.rows = timeline->is_folded ? timeline->polling.rows : 0;
     if (!call)
         return false;
 
@@ -107,5 +121,8 @@ bool timeline_advance(struct timeline *timeline)
     timeline->floor_ns = MAX(timeline->floor_ns, end_ns);
     bool is_shown = kind->site_key && (end_ns >= input->kept_from_ns || !call->returned);
     timeline->ref.id = is_shown ? timeline->next_id++ : UNKNOWN;
+    timeline->is_folded = call->folded && is_shown;
+    if (UNLIKELY(timeline->is_folded))
+        note_polls(timeline);
     return true;
 }

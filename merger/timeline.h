@@ -23,6 +23,12 @@ struct call_kind {
     struct call_shape shape;
 };
 
+/* The failed polls that came just before a call. */
+struct polling {
+    int64_t rows, begin_ns;
+    double busy_ns;
+};
+
 struct timeline {
     struct rank_input *input;
     int64_t next_id, floor_ns, inner_floor_ns;
@@ -33,6 +39,8 @@ struct timeline {
     uint32_t traits;
     struct call_ref ref;
     int64_t begin_ns, end_ns; /* the end is UNKNOWN if it never returned */
+    bool is_folded;
+    struct polling polling;
 
     struct spool_calls calls;
     struct call_kind kinds[256];
@@ -47,5 +55,13 @@ int32_t call_flags_of(uint32_t traits);
 void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t thread);
 bool timeline_advance(struct timeline *timeline);
 void timeline_close(struct timeline *timeline);
+
+/* Whether the current call is a poll that ends a loop which did little else. */
+static inline bool timeline_ends_tight_loop(const struct timeline *timeline)
+{
+    const struct polling *polling = &timeline->polling;
+    return polling->rows && (timeline->traits & TRAIT_POLLS) && timeline->ref.id >= polling->rows &&
+           polling->busy_ns >= 0.6 * (double)(timeline->begin_ns - polling->begin_ns);
+}
 
 #endif

@@ -40,6 +40,7 @@ enum call_flag {
     CALL_FINALIZES = 1 << 7,
     CALL_POLLS = 1 << 8,
     CALL_LATE_ARRIVAL = 1 << 9,
+    CALL_LATE_RECEIVER = 1 << 10,
 };
 
 struct call_row {
@@ -59,7 +60,7 @@ struct gap_row {
 
 struct usage_row {
     int64_t time_ns, user_us, system_us, minor_faults, major_faults, blocks_read, blocks_written;
-    int64_t blocked, preempted;
+    int64_t blocked, preempted, cpu_wait_us, bytes_read, bytes_written, io_calls;
 };
 
 struct flush_row {

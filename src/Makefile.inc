@@ -13,13 +13,15 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
     src/base/vec.c src/base/vec.h src/config/load.c src/config/load.h src/config/option_table.c \
     src/config/options.c src/config/options.h src/config/presets.c src/config/presets.h \
     src/config/settings.h src/config/source.c src/config/source.h src/config/tidy.c \
-    src/config/tidy.h src/config/values.c src/config/values.h src/spool/buffer_pool.c \
-    src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/definitions.c \
-    src/spool/definitions.h src/spool/digest.c src/spool/digest.h src/spool/digest_record.c \
-    src/spool/directory.c src/spool/directory.h src/spool/format.h src/spool/header.c \
-    src/spool/header.h src/spool/job.c src/spool/job.h src/spool/reader.c src/spool/reader.h \
-    src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c src/spool/slots.h \
-    src/spool/staging.c src/spool/staging.h src/spool/writer.c src/spool/writer.h
+    src/config/tidy.h src/config/values.c src/config/values.h src/sorting/heap.h \
+    src/sorting/radix_sort.c src/sorting/radix_sort.h src/sorting/sorter.c src/sorting/sorter.h \
+    src/spool/buffer_pool.c src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h \
+    src/spool/definitions.c src/spool/definitions.h src/spool/digest.c src/spool/digest.h \
+    src/spool/digest_record.c src/spool/directory.c src/spool/directory.h src/spool/format.h \
+    src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h src/spool/reader.c \
+    src/spool/reader.h src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c \
+    src/spool/slots.h src/spool/staging.c src/spool/staging.h src/spool/writer.c \
+    src/spool/writer.h
 
 # The parts of the samplers that also run outside a traced process.
 libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/group.h \
@@ -57,21 +59,21 @@ libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/pr
     src/runtime/regions.h src/runtime/retention.c src/runtime/retention.h src/runtime/runtime.h \
     src/runtime/schedule.c src/runtime/schedule.h src/runtime/signals.c src/runtime/signals.h \
     src/runtime/thread_start.c src/runtime/thread_start.h src/runtime/thread_state.h \
-    src/runtime/threads.c src/runtime/threads.h src/samplers/app_threads.c \
-    src/samplers/app_threads.h src/samplers/counters/at_calls.c src/samplers/counters/at_calls.h \
-    src/samplers/counters/at_regions.c src/samplers/counters/at_regions.h \
-    src/samplers/counters/counting.c src/samplers/counters/counting.h \
-    src/samplers/counters/sampler.c src/samplers/counters/sampler.h \
-    src/samplers/gpu/activity/activity.h src/samplers/gpu/activity/sampler.c \
-    src/samplers/gpu/relay.c src/samplers/gpu/samplers.h src/samplers/gpu/wire.h \
-    src/samplers/scheduler/ftrace.c src/samplers/scheduler/ftrace_decoder.h \
-    src/samplers/scheduler/scheduler.c src/samplers/scheduler/scheduler.h \
-    src/samplers/scheduler/switches.c src/samplers/series.c src/samplers/series.h \
-    src/samplers/stacks/plan.c src/samplers/stacks/plan.h src/samplers/stacks/sampler.c \
-    src/samplers/stacks/sampler.h src/samplers/stacks/triggers.c src/samplers/stacks/triggers.h \
-    src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c src/samplers/timetable.h \
-    src/unwind/cfi.c src/unwind/cfi.h src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c \
-    src/unwind/unwind.h
+    src/runtime/threads.c src/runtime/threads.h src/runtime/usage.c src/runtime/usage.h \
+    src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
+    src/samplers/counters/at_calls.h src/samplers/counters/at_regions.c \
+    src/samplers/counters/at_regions.h src/samplers/counters/counting.c \
+    src/samplers/counters/counting.h src/samplers/counters/sampler.c \
+    src/samplers/counters/sampler.h src/samplers/gpu/activity/activity.h \
+    src/samplers/gpu/activity/sampler.c src/samplers/gpu/relay.c src/samplers/gpu/samplers.h \
+    src/samplers/gpu/wire.h src/samplers/scheduler/ftrace.c \
+    src/samplers/scheduler/ftrace_decoder.h src/samplers/scheduler/scheduler.c \
+    src/samplers/scheduler/scheduler.h src/samplers/scheduler/switches.c src/samplers/series.c \
+    src/samplers/series.h src/samplers/stacks/plan.c src/samplers/stacks/plan.h \
+    src/samplers/stacks/sampler.c src/samplers/stacks/sampler.h src/samplers/stacks/triggers.c \
+    src/samplers/stacks/triggers.h src/samplers/thread.c src/samplers/thread.h \
+    src/samplers/timetable.c src/samplers/timetable.h src/unwind/cfi.c src/unwind/cfi.h \
+    src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c src/unwind/unwind.h
 libruntime_la_LIBADD = libsources.la
 
 libreading_la_SOURCES = src/analysis/counters.c src/analysis/counters.h src/analysis/delays.c \

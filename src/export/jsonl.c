@@ -155,6 +155,13 @@ static void put_usage(struct exporter *exporter, const void *row, size_t place)
     json_count(json, "blocks_written", usage->blocks_written);
     json_count(json, "blocked", usage->blocked);
     json_count(json, "preempted", usage->preempted);
+    if (usage->cpu_wait_us >= 0)
+        json_count(json, "cpu_wait_us", usage->cpu_wait_us);
+    if (usage->io_calls >= 0) {
+        json_count(json, "bytes_read", usage->bytes_read);
+        json_count(json, "bytes_written", usage->bytes_written);
+        json_count(json, "io_calls", usage->io_calls);
+    }
     json_close(json, '}');
 }
 

@@ -106,7 +106,10 @@ static void refill(struct recorder *recorder)
     }
     if (recorder->buffer && !traced_process.paused)
         recorder->unpaused_bytes += recorder->buffer->length;
-    if (!recorder->buffer || !filling_write_out(&recorder->stream)) {
+    struct io_totals before = usage_begin_own_io();
+    bool is_written = recorder->buffer && filling_write_out(&recorder->stream);
+    usage_end_own_io(&recorder->usage, before);
+    if (!is_written) {
         discard_records(recorder);
         process_give_up(traced_process.writer.error);
         return;

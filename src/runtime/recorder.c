@@ -11,7 +11,6 @@
 
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/resource.h>
 
 enum {
     MAX_POLLS_A_SITE = 6,
@@ -20,30 +19,13 @@ enum {
 
 __thread struct thread_state this_thread;
 
-static uint64_t microseconds(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
-}
-
 static void put_usage(struct recorder *recorder)
 {
-    uint64_t now = runtime_now();
-    struct rusage usage;
+    uint64_t now = runtime_now(), numbers[1 + USAGE_FIELDS] = {now - recorder->last_ticks};
     recorder->usage_due_ticks = now + traced_process.ticks_per_ms;
-    if (traced_process.paused || getrusage(RUSAGE_THREAD, &usage) != 0)
-        return;
-    uint64_t numbers[1 + USAGE_FIELDS] = {
-        [0] = now - recorder->last_ticks,
-        [1 + USAGE_USER_US] = microseconds(usage.ru_utime),
-        [1 + USAGE_SYSTEM_US] = microseconds(usage.ru_stime),
-        [1 + USAGE_MINOR_FAULTS] = (uint64_t)usage.ru_minflt,
-        [1 + USAGE_MAJOR_FAULTS] = (uint64_t)usage.ru_majflt,
-        [1 + USAGE_BLOCKS_READ] = (uint64_t)usage.ru_inblock,
-        [1 + USAGE_BLOCKS_WRITTEN] = (uint64_t)usage.ru_oublock,
-        [1 + USAGE_BLOCKED] = (uint64_t)usage.ru_nvcsw,
-        [1 + USAGE_PREEMPTED] = (uint64_t)usage.ru_nivcsw,
-    };
-    filling_put_sized(recorder, SPOOL_USAGE, numbers, COUNT_OF(numbers));
+    size_t fields = traced_process.paused ? 0 : usage_read(&recorder->usage, numbers + 1);
+    if (fields)
+        filling_put_sized(recorder, SPOOL_USAGE, numbers, 1 + fields);
 }
 
 void recorder_note_usage(struct recorder *recorder)

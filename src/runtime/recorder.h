@@ -11,6 +11,7 @@
 
 #include "runtime/runtime.h"
 #include "runtime/thread_state.h"
+#include "runtime/usage.h"
 
 struct traced_function {
     char name[48];
@@ -85,6 +86,7 @@ struct recorder {
     uint8_t *full_limit, *hard_limit; /* where the buffer is emptied, outside a call and in one */
     uint32_t restart_offset;          /* of the latest in the buffer */
     uint64_t unpaused_bytes;
+    struct usage_state usage;
     struct folder *folder;
     struct pause *pause;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */

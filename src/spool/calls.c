@@ -343,8 +343,10 @@ static void read_sized(struct spool_calls *calls, uint8_t type, struct cursor *i
     struct cursor fields = cursor_take(in, cursor_number(in));
     if (type == SPOOL_USAGE) {
         struct spool_usage usage = {.ticks = calls->ticks + cursor_number(&fields)};
-        for (int field = 0; field < USAGE_FIELDS; field++)
+        for (int field = 0; field < USAGE_USUAL_FIELDS; field++)
             usage.totals[field] = cursor_number(&fields);
+        for (int field = USAGE_USUAL_FIELDS; field < USAGE_FIELDS; field++)
+            usage.totals[field] = (cursor_has_more(&fields) ? cursor_number(&fields) : 0) - 1;
         if (!fields.bad)
             VEC_PUSH(calls->usages, usage);
     } else if (type == SPOOL_FLUSH) {

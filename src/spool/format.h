@@ -340,6 +340,12 @@ enum spool_usage_field {
     USAGE_BLOCKS_WRITTEN,
     USAGE_BLOCKED,
     USAGE_PREEMPTED,
+    USAGE_USUAL_FIELDS,
+    /* Only some records have these, as 1 + the total, or 0 if it is unknown. */
+    USAGE_CPU_WAIT_US = USAGE_USUAL_FIELDS,
+    USAGE_BYTES_READ,
+    USAGE_BYTES_WRITTEN,
+    USAGE_IO_CALLS,
     USAGE_FIELDS,
 };
 

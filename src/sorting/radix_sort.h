@@ -1,6 +1,6 @@
 /* Sorts pointers to records by their keys, keeping equal ones in their order. */
-#ifndef SYSPROF_MERGER_RADIX_SORT_H
-#define SYSPROF_MERGER_RADIX_SORT_H
+#ifndef SYSPROF_SORTING_RADIX_SORT_H
+#define SYSPROF_SORTING_RADIX_SORT_H
 
 #include <stddef.h>
 #include <stdint.h>

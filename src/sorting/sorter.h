@@ -1,12 +1,12 @@
 /* Sorts any number of records in bounded memory, through a scratch file if need be. Records with
  * equal keys keep their order. */
-#ifndef SYSPROF_MERGER_SORTER_H
-#define SYSPROF_MERGER_SORTER_H
+#ifndef SYSPROF_SORTING_SORTER_H
+#define SYSPROF_SORTING_SORTER_H
 
 #include "base/bytes.h"
 #include "base/log.h"
-#include "merger/heap.h"
-#include "merger/radix_sort.h"
+#include "sorting/heap.h"
+#include "sorting/radix_sort.h"
 
 enum { SORTER_MAX_WORDS = 16, SORTER_MAX_PAYLOAD = 512 };
 

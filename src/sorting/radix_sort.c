@@ -1,4 +1,4 @@
-#include "merger/radix_sort.h"
+#include "sorting/radix_sort.h"
 
 #include "base/macros.h"
 

@@ -1,6 +1,6 @@
 /* A binary heap of pointers, least first. */
-#ifndef SYSPROF_MERGER_HEAP_H
-#define SYSPROF_MERGER_HEAP_H
+#ifndef SYSPROF_SORTING_HEAP_H
+#define SYSPROF_SORTING_HEAP_H
 
 #include "base/macros.h"
 #include "base/vec.h"

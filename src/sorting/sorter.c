@@ -1,6 +1,6 @@
 /* In the scratch file, a record is a mask of the words that differ from the record before, their
  * differences as varints, and its payload. */
-#include "merger/sorter.h"
+#include "sorting/sorter.h"
 
 #include "base/file.h"
 #include "base/file_writer.h"

@@ -1,0 +1,28 @@
+/* What a thread has had from the kernel so far. The report finds the cause of a delay in it. */
+#ifndef SYSPROF_RUNTIME_USAGE_H
+#define SYSPROF_RUNTIME_USAGE_H
+
+#include "spool/format.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct io_totals {
+    uint64_t bytes_read, bytes_written, calls, blocks_written;
+};
+
+/* Zeroed at a thread's start. */
+struct usage_state {
+    uint64_t last_ns;
+    uint64_t absent_ns; /* out of its own code, when /proc was last read */
+    struct io_totals tracers;
+};
+
+/* Returns how many of the fields it has filled in. */
+size_t usage_read(struct usage_state *state, uint64_t fields[USAGE_FIELDS]);
+
+/* The tracer's own writing goes between these, and is left out. */
+struct io_totals usage_begin_own_io(void);
+void usage_end_own_io(struct usage_state *state, struct io_totals before);
+
+#endif
