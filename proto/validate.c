@@ -121,6 +121,14 @@ static bool row_is_valid(const struct set_reader *set, enum block_kind kind,
         return is_time(gap->begin_ns) && is_time(gap->duration_ns) &&
                is_index(gap->reason, block->head->n_texts);
     }
+    if (kind == BLOCK_USAGE)
+        return is_time(((const struct usage_row *)block->rows)[row].time_ns);
+    if (kind == BLOCK_SAMPLES)
+        return is_time(((const struct sample_row *)block->rows)[row].time_ns);
+    if (kind == BLOCK_FLUSHES) {
+        const struct flush_row *flush = (const struct flush_row *)block->rows + row;
+        return is_time(flush->begin_ns) && is_time(flush->duration_ns);
+    }
     if (kind == BLOCK_TOTALS) {
         const struct total_row *total = (const struct total_row *)block->rows + row;
         return is_index(total->site, set->sites.count) && total->flags >= 0 && total->count >= 0 &&

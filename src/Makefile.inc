@@ -76,14 +76,40 @@ libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/pr
     src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c src/unwind/unwind.h
 libruntime_la_LIBADD = libsources.la
 
-libreading_la_SOURCES = src/analysis/counters.c src/analysis/counters.h src/analysis/delays.c \
-    src/analysis/delays.h src/analysis/hangs.c src/analysis/hangs.h src/analysis/meetings.c \
-    src/analysis/meetings.h src/analysis/omissions.c src/analysis/omissions.h \
-    src/analysis/summary.c src/analysis/summary.h src/cli/trace_input.c src/cli/trace_input.h \
-    src/export/export.h src/export/jsonl.c src/export/jsonl.h src/export/jsonl_probes.c \
-    src/export/jsonl_samplers.c src/report/counter_table.c src/report/counter_table.h \
-    src/report/json.c src/report/phrases.c src/report/phrases.h src/report/rank_states.c \
-    src/report/rank_states.h src/report/report.h src/report/text.c
+libreading_la_SOURCES = src/analysis/activity.c src/analysis/activity.h src/analysis/call_pass.c \
+    src/analysis/call_pass.h src/analysis/causes.c src/analysis/causes.h src/analysis/chains.c \
+    src/analysis/chains.h src/analysis/counters.c src/analysis/counters.h \
+    src/analysis/critical_path.c src/analysis/critical_path.h src/analysis/delays.c \
+    src/analysis/delays.h src/analysis/findings.h src/analysis/hangs.c src/analysis/hangs.h \
+    src/analysis/meetings.c src/analysis/meetings.h src/analysis/omissions.c \
+    src/analysis/omissions.h src/analysis/resources.c src/analysis/resources.h \
+    src/analysis/row_stream.c src/analysis/row_stream.h src/analysis/series.c \
+    src/analysis/series.h src/analysis/stretches.c src/analysis/stretches.h src/analysis/summary.c \
+    src/analysis/summary.h src/analysis/suspects.c src/analysis/suspects.h src/analysis/tally.c \
+    src/analysis/tally.h src/analysis/traffic.c src/analysis/traffic.h src/analysis/trail.c \
+    src/analysis/trail.h src/analysis/usage.c src/analysis/usage.h src/analysis/waits.c \
+    src/analysis/waits.h src/analysis/waste.c src/analysis/waste.h src/cli/trace_input.c \
+    src/cli/trace_input.h src/export/export.h src/export/jsonl.c src/export/jsonl.h \
+    src/export/jsonl_probes.c src/export/jsonl_samplers.c src/report/counter_table.c \
+    src/report/counter_table.h src/report/html/charts.c src/report/html/flames.c \
+    src/report/html/heat.c src/report/html/heat.h src/report/html/page.c src/report/html/page.h \
+    src/report/html/timeline.c src/report/json.c src/report/overview.c src/report/overview.h \
+    src/report/phrases.c src/report/phrases.h src/report/rank_states.c src/report/rank_states.h \
+    src/report/report.h src/report/tables.c src/report/tables.h src/report/text.c \
+    src/report/wording.c src/report/wording.h
+
+libreading_la_LIBADD = -lm
+
+PAGE = $(srcdir)/src/report/html
+PAGE_JS = $(PAGE)/common.js $(PAGE)/axis.js $(PAGE)/timeline.js $(PAGE)/charts.js \
+    $(PAGE)/matrix.js $(PAGE)/flames.js $(PAGE)/tables.js $(PAGE)/main.js
+PAGE_FILES = $(PAGE)/page.html $(PAGE)/page.css $(PAGE_JS)
+EXTRA_DIST += $(PAGE_FILES)
+BUILT_SOURCES += generated/page.inc
+generated/page.inc: $(PAGE_FILES)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { cat $(PAGE)/page.html && echo '<style>' && \
+	    cat $(PAGE)/page.css && echo '</style><script>' && cat $(PAGE_JS) && \
+	    echo '</script>'; } | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@
 
 module_PROGRAMS = gpu-sampler
 gpu_sampler_SOURCES = src/samplers/gpu/outbox.c src/samplers/gpu/outbox.h \

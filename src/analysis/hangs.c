@@ -164,7 +164,10 @@ static void add_deadlock(struct hangs *hangs, uint32_t member)
     for (int64_t rank = hangs->ranks[member].next; rank != member; rank = hangs->ranks[rank].next)
         lowest = MIN(lowest, (uint32_t)rank);
     struct summary *summary = hangs->summary;
-    struct finding finding = {.kind = FINDING_DEADLOCK, .site = summary->ranks[lowest].last.site};
+    struct finding finding = {.kind = FINDING_DEADLOCK,
+                              .site = summary->ranks[lowest].last.site,
+                              .begin_ns = summary->ranks[lowest].last.begin_ns,
+                              .end_ns = summary->end_ns};
     uint32_t rank = lowest;
     do {
         VEC_PUSH(finding.culprits, rank);
@@ -173,8 +176,7 @@ static void add_deadlock(struct hangs *hangs, uint32_t member)
         finding.depends_on_threads |= summary->set->ranks.items[rank]->any_thread_may_call;
         rank = (uint32_t)hangs->ranks[rank].next;
     } while (rank != lowest);
-    if (!VEC_PUSH(summary->findings, finding))
-        VEC_FREE(finding.culprits);
+    summary_add_finding(summary, finding);
 }
 
 static void find_cycles(struct hangs *hangs)
@@ -225,14 +227,16 @@ static void add_absences(struct hangs *hangs, const struct meetings *meetings)
         if (!finding->waits++) {
             finding->kind = FINDING_MISSING;
             finding->site = need->call->site;
+            finding->begin_ns = need->call->begin_ns;
+            finding->end_ns = hangs->summary->end_ns;
             VEC_EACH (rank, need->meeting->absent)
                 VEC_PUSH(finding->culprits, *rank);
         }
         finding->lost_ns += (double)blocked_ns(hangs, need->call);
     }
     for (size_t i = 0; i < meetings->list.count; i++)
-        if (!findings[i].culprits.count || !VEC_PUSH(hangs->summary->findings, findings[i]))
-            VEC_FREE(findings[i].culprits);
+        if (findings[i].culprits.count)
+            summary_add_finding(hangs->summary, findings[i]);
     free(findings);
 }
 

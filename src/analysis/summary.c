@@ -1,194 +1,118 @@
 #include "analysis/summary.h"
 
+#include "analysis/call_pass.h"
 #include "analysis/delays.h"
-#include "analysis/hangs.h"
 #include "analysis/omissions.h"
+#include "analysis/resources.h"
+#include "analysis/waste.h"
+#include "base/hash.h"
 #include "base/macros.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-struct pass {
-    struct summary *summary;
-    struct call_total *site_totals;
-    struct delays delays;
-    struct meetings meetings;
-    last_call_vec open_calls;
-
-    /* The thread being read. */
-    uint32_t rank, thread;
-    struct last_call last, outermost;
-    int64_t mpi_ns;
-};
+#include <stdarg.h>
+#include <stdio.h>
 
 int compare_ranks(const void *left, const void *right)
 {
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static int64_t end_of_work(const Sysprof__Rank *rank)
+void summary_add_finding(struct summary *summary, struct finding finding)
 {
-    return rank->has_finalize_begin_ns ? rank->finalize_begin_ns : rank->end_ns;
+    if (!finding_is_lateness(&finding) && finding.culprits.count)
+        finding.worst_rank = finding.usual_victim = finding.culprits.items[0];
+    if (!VEC_PUSH(summary->findings, finding))
+        VEC_FREE(finding.culprits);
+}
+
+void summary_warn(struct summary *summary, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    char *copy = memory_copy_text(text);
+    if (copy && !VEC_PUSH(summary->own_warnings, copy))
+        free(copy);
 }
 
 static void find_run(struct summary *summary)
 {
     summary->begin_ns = summary->end_ns = UNKNOWN;
-    VEC_EACH (rank, summary->set->ranks) {
-        if ((*rank)->has_init_end_ns)
-            summary->begin_ns = MAX(summary->begin_ns, (*rank)->init_end_ns);
-        summary->end_ns = MAX(summary->end_ns, end_of_work(*rank));
+    for (size_t i = 0; i < summary->set->ranks.count; i++) {
+        const Sysprof__Rank *rank = summary->set->ranks.items[i];
+        if (rank->has_init_end_ns)
+            summary->begin_ns = MAX(summary->begin_ns, rank->init_end_ns);
+        summary->end_ns = MAX(summary->end_ns, summary_end_of_work(summary, i));
+        summary->ranks[i].has_gap = !rank->has_node;
+        summary->ranks[i].finalize_site = UNKNOWN;
     }
     summary->end_ns = MAX(summary->end_ns, summary->begin_ns);
 }
 
-static int64_t within(int64_t begin_ns, int64_t duration_ns, int64_t from_ns, int64_t to_ns)
+static void find_alike_sites(struct summary *summary)
 {
-    return MAX(0, MIN(begin_ns + duration_ns, to_ns) - MAX(begin_ns, from_ns));
+    struct map firsts = {0};
+    for (uint32_t i = 0; i < summary->set->sites.count; i++) {
+        const Sysprof__Site *site = summary->set->sites.items[i];
+        summary->sites[i].first_alike = i;
+        if (!*site->name || !site->file || !site->line)
+            continue;
+        uint64_t key = hash_add_text(hash_add_text(site->line, site->name), site->file);
+        if (map_get(&firsts, key))
+            summary->sites[i].first_alike = (uint32_t)map_get(&firsts, key) - 1;
+        else
+            map_put(&firsts, key, i + 1);
+    }
+    map_free(&firsts);
 }
 
-static bool is_open(const struct last_call *call)
+static void see_regions(struct summary *summary, const struct set_block *block)
 {
-    return call->site && call->end_ns == UNKNOWN && !(call->flags & CALL_ABANDONED);
+    const struct region_row *rows = block->rows;
+    int64_t last_ns = summary->set->ranks.items[block->head->rank]->end_ns;
+    for (const struct region_row *row = rows; row < rows + block->count; row++)
+        tally_add(&summary->regions, block->head->texts[row->category],
+                  block->head->texts[row->name],
+                  (double)MAX(0, row->duration_ns < 0 ? last_ns - row->begin_ns : row->duration_ns),
+                  (double)MAX(row->bytes, 0));
 }
 
-/* Of a rank's threads: the first that is still in a call, or else the one that called last. */
-static void end_thread(struct pass *pass)
-{
-    struct rank_summary *rank = &pass->summary->ranks[pass->rank];
-    rank->mpi_ns = MAX(rank->mpi_ns, pass->mpi_ns);
-    pass->mpi_ns = 0;
-    if (!pass->last.site)
-        return;
-    if (!is_open(&pass->last) &&
-        (is_open(&pass->outermost) || pass->outermost.end_ns > pass->last.end_ns))
-        pass->last = pass->outermost;
-    rank->threads++;
-    if (!rank->last.site ||
-        (!is_open(&rank->last) && (is_open(&pass->last) || pass->last.end_ns > rank->last.end_ns)))
-        rank->last = pass->last;
-    bool has_finished = pass->summary->set->ranks.items[pass->last.rank]->has_finalize_begin_ns;
-    if (is_open(&pass->last) || (pass->last.is_polling && !has_finished))
-        VEC_PUSH(pass->open_calls, pass->last);
-    pass->last = pass->outermost = (struct last_call){0};
-}
-
-static void see_call(struct pass *pass, const Sysprof__Block *block, const struct call_row *call)
+static void see_block(struct call_pass *pass, struct core_waits *cores, size_t place)
 {
     struct summary *summary = pass->summary;
-    const Sysprof__Rank *rank = summary->set->ranks.items[block->rank];
-    pass->last = (struct last_call){
-        summary->set->sites.items[call->site],       block->rank, block->thread,  call->begin_ns,
-        span_end(call->begin_ns, call->duration_ns), call->flags, call->polls > 0};
-    /* A call that never returned lasted as long as its rank was seen alive. */
-    int64_t span_ns =
-        is_open(&pass->last) ? MAX(0, rank->end_ns - call->begin_ns) : MAX(0, call->duration_ns);
-    int64_t inside_ns = call->inside_ns < 0 ? span_ns : MIN(call->inside_ns, span_ns);
-    struct call_total *total = &pass->site_totals[call->site];
-    total->count += (uint64_t)MAX(call->polls, 1);
-    total->bytes += (uint64_t)MAX(call->bytes, 0);
-    total->time_ns += (double)inside_ns;
-
-    if (!(call->flags & CALL_NESTED)) {
-        int64_t counted_ns = within(call->begin_ns, span_ns, summary->begin_ns, end_of_work(rank));
-        if (inside_ns < span_ns)
-            counted_ns = (int64_t)((double)counted_ns * (double)inside_ns / (double)span_ns);
-        pass->mpi_ns = MIN(pass->mpi_ns + counted_ns, summary->end_ns);
-        pass->outermost = pass->last;
-    }
-    int64_t *latest_return_ns = &summary->ranks[block->rank].latest_return_ns;
-    *latest_return_ns = MAX(*latest_return_ns, pass->last.end_ns);
-    if (call->wait_ns > 0)
-        delays_add(&pass->delays, call,
-                   within(call->begin_ns, call->wait_ns, summary->begin_ns, summary->end_ns));
-    meetings_see_call(&pass->meetings, block->rank, pass->last.site->name, call);
-}
-
-static void see_total(struct pass *pass, const struct total_row *row)
-{
-    struct call_total *total = &pass->site_totals[row->site];
-    total->count += (uint64_t)row->count;
-    total->bytes += (uint64_t)MAX(row->bytes, 0);
-    total->time_ns += (double)row->time_ns;
-    if (!(row->flags & (CALL_NESTED | CALL_INITIALIZES | CALL_FINALIZES)))
-        pass->mpi_ns = MIN(pass->mpi_ns + row->time_ns, pass->summary->end_ns);
-}
-
-static void see_message(struct message_total *total, const struct message_row *message)
-{
-    if (message->send_id < 0) {
-        total->unmatched_receives++;
-    } else if (message->recv_id < 0) {
-        total->unmatched_sends++;
-    } else {
-        total->matched++;
-        total->bytes += (uint64_t)MAX(message->bytes, 0);
-        total->received_before_sent += message->recv_ns >= 0 && message->recv_ns < message->send_ns;
-    }
-}
-
-static void see_block(struct pass *pass, const struct index_row *entry)
-{
-    struct summary *summary = pass->summary;
+    const struct index_row *entry = &summary->set->index.items[place];
+    struct rank_summary *rank = &summary->ranks[entry->rank];
+    bool has_calls = entry->kind == BLOCK_CALLS || entry->kind == BLOCK_TOTALS;
     struct set_block block;
+    rank->first_block = rank->end_block ? rank->first_block : place;
+    rank->end_block = place + 1;
+    rank->has_gap |= entry->kind == BLOCK_GAPS;
     if (!set_reader_read(summary->set, entry, &block)) {
-        summary->ranks[entry->rank].has_gap |=
-            entry->kind == BLOCK_CALLS || entry->kind == BLOCK_TOTALS || entry->kind == BLOCK_GAPS;
+        rank->has_gap |= has_calls;
         if (entry->kind == BLOCK_CALLS) /* the last call that we saw may not be the last */
             pass->last.is_polling = false;
         return;
     }
-    summary->ranks[entry->rank].has_gap |= entry->kind == BLOCK_GAPS;
     counters_see_block(&summary->counters, entry->kind, &block);
     for (size_t i = 0; i < block.head->n_groups; i++)
         meetings_see_group(&pass->meetings, block.head->groups[i]);
-    if ((entry->kind == BLOCK_CALLS || entry->kind == BLOCK_TOTALS) &&
-        (block.head->rank != pass->rank || block.head->thread != pass->thread)) {
-        end_thread(pass);
-        pass->rank = block.head->rank;
-        pass->thread = block.head->thread;
-    }
-    for (size_t i = 0; i < block.count && entry->kind == BLOCK_TOTALS; i++)
-        see_total(pass, (const struct total_row *)block.rows + i);
     for (size_t i = 0; i < block.count && entry->kind == BLOCK_GAPS; i++)
         omissions_see_gap(summary, block.head, (const struct gap_row *)block.rows + i);
-    for (size_t i = 0; i < block.count && entry->kind == BLOCK_CALLS; i++)
-        see_call(pass, block.head, (const struct call_row *)block.rows + i);
-    for (size_t i = 0; i < block.count && entry->kind == BLOCK_MESSAGES; i++)
-        see_message(&summary->messages, (const struct message_row *)block.rows + i);
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(((const struct call_total *)left)->name,
-                  ((const struct call_total *)right)->name);
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    int order = COMPARE(((const struct call_total *)right)->time_ns,
-                        ((const struct call_total *)left)->time_ns);
-    return order ? order : compare_names(left, right);
-}
-
-static void add_up_calls(struct summary *summary, struct call_total *site_totals)
-{
-    size_t count = summary->set->sites.count;
-    for (size_t i = 0; i < count; i++)
-        site_totals[i].name = summary->set->sites.items[i]->name;
-    qsort(site_totals, count, sizeof *site_totals, compare_names);
-    for (const struct call_total *site = site_totals; site < site_totals + count; site++) {
-        if (summary->calls.count && compare_names(&VEC_LAST(summary->calls), site) == 0) {
-            VEC_LAST(summary->calls).count += site->count;
-            VEC_LAST(summary->calls).bytes += site->bytes;
-            VEC_LAST(summary->calls).time_ns += site->time_ns;
-        } else if (site->count) {
-            VEC_PUSH(summary->calls, *site);
-        }
-    }
-    VEC_SORT(summary->calls, compare_times);
+    if (has_calls)
+        call_pass_see_block(pass, entry->kind, &block);
+    else if (entry->kind == BLOCK_MESSAGES)
+        traffic_see_block(&summary->traffic, &block);
+    else if (entry->kind == BLOCK_REGIONS)
+        see_regions(summary, &block);
+    else if (entry->kind == BLOCK_FLUSHES)
+        waits_add_flushes(pass->waits, &block);
+    else if (entry->kind == BLOCK_USAGE)
+        resources_see_usage(cores, summary, &block);
+    else if (entry->kind == BLOCK_SAMPLES || entry->kind == BLOCK_AGGREGATES)
+        series_see_block(&summary->series, entry->kind, &block);
 }
 
 /* With a stretch missing, nobody knows how much of it was useful. */
@@ -199,8 +123,7 @@ static struct efficiency find_efficiency(const struct summary *summary)
     for (size_t i = 0; i < set->ranks.count; i++) {
         if (summary->ranks[i].has_gap)
             return (struct efficiency){0};
-        int64_t working_ns = end_of_work(set->ranks.items[i]) - summary->begin_ns;
-        double useful_ns = (double)MAX(0, working_ns - summary->ranks[i].mpi_ns);
+        double useful_ns = summary_useful_ns(summary, i);
         sum_ns += useful_ns;
         most_ns = MAX(most_ns, useful_ns);
     }
@@ -217,12 +140,12 @@ static void warn_of_repairs(struct summary *summary)
         count += (*rank)->clock ? (*rank)->clock->moved_receives : 0;
         longest_ns = MAX(longest_ns, (*rank)->clock ? (*rank)->clock->longest_move_ns : 0);
     }
-    text_format(summary->repair_warning, sizeof summary->repair_warning,
-                "%" PRIu64 " messages seemed to arrive up to %" PRIu64 " ns before they were sent, "
-                "with the best fit of the clocks; they are shown as arriving when they were sent",
-                count, longest_ns);
     if (count)
-        VEC_PUSH(summary->warnings, summary->repair_warning);
+        summary_warn(
+            summary,
+            "%" PRIu64 " messages seemed to arrive up to %" PRIu64 " ns before they were sent, "
+            "with the best fit of the clocks; they are shown as arriving when they were sent",
+            count, longest_ns);
 }
 
 static void judge_completeness(struct summary *summary)
@@ -239,7 +162,7 @@ static void judge_completeness(struct summary *summary)
         summary->is_complete &=
             (*rank)->ending == (set_reader_has_mpi(set) ? SYSPROF__RANK__ENDING__FINALIZE
                                                         : SYSPROF__RANK__ENDING__EXIT);
-    if (summary->messages.received_before_sent)
+    if (summary->traffic.received_before_sent)
         VEC_PUSH(summary->warnings, "some messages seem to arrive before they were sent: the "
                                     "ranks' clocks disagree, and waiting times are in doubt");
 }
@@ -249,38 +172,51 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct finding *ours = left, *theirs = right;
     int order = COMPARE(MIN(ours->kind, FINDING_COLLECTIVE), MIN(theirs->kind, FINDING_COLLECTIVE));
-    return order ? order : COMPARE(theirs->lost_ns, ours->lost_ns);
+    order = order ? order : COMPARE(theirs->lost_ns, ours->lost_ns);
+    return order ? order : COMPARE(ours->kind, theirs->kind);
+}
+
+static void analyse(struct summary *summary, struct failure *failure)
+{
+    struct waits waits = waits_start(summary, failure);
+    struct call_pass pass = {.summary = summary, .waits = &waits};
+    struct core_waits cores = {.rank = UINT32_MAX};
+    meetings_start(&pass.meetings, summary->set);
+    for (size_t place = 0; place < summary->set->index.count; place++)
+        see_block(&pass, &cores, place);
+    call_pass_conclude(&pass);
+    traffic_conclude(&summary->traffic);
+    tally_sort(&summary->regions);
+    summary->efficiency = find_efficiency(summary);
+
+    hangs_explain(summary, &pass.open_calls, &pass.meetings);
+    meetings_free(&pass.meetings);
+    VEC_FREE(pass.open_calls);
+    resources_explain(summary);
+    waste_explain(summary);
+    delays_explain(summary, &waits, failure);
+    VEC_SORT(summary->findings, compare_findings);
+
+    judge_completeness(summary);
+    omissions_conclude(summary);
+    counters_conclude(&summary->counters);
+    series_conclude(&summary->series);
+    warn_of_repairs(summary);
+    VEC_EACH (warning, summary->own_warnings)
+        VEC_PUSH(summary->warnings, *warning);
 }
 
 bool summary_make(struct summary *summary, struct set_reader *set, struct failure *failure)
 {
     *summary = (struct summary){.set = set,
-                                .ranks = memory_zeroed(set->ranks.count, sizeof *summary->ranks)};
-    struct pass pass = {.summary = summary,
-                        .site_totals = memory_zeroed(set->sites.count, sizeof *pass.site_totals)};
-    if (summary->ranks && pass.site_totals) {
-        for (size_t i = 0; i < set->ranks.count; i++)
-            summary->ranks[i].has_gap = !set->ranks.items[i]->has_node;
+                                .ranks = memory_zeroed(set->ranks.count, sizeof *summary->ranks),
+                                .sites = memory_zeroed(set->sites.count, sizeof *summary->sites)};
+    if (summary->ranks && summary->sites && traffic_start(&summary->traffic, set->ranks.count)) {
         find_run(summary);
-        meetings_start(&pass.meetings, set);
-        VEC_EACH (entry, set->index)
-            see_block(&pass, entry);
-        end_thread(&pass);
-
-        add_up_calls(summary, pass.site_totals);
-        summary->efficiency = find_efficiency(summary);
-        delays_conclude(&pass.delays, summary);
-        hangs_explain(summary, &pass.open_calls, &pass.meetings);
-        VEC_SORT(summary->findings, compare_findings);
-        judge_completeness(summary);
-        omissions_conclude(summary);
-        counters_conclude(&summary->counters);
-        warn_of_repairs(summary);
+        find_alike_sites(summary);
+        analyse(summary, failure);
     }
-    meetings_free(&pass.meetings);
-    VEC_FREE(pass.open_calls);
-    free(pass.site_totals);
-    return !memory_ran_out() || fail(failure, "out of memory");
+    return memory_ran_out() ? fail(failure, "out of memory") : !failed(failure);
 }
 
 void summary_free(struct summary *summary)
@@ -289,7 +225,15 @@ void summary_free(struct summary *summary)
         VEC_FREE(summary->ranks[i].waits_for);
     VEC_EACH (finding, summary->findings)
         VEC_FREE(finding->culprits);
+    VEC_EACH (warning, summary->own_warnings)
+        free(*warning);
+    VEC_FREE(summary->own_warnings);
     free(summary->ranks);
+    free(summary->sites);
+    tally_free(&summary->regions);
+    traffic_free(&summary->traffic);
+    series_free(&summary->series);
+    VEC_FREE(summary->critical_path);
     VEC_FREE(summary->calls);
     VEC_FREE(summary->findings);
     VEC_FREE(summary->omissions);

@@ -1,11 +1,12 @@
-/* What a report says, worked out in one pass over the set. */
+/* What a report says. docs/report.md explains the methods. */
 #ifndef SYSPROF_ANALYSIS_SUMMARY_H
 #define SYSPROF_ANALYSIS_SUMMARY_H
 
 #include "analysis/counters.h"
-#include "proto/set_reader.h"
-
-typedef VEC(uint32_t) rank_vec;
+#include "analysis/findings.h"
+#include "analysis/series.h"
+#include "analysis/tally.h"
+#include "analysis/traffic.h"
 
 struct call_total {
     const char *name;
@@ -13,8 +14,13 @@ struct call_total {
     double time_ns;
 };
 
-struct message_total {
-    uint64_t matched, bytes, unmatched_sends, unmatched_receives, received_before_sent;
+/* Compilers copy calls. Of the sites of one line, the first has the totals of all. */
+struct site_total {
+    uint32_t first_alike;
+    struct call_total calls;
+    double wait_ns;
+    double tiny_ns, polling_ns; /* in calls with tiny messages, and in failed polls */
+    uint64_t tiny_calls, polls;
 };
 
 /* The last call of a thread. */
@@ -29,10 +35,17 @@ enum { MAX_LISTED_RANKS = 64 };
 
 struct rank_summary {
     struct last_call last;
+    struct call_total calls;
     int64_t mpi_ns; /* of its busiest thread, within the run */
+    double polling_ns, waited_ns, caused_ns, critical_ns;
+    double off_core_ns; /* ready to run, without a core */
     uint32_t threads;
-    int64_t latest_return_ns;
+    uint32_t lead_thread; /* the one that made the most calls; waits are followed through it */
+    uint64_t lead_calls;
+    int64_t latest_return_ns, finalize_site;
+    size_t first_block, end_block; /* in the index */
     bool has_gap;
+    bool is_crowded; /* there are more ranks than cores where it may run */
 
     /* What its last call still needed. */
     rank_vec waits_for; /* up to MAX_LISTED_RANKS of them */
@@ -41,20 +54,17 @@ struct rank_summary {
     const Sysprof__Wait *wait; /* the first that has no partner */
 };
 
-enum finding_kind { FINDING_DEADLOCK, FINDING_MISSING, FINDING_COLLECTIVE, FINDING_LATE_SENDER };
-
-struct finding {
-    enum finding_kind kind;
-    rank_vec culprits; /* a deadlock's are in the order of its cycle */
-    const Sysprof__Site *site;
-    double lost_ns;
-    uint64_t waits;          /* how many calls waited */
-    bool depends_on_threads; /* one that has not called MPI yet could end this deadlock */
-};
-
 struct efficiency {
     bool is_known;
     double parallel, load_balance, communication;
+};
+
+enum path_part { PATH_BEFORE_CALL, PATH_IN_CALL, PATH_AFTER_CALLS, PATH_TRACER };
+
+struct path_place {
+    enum path_part part;
+    const Sysprof__Site *site; /* for the first two */
+    double ns;
 };
 
 /* The stretches that were not recorded for one reason. */
@@ -69,29 +79,82 @@ struct summary {
     bool is_complete;
     int64_t begin_ns, end_ns; /* of the run; UNKNOWN if no rank finished starting */
     struct rank_summary *ranks;
+    struct site_total *sites;
     VEC(struct call_total) calls; /* most time first */
-    struct message_total messages;
+    struct tally regions;
+    struct traffic traffic;
+    struct series_table series;
     struct efficiency efficiency;
-    VEC(struct finding) findings; /* worst first */
+    VEC(struct path_place) critical_path; /* most time first; empty if it is unknown */
+    VEC(struct finding) findings;         /* worst first */
+    double flush_ns, flush_waits_ns;      /* the tracer's writing, and others' waiting for that */
     VEC(struct omission) omissions;
     struct counter_table counters;
     text_vec warnings;
-    char repair_warning[256];
+    VEC(char *) own_warnings;
 };
 
 bool summary_make(struct summary *summary, struct set_reader *set, struct failure *failure);
 void summary_free(struct summary *summary);
+
+/* Takes over its culprits. */
+void summary_add_finding(struct summary *summary, struct finding finding);
+void summary_warn(struct summary *summary, const char *format, ...) PRINTF_LIKE(2);
+
+static inline struct site_total *summary_site(const struct summary *summary, int64_t site)
+{
+    return &summary->sites[summary->sites[site].first_alike];
+}
 
 static inline int64_t summary_runtime_ns(const struct summary *summary)
 {
     return summary->begin_ns == UNKNOWN ? UNKNOWN : summary->end_ns - summary->begin_ns;
 }
 
-/* Whether it has single calls, and so messages and findings. */
+/* Of all ranks together. */
+static inline double summary_all_ns(const struct summary *summary)
+{
+    return (double)summary_runtime_ns(summary) * (double)summary->set->ranks.count;
+}
+
+/* A finding needs this share of all ranks' time, and more than a scheduler's time slice or two. */
+static inline bool summary_is_notable(const struct summary *summary, double lost_ns, double share)
+{
+    return lost_ns >= 20e6 && lost_ns >= share * summary_all_ns(summary);
+}
+
+static inline int64_t summary_end_of_work(const struct summary *summary, size_t number)
+{
+    const Sysprof__Rank *rank = summary->set->ranks.items[number];
+    return rank->has_finalize_begin_ns ? rank->finalize_begin_ns : rank->end_ns;
+}
+
+/* Outside MPI, within the run. */
+static inline double summary_useful_ns(const struct summary *summary, size_t rank)
+{
+    int64_t ns =
+        summary_end_of_work(summary, rank) - summary->begin_ns - summary->ranks[rank].mpi_ns;
+    return ns > 0 ? (double)ns : 0;
+}
+
+/* Whether it has single calls, and so messages and waits. */
 static inline bool summary_has_timeline(const struct summary *summary)
 {
     return summary->set->job->records_calls &&
            summary->set->job->mode == SYSPROF__JOB__MODE__DETAIL;
+}
+
+/* Whether there is enough to judge by. */
+static inline bool summary_can_judge(const struct summary *summary)
+{
+    return summary->is_complete && summary->efficiency.is_known && summary_has_timeline(summary) &&
+           set_reader_has_mpi(summary->set);
+}
+
+static inline bool summary_is_healthy(const struct summary *summary)
+{
+    return summary_can_judge(summary) && !summary->findings.count &&
+           summary->efficiency.parallel >= 0.75;
 }
 
 int compare_ranks(const void *left, const void *right);

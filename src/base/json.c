@@ -5,15 +5,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-static void put_string(FILE *out, const char *text)
+static void put_string(const struct json *json, const char *text)
 {
+    FILE *out = json->out;
     putc_unlocked('"', out);
     for (size_t length; *text; text += length ? length : 1) {
         unsigned char byte = (unsigned char)*text;
         length = byte < 0x80 ? 1 : text_utf8_length(text);
         if (byte == '"' || byte == '\\')
             putc_unlocked('\\', out);
-        if (byte < ' ' || byte == 0x7f || !length)
+        if (byte < ' ' || byte == 0x7f || !length || (byte == '<' && json->is_in_page))
             fprintf(out, "\\u%04x", length ? byte : 0xfffd);
         else
             for (size_t i = 0; i < length; i++)
@@ -32,7 +33,7 @@ static void begin_member(struct json *json, const char *key)
         putc_unlocked(' ', json->out);
     json->needs_comma = true;
     if (key) {
-        put_string(json->out, key);
+        put_string(json, key);
         fputs_unlocked(json->line_depth ? ": " : ":", json->out);
     }
 }
@@ -117,5 +118,5 @@ void json_text(struct json *json, const char *key, const char *text)
         return;
     }
     begin_member(json, key);
-    put_string(json->out, text);
+    put_string(json, text);
 }

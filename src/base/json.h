@@ -11,6 +11,7 @@ struct json {
     unsigned line_depth; /* members down to this depth get lines of their own */
     unsigned depth;
     bool needs_comma;
+    bool is_in_page; /* so that no text may look like a tag */
 };
 
 /* `bracket` is one of {}[]. Closing the outermost ends the line. */

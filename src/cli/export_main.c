@@ -6,7 +6,6 @@
 #include "spool/directory.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 
 static const struct command command = {
@@ -62,17 +61,6 @@ static void parse_ranks(const char *text, struct selection *selection)
     } while (*at++);
 }
 
-/* Opening it would empty it. */
-static bool is_part_of_trace(const char *directory, const char *path)
-{
-    char target[PATH_MAX], trace[PATH_MAX];
-    if (!realpath(path, target) || !realpath(directory, trace) || !text_starts_with(target, trace))
-        return false;
-    const char *within = target + strlen(trace);
-    return fnmatch("/*.pb", within, FNM_PATHNAME) == 0 ||
-           text_starts_with(within, "/" SPOOL_DIRECTORY "/");
-}
-
 static int write_out(struct set_reader *set, const struct selection *selection, const char *path)
 {
     FILE *out = path ? fopen(path, "w") : stdout;
@@ -116,7 +104,7 @@ int main(int argc, char **argv)
         VEC_EACH (range, selection.ranks)
             if (range->first >= set.job->ranks)
                 command_reject(&command, "--ranks: the job's last rank is %u", set.job->ranks - 1);
-        if (path && is_part_of_trace(directory, path))
+        if (path && trace_input_includes(directory, path))
             command_reject(&command, "%s is part of the trace", path);
         status = write_out(&set, &selection, path);
     } else {

@@ -2,12 +2,14 @@
 
 #include "base/file.h"
 #include "base/set_files.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "merger/offline.h"
 #include "proto/late_reader.h"
 #include "spool/directory.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -135,4 +137,14 @@ int trace_input_tell_damage(const struct set_reader *set)
     if (count > MAX_LINES)
         log_message("and %zu more files are damaged or missing", count - MAX_LINES);
     return count ? EXIT_DAMAGED : EXIT_DONE;
+}
+
+bool trace_input_includes(const char *directory, const char *path)
+{
+    char target[PATH_MAX], trace[PATH_MAX];
+    if (!realpath(path, target) || !realpath(directory, trace) || !text_starts_with(target, trace))
+        return false;
+    const char *within = target + strlen(trace);
+    return fnmatch("/*.pb", within, FNM_PATHNAME) == 0 ||
+           text_starts_with(within, "/" SPOOL_DIRECTORY "/");
 }

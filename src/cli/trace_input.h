@@ -15,4 +15,7 @@ bool trace_input_open(struct set_reader *set, const char *directory, struct fail
 /* Names the damage on stderr. Returns the exit status. */
 int trace_input_tell_damage(const struct set_reader *set);
 
+/* Whether writing to `path` would destroy a part of the trace. */
+bool trace_input_includes(const char *directory, const char *path);
+
 #endif

@@ -267,7 +267,7 @@ static const struct option_entry entries[] = {
     SWITCH("gpu@unified-memory", unified_memory, "no",
            "Record migrations of unified memory, even if cuda is off"),
     LIST("gpu/metric", gpu_metrics, gpu_metrics, "A metric to sample"),
-    LIST("gpu/chart", gpu_charts, gpu_charts, "A chart of metrics", NOT_APPLIED),
+    LIST("gpu/chart", gpu_charts, gpu_charts, "A chart of metrics, for the report's page"),
     SWITCH(
         "cuda@enabled", cuda_enabled, "no",
         "Record kernels, copies, migrations, the calls that start and await them, and NVTX ranges"),

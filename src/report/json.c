@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "base/macros.h"
 #include "report/counter_table.h"
+#include "report/tables.h"
+#include "report/wording.h"
 
 #include <math.h>
 
@@ -14,9 +16,9 @@ static void put_seconds(struct json *json, const char *key, double ns)
 
 static void put_place(struct json *json, const Sysprof__Site *site)
 {
-    json_text(json, "file", site->file);
-    json_count(json, "line", site->has_line ? (int64_t)site->line : UNKNOWN);
-    json_text(json, "function", site->function);
+    json_text(json, "file", site ? site->file : NULL);
+    json_count(json, "line", site && site->has_line ? (int64_t)site->line : UNKNOWN);
+    json_text(json, "function", site ? site->function : NULL);
 }
 
 static void put_rank_list(struct json *json, const char *key, const rank_vec *ranks)
@@ -84,7 +86,7 @@ static void put_calls(struct json *json, const struct summary *summary)
 
 static void put_messages(struct json *json, const struct summary *summary)
 {
-    const struct message_total *total = &summary->messages;
+    const struct traffic *total = &summary->traffic;
     if (!summary_has_timeline(summary)) {
         json_null(json, "messages");
         return;
@@ -107,12 +109,61 @@ static void put_efficiency(struct json *json, const struct efficiency *efficienc
     json_close(json, '}');
 }
 
-static void put_finding(struct json *json, const struct finding *finding)
+static void put_name(struct json *json, const char *key, const char *name)
+{
+    if (*name)
+        json_text(json, key, name);
+}
+
+static void put_lateness(struct json *json, const struct finding *finding)
+{
+    const struct cause *cause = &finding->cause;
+    json_integer(json, "worst_rank", finding->worst_rank);
+    json_integer(json, "waiting_ranks", finding->victims);
+    json_count(json, "late_calls", finding->is_sampled ? UNKNOWN : (int64_t)finding->late_calls);
+    json_count(json, "calls", (int64_t)finding->all_calls);
+    put_seconds(json, "late_by_s", finding->lateness_ns);
+    put_seconds(json, "passed_on_s", MAX(finding->passed_on_ns, 0));
+    put_name(json, "cause_function", cause->function);
+    put_name(json, "cause_path", cause->path);
+    put_name(json, "cause_kernel", cause->kernel);
+    put_name(json, "cause_call", cause->call);
+    if (cause->kind == CAUSE_IO && !finding->is_sampled &&
+        cause->bytes_read + cause->bytes_written > 0) {
+        json_real(json, "bytes_read", floor(cause->bytes_read));
+        json_real(json, "bytes_written", floor(cause->bytes_written));
+    }
+}
+
+static void put_words(struct json *json, const struct summary *summary,
+                      const struct finding *finding)
+{
+    struct wording words;
+    wording_of(summary, finding, &words);
+    json_text(json, "headline", words.headline.text);
+    json_open(json, "evidence", '[');
+    for (size_t i = 0; i < words.evidence_count; i++)
+        json_text(json, NULL, words.evidence[i].text);
+    json_close(json, ']');
+    json_text(json, "advice", words.advice.text);
+}
+
+static void put_finding(struct json *json, const struct summary *summary,
+                        const struct finding *finding)
 {
     static const char *const kinds[] = {[FINDING_DEADLOCK] = "deadlock",
                                         [FINDING_MISSING] = "missing_from_collective",
                                         [FINDING_COLLECTIVE] = "wait_at_collective",
-                                        [FINDING_LATE_SENDER] = "late_sender"};
+                                        [FINDING_LATE_SENDER] = "late_sender",
+                                        [FINDING_LATE_RECEIVER] = "late_receiver",
+                                        [FINDING_LATE_FINISH] = "late_finish",
+                                        [FINDING_SLOW_NODE] = "slow_node",
+                                        [FINDING_SHARED_CORE] = "shared_core",
+                                        [FINDING_MEMORY] = "memory_limit",
+                                        [FINDING_TINY_MESSAGES] = "tiny_messages",
+                                        [FINDING_POLLING] = "polling"};
+    static const char *const causes[] = {"unknown", "compute",   "io", "page_faults",
+                                         "blocked", "preempted", "gpu"};
     rank_vec sorted = {0};
     VEC_EACH (rank, finding->culprits)
         VEC_PUSH(sorted, *rank);
@@ -124,10 +175,19 @@ static void put_finding(struct json *json, const struct finding *finding)
         put_rank_list(json, "cycle", &finding->culprits);
         json_bool(json, "certain", !finding->depends_on_threads);
     }
-    json_text(json, "call", finding->site->name);
+    json_text(json, "call", finding->site ? finding->site->name : NULL);
     put_place(json, finding->site);
     put_seconds(json, "lost_s", finding->lost_ns);
-    json_text(json, "cause", "unknown");
+    json_text(json, "cause", causes[finding->cause.kind]);
+    if (finding->node)
+        json_text(json, "node", finding->node);
+    if (finding->end_ns) {
+        json_integer(json, "begin_ns", finding->begin_ns);
+        json_integer(json, "end_ns", finding->end_ns);
+    }
+    if (finding_is_lateness(finding))
+        put_lateness(json, finding);
+    put_words(json, summary, finding);
     json_close(json, '}');
     VEC_FREE(sorted);
 }
@@ -140,8 +200,45 @@ static void put_findings(struct json *json, const struct summary *summary)
     }
     json_open(json, "findings", '[');
     VEC_EACH (finding, summary->findings)
-        put_finding(json, finding);
+        put_finding(json, summary, finding);
     json_close(json, ']');
+}
+
+static void put_table(struct json *json, const struct table *table)
+{
+    if (table->is_unknown) {
+        json_null(json, table->key);
+        return;
+    }
+    json_open(json, table->key, '[');
+    for (const struct table_cell *cell = table->cells.items;
+         cell && cell < table->cells.items + table->cells.count;) {
+        json_open(json, NULL, '{');
+        for (const struct table_column *column = table->columns;
+             column < table->columns + table->width; column++, cell++)
+            if (column->format <= CELL_PATH)
+                json_text(json, column->key, cell->text);
+            else
+                json_real(json, column->key,
+                          column->format == CELL_TIME ? cell->number / NS_PER_S : cell->number);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void put_figures(struct json *json, const struct summary *summary)
+{
+    for (enum table_name name = 0; name < TABLES; name++) {
+        struct table table = table_make(summary, name);
+        if (table.key)
+            put_table(json, &table);
+        VEC_FREE(table.cells);
+    }
+    json_open(json, "tracer", '{');
+    put_seconds(json, "flush_s", summary_has_timeline(summary) ? summary->flush_ns : UNKNOWN);
+    put_seconds(json, "waited_for_s",
+                summary_has_timeline(summary) ? summary->flush_waits_ns : UNKNOWN);
+    json_close(json, '}');
 }
 
 void report_json(const struct summary *summary, FILE *out)
@@ -158,7 +255,12 @@ void report_json(const struct summary *summary, FILE *out)
     put_calls(&json, summary);
     put_messages(&json, summary);
     put_efficiency(&json, &summary->efficiency);
+    if (summary_can_judge(summary) || summary->findings.count)
+        json_bool(&json, "healthy", summary_is_healthy(summary));
+    else
+        json_null(&json, "healthy");
     put_findings(&json, summary);
+    put_figures(&json, summary);
     put_counters(&json, summary);
     json_open(&json, "warnings", '[');
     VEC_EACH (warning, summary->warnings)

@@ -27,7 +27,8 @@ static inline bool read_set(void)
         set_reader_open_files(&set);
         if (summary_make(&summary, &set, &(struct failure){""})) {
             report_json(&summary, nowhere);
-            report_text(&summary, true, nowhere);
+            report_text(&summary, (struct text_style){.shows_all = true}, nowhere);
+            report_html(&summary, nowhere);
         }
         summary_free(&summary);
         export_jsonl(&set, &(struct selection){.to_ns = INT64_MAX}, nowhere);

@@ -1,0 +1,164 @@
+#include "analysis/series.h"
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_METRICS = 4096, MAX_HELD_SAMPLES = 1 << 16 };
+
+static struct series_total *total_for(struct series_table *table, const Sysprof__Metric *metric)
+{
+    uint64_t key = hash_add_words(0, metric->name);
+    if (!map_get(&table->places, key) && table->totals.count < MAX_METRICS &&
+        VEC_RESERVE(table->totals, table->totals.count + 1) &&
+        map_put(&table->places, key, table->totals.count + 1))
+        VEC_PUSH(table->totals,
+                 (struct series_total){.name = memory_copy_text(metric->name),
+                                       .unit = memory_copy_text(metric->unit ? metric->unit : ""),
+                                       .description = memory_copy_text(
+                                           metric->description ? metric->description : ""),
+                                       .least = INFINITY,
+                                       .greatest = -INFINITY});
+    return memory_ran_out() ? NULL : VEC_AT(table->totals, map_get(&table->places, key));
+}
+
+static void add(struct series_total *total, const Sysprof__Block *head, struct aggregate_row row)
+{
+    if (!isfinite(row.mean) || row.count <= 0)
+        return;
+    total->sum += row.mean * (double)row.count;
+    total->samples += (double)row.count;
+    total->least = MIN(total->least, row.least);
+    if (row.greatest <= total->greatest)
+        return;
+    total->greatest = row.greatest;
+    total->greatest_rank = head->rank;
+    total->is_for_node = head->metric->is_for_node;
+    const char *device = head->metric->device ? head->metric->device : "";
+    *(char *)mempcpy(total->greatest_device, device,
+                     strnlen(device, sizeof total->greatest_device - 1)) = '\0';
+}
+
+static void see_cores(struct series_table *table, const Sysprof__Block *head)
+{
+    const char *list = head->metric->device;
+    if (!list || head->metric->is_for_node || strchr(list, ':')) /* another process's */
+        return;
+    uint64_t key = hash_add_words(0, list);
+    char *copy = map_get(&table->core_places, key) ? NULL : memory_copy_text(list);
+    if (copy && VEC_PUSH(table->core_texts, copy))
+        map_put(&table->core_places, key, table->core_texts.count);
+    else
+        free(copy);
+    if (map_get(&table->core_places, key))
+        map_put(&table->core_lists, head->rank, map_get(&table->core_places, key));
+}
+
+static void note_memory(struct series_table *table, struct memory_peak peak)
+{
+    if (peak.limit > 0 && (table->memory.limit <= 0 ||
+                           peak.used / peak.limit > table->memory.used / table->memory.limit))
+        table->memory = peak;
+}
+
+/* The kernel gives cached files up before the limit hurts. */
+static void subtract_cached(struct series_table *table, const struct set_block *block)
+{
+    const struct sample_row *cached = block->rows, *end = cached + block->count;
+    struct memory_peak peak = table->cgroup;
+    VEC_EACH (used, table->cgroup_used) {
+        while (cached < end && cached->time_ns < used->time_ns)
+            cached++;
+        if (cached == end || cached->time_ns != used->time_ns)
+            continue;
+        peak.used = used->value - cached->value;
+        peak.time_ns = used->time_ns;
+        note_memory(table, peak);
+    }
+}
+
+static void see_memory(struct series_table *table, const struct set_block *block)
+{
+    const Sysprof__Metric *metric = block->head->metric;
+    const struct sample_row *rows = block->rows;
+    uint32_t rank = block->head->rank;
+    if (strcmp(metric->name, "node.memory.used_bytes") == 0) {
+        for (const struct sample_row *row = rows; row < rows + block->count; row++)
+            note_memory(table,
+                        (struct memory_peak){row->value, metric->peak, row->time_ns, rank, false});
+    } else if (strcmp(metric->name, "cgroup.memory.used_bytes") == 0) {
+        if (table->cgroup.rank != rank || table->cgroup_used.count > MAX_HELD_SAMPLES)
+            table->cgroup_used.count = 0;
+        table->cgroup = (struct memory_peak){0, metric->peak, 0, rank, true};
+        for (size_t i = 0; i < block->count; i++)
+            VEC_PUSH(table->cgroup_used, rows[i]);
+    } else if (strcmp(metric->name, "cgroup.memory.cached_bytes") == 0 &&
+               table->cgroup.rank == rank) {
+        subtract_cached(table, block);
+    }
+}
+
+void series_see_block(struct series_table *table, enum block_kind kind,
+                      const struct set_block *block)
+{
+    const struct sample_row *samples = block->rows;
+    const struct aggregate_row *aggregates = block->rows;
+    struct series_total *total = total_for(table, block->head->metric);
+    for (size_t i = 0; total && i < block->count; i++)
+        add(total, block->head,
+            kind == BLOCK_AGGREGATES ? aggregates[i]
+                                     : (struct aggregate_row){0, 0, 1, samples[i].value,
+                                                              samples[i].value, samples[i].value});
+    if (strcmp(block->head->metric->name, "process.allowed_cpus") == 0)
+        see_cores(table, block->head);
+    else if (kind == BLOCK_SAMPLES)
+        see_memory(table, block);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const struct series_total *)left)->name,
+                  ((const struct series_total *)right)->name);
+}
+
+void series_conclude(struct series_table *table)
+{
+    if (!memory_ran_out())
+        VEC_SORT(table->totals, compare_names);
+    map_free(&table->places);
+}
+
+const struct series_total *series_find(const struct series_table *table, const char *name)
+{
+    VEC_EACH (total, table->totals)
+        if (total->samples > 0 && strcmp(total->name, name) == 0)
+            return total;
+    return NULL;
+}
+
+const char *series_cores_of(const struct series_table *table, uint32_t rank)
+{
+    char **text = VEC_AT(table->core_texts, map_get(&table->core_lists, rank));
+    return text ? *text : NULL;
+}
+
+void series_free(struct series_table *table)
+{
+    VEC_EACH (total, table->totals) {
+        free(total->name);
+        free(total->unit);
+        free(total->description);
+    }
+    VEC_EACH (text, table->core_texts)
+        free(*text);
+    VEC_FREE(table->totals);
+    VEC_FREE(table->core_texts);
+    VEC_FREE(table->cgroup_used);
+    map_free(&table->places);
+    map_free(&table->core_lists);
+    map_free(&table->core_places);
+}

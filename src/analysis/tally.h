@@ -1,0 +1,29 @@
+/* Totals by a name and its category. Zeroed is empty. */
+#ifndef SYSPROF_ANALYSIS_TALLY_H
+#define SYSPROF_ANALYSIS_TALLY_H
+
+#include "base/map.h"
+#include "base/vec.h"
+
+struct tally_line {
+    char *category, *name;
+    double ns, bytes;
+    uint64_t count;
+};
+
+struct tally {
+    VEC(struct tally_line) lines;
+    struct map places;
+};
+
+/* Past some thousands of names, the rest of a category share one line. NULL if memory runs out. */
+struct tally_line *tally_add(struct tally *tally, const char *category, const char *name, double ns,
+                             double bytes);
+const struct tally_line *tally_find(const struct tally *tally, const char *category,
+                                    const char *name);
+
+/* Most time first. Nothing can be added or found afterwards. */
+void tally_sort(struct tally *tally);
+void tally_free(struct tally *tally);
+
+#endif

@@ -1,0 +1,79 @@
+#include "report/html/heat.h"
+
+#include "analysis/row_stream.h"
+#include "base/macros.h"
+
+#include <math.h>
+#include <string.h>
+
+/* From none to all, in steps of 2%. timeline.js has the same. */
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxy"
+
+static void add_span(struct heat *heat, enum heat_layer layer, int64_t begin_ns, int64_t end_ns,
+                     double weight)
+{
+    double bins_a_ns = (double)heat->bins / (double)heat->page->length_ns;
+    double from = (double)(begin_ns - heat->page->begin_ns) * bins_a_ns,
+           to = (double)(end_ns - heat->page->begin_ns) * bins_a_ns;
+    from = MAX(from, 0);
+    to = MIN(to, (double)heat->bins);
+    for (size_t bin = from < to ? (size_t)from : SIZE_MAX; (double)bin < to; bin++)
+        heat->sums[bin][layer] += weight * (MIN(to, (double)bin + 1) - MAX(from, (double)bin));
+}
+
+static void add_gaps(struct heat *heat, uint32_t rank, int64_t end_ns)
+{
+    const struct summary *summary = heat->page->summary;
+    for (size_t place = summary->ranks[rank].first_block; place < summary->ranks[rank].end_block;
+         place++) {
+        const struct index_row *entry = &summary->set->index.items[place];
+        struct set_block block;
+        if (entry->rank != rank || entry->kind != BLOCK_GAPS ||
+            !set_reader_read(summary->set, entry, &block))
+            continue;
+        const struct gap_row *gaps = block.rows;
+        for (const struct gap_row *gap = gaps; gap < gaps + block.count; gap++)
+            add_span(heat, HEAT_ABSENT, gap->begin_ns,
+                     gap->duration_ns < 0 ? end_ns : MIN(end_ns, gap->begin_ns + gap->duration_ns),
+                     1);
+    }
+}
+
+void heat_add_rank(struct heat *heat, uint32_t rank)
+{
+    const struct summary *summary = heat->page->summary;
+    const Sysprof__Rank *entry = summary->set->ranks.items[rank];
+    int64_t end_ns = entry->has_finalize_begin_ns ? summary->end_ns : entry->end_ns;
+    if (!summary_has_timeline(summary) || !entry->has_node)
+        end_ns = 0;
+    add_span(heat, HEAT_ABSENT, end_ns, summary->end_ns, 1);
+    if (summary->ranks[rank].has_gap)
+        add_gaps(heat, rank, end_ns);
+    struct row_stream calls = row_stream_start(summary, rank, BLOCK_CALLS);
+    for (const struct call_row *call; end_ns && (call = row_stream_first(&calls, 0));
+         row_stream_drop(&calls)) {
+        if (call->flags & (CALL_NESTED | CALL_ABANDONED))
+            continue;
+        bool has_work = call->inside_ns >= 0 && call->inside_ns < call->duration_ns;
+        add_span(heat, HEAT_MPI, call->begin_ns,
+                 call->duration_ns < 0 ? end_ns : call->begin_ns + call->duration_ns,
+                 has_work ? (double)call->inside_ns / (double)call->duration_ns : 1);
+        if (call->wait_ns > 0)
+            add_span(heat, HEAT_WAIT, call->begin_ns, call->begin_ns + call->wait_ns, 1);
+    }
+    row_stream_free(&calls);
+}
+
+void heat_put(struct heat *heat, struct page *page, size_t ranks)
+{
+    byte_vec letters = {0};
+    for (size_t bin = 0; bin < heat->bins; bin++) {
+        for (enum heat_layer layer = 0; layer < HEAT_LAYERS; layer++) {
+            double share = MIN(heat->sums[bin][layer] / (double)ranks, 1);
+            VEC_PUSH(letters, (uint8_t)LETTERS[lround(share * (double)(sizeof LETTERS - 2))]);
+        }
+    }
+    json_text(&page->json, "heat", bytes_as_text(&letters));
+    memset(heat->sums, 0, heat->bins * sizeof *heat->sums);
+    VEC_FREE(letters);
+}

@@ -1,0 +1,216 @@
+/* A row for each rank or group of ranks. A single rank also has its calls and regions: all of them
+ * if they are few, and else those around the findings' moments. */
+#include "analysis/row_stream.h"
+#include "analysis/stretches.h"
+#include "base/macros.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "report/html/heat.h"
+#include "report/phrases.h"
+
+#include <string.h>
+
+enum {
+    MAX_ROWS = 128,
+    MAX_PINNED = 8,
+    HEAT_CELLS = 400000,
+    MAX_BINS = 16384,
+    MAX_CALLS = 150000,
+    MAX_REGIONS = 60000
+};
+
+struct timeline {
+    struct page *page;
+    struct heat heat;
+    stretch_vec moments;
+    size_t calls_a_row, regions_a_row;
+    struct tally names; /* of sites and regions, numbered by their lines */
+};
+
+static int64_t number_of(struct timeline *timeline, const char *category, const char *name)
+{
+    const struct tally_line *line = tally_add(&timeline->names, category, name, 0, 0);
+    return line ? line - timeline->names.lines.items : 0;
+}
+
+static void put_numbers(struct json *json, const int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        json_integer(json, NULL, numbers[i]);
+}
+
+/* Returns up to when it has all of them. */
+static int64_t put_calls_within(struct timeline *timeline, struct row_stream *calls,
+                                struct stretch stretch, size_t room)
+{
+    const struct set_reader *set = timeline->page->summary->set;
+    int64_t last_ns = stretch.begin_ns;
+    for (const struct call_row *call; (call = row_stream_first(calls, stretch.begin_ns));
+         row_stream_drop(calls)) {
+        int64_t end_ns = call->duration_ns < 0 ? set->ranks.items[calls->rank]->end_ns
+                                               : call->begin_ns + call->duration_ns;
+        if (end_ns < stretch.begin_ns || (call->flags & (CALL_NESTED | CALL_ABANDONED)))
+            continue;
+        if (call->begin_ns >= stretch.end_ns || !room--)
+            return MIN(call->begin_ns, stretch.end_ns);
+        int64_t name = number_of(timeline, call->polls > 0 ? "polls" : "",
+                                 phrase_site(set->sites.items[call->site]).text);
+        int64_t numbers[] = {call->begin_ns - last_ns, end_ns - call->begin_ns, name,
+                             MAX(call->wait_ns, 0), call->late_rank};
+        put_numbers(&timeline->page->json, numbers, COUNT_OF(numbers));
+        last_ns = call->begin_ns;
+        if (end_ns > stretch.end_ns)
+            break;
+    }
+    return stretch.end_ns;
+}
+
+static void put_calls(struct timeline *timeline, uint32_t rank)
+{
+    struct page *page = timeline->page;
+    struct stretch whole = {page->begin_ns, page->begin_ns + page->length_ns, 0};
+    bool takes_all = page->summary->ranks[rank].lead_calls <= timeline->calls_a_row;
+    size_t count = takes_all ? 1 : timeline->moments.count;
+    struct row_stream calls = row_stream_start(page->summary, rank, BLOCK_CALLS);
+    json_open(&page->json, "exact", '[');
+    for (size_t i = 0; i < count && summary_has_timeline(page->summary); i++) {
+        struct stretch stretch = takes_all ? whole : timeline->moments.items[i];
+        json_open(&page->json, NULL, '{');
+        json_integer(&page->json, "begin", stretch.begin_ns - page->begin_ns);
+        json_open(&page->json, "calls", '[');
+        int64_t end_ns = put_calls_within(timeline, &calls, stretch, timeline->calls_a_row / count);
+        json_close(&page->json, ']');
+        json_integer(&page->json, "end", end_ns - page->begin_ns);
+        json_close(&page->json, '}');
+    }
+    json_close(&page->json, ']');
+    row_stream_free(&calls);
+}
+
+struct shown_region {
+    int64_t begin_ns, duration_ns, name;
+};
+
+static int compare_lengths(const void *left, const void *right)
+{
+    return COMPARE(((const struct shown_region *)right)->duration_ns,
+                   ((const struct shown_region *)left)->duration_ns);
+}
+
+/* The longest, if there are too many. */
+static void put_regions(struct timeline *timeline, uint32_t rank)
+{
+    struct page *page = timeline->page;
+    const struct summary *summary = page->summary;
+    VEC(struct shown_region) kept = {0};
+    size_t all = 0;
+    for (size_t place = summary->ranks[rank].first_block; place < summary->ranks[rank].end_block;
+         place++) {
+        const struct index_row *entry = &summary->set->index.items[place];
+        struct set_block block;
+        if (entry->rank != rank || entry->kind != BLOCK_REGIONS ||
+            !set_reader_read(summary->set, entry, &block))
+            continue;
+        const struct region_row *rows = block.rows;
+        for (const struct region_row *row = rows; row < rows + block.count; row++) {
+            const char *category = block.head->texts[row->category];
+            if (row->thread > 0 && row->thread != summary->ranks[rank].lead_thread &&
+                strcmp(category, "gpu") != 0)
+                continue;
+            int64_t duration_ns = row->duration_ns < 0
+                                      ? summary->set->ranks.items[rank]->end_ns - row->begin_ns
+                                      : row->duration_ns;
+            all += VEC_PUSH(kept, (struct shown_region){
+                                      row->begin_ns - page->begin_ns, duration_ns,
+                                      number_of(timeline, category, block.head->texts[row->name])});
+        }
+        if (kept.count > 4 * timeline->regions_a_row) {
+            VEC_SORT(kept, compare_lengths);
+            kept.count = timeline->regions_a_row;
+        }
+    }
+    VEC_SORT(kept, compare_lengths);
+    kept.count = MIN(kept.count, timeline->regions_a_row);
+    json_unsigned(&page->json, "regionsLeftOut", all - kept.count);
+    json_open(&page->json, "regions", '[');
+    VEC_EACH (region, kept)
+        put_numbers(&page->json, (int64_t[]){region->begin_ns, region->duration_ns, region->name},
+                    3);
+    json_close(&page->json, ']');
+    VEC_FREE(kept);
+}
+
+static void put_row(struct timeline *timeline, uint32_t first, uint32_t count)
+{
+    struct json *json = &timeline->page->json;
+    json_open(json, NULL, '{');
+    json_integer(json, "first", first);
+    json_integer(json, "count", count);
+    page_put_name(timeline->page, "node",
+                  count == 1 ? set_reader_node_of(timeline->page->summary->set, first) : NULL);
+    for (uint32_t rank = first; rank < first + count; rank++)
+        heat_add_rank(&timeline->heat, rank);
+    heat_put(&timeline->heat, timeline->page, count);
+    if (count == 1) {
+        put_calls(timeline, first);
+        put_regions(timeline, first);
+    }
+    json_close(json, '}');
+}
+
+static void pin(rank_vec *pinned, uint32_t rank)
+{
+    VEC_EACH (known, *pinned)
+        if (*known == rank)
+            return;
+    if (pinned->count < MAX_PINNED)
+        VEC_PUSH(*pinned, rank);
+}
+
+static void put_names(struct timeline *timeline)
+{
+    struct json *json = &timeline->page->json;
+    json_open(json, "names", '[');
+    VEC_EACH (line, timeline->names.lines) {
+        page_put_name(timeline->page, NULL, line->category);
+        page_put_name(timeline->page, NULL, line->name);
+    }
+    json_close(json, ']');
+}
+
+void page_put_timeline(struct page *page)
+{
+    uint32_t ranks = (uint32_t)page->summary->set->ranks.count,
+             group = (ranks + MAX_ROWS - 1) / MAX_ROWS;
+    struct timeline timeline = {.page = page, .heat.page = page};
+    rank_vec pinned = {0};
+    VEC_EACH (finding, page->summary->findings) {
+        int64_t margin_ns = MIN(finding->end_ns - finding->begin_ns, page->length_ns);
+        if (finding->end_ns)
+            VEC_PUSH(timeline.moments, (struct stretch){MAX(0, finding->begin_ns - margin_ns),
+                                                        finding->end_ns + margin_ns, 0});
+        if (group > 1) {
+            pin(&pinned, finding->worst_rank);
+            pin(&pinned, finding->usual_victim);
+        }
+    }
+    stretches_tidy(&timeline.moments);
+    size_t single_rows = MAX(group > 1 ? pinned.count + 1 : ranks, 1);
+    timeline.calls_a_row = MAX_CALLS / page->thrift / single_rows;
+    timeline.regions_a_row = MAX_REGIONS / page->thrift / single_rows;
+    timeline.heat.bins =
+        MIN(HEAT_CELLS / page->thrift / (MIN(ranks, MAX_ROWS) + pinned.count), MAX_BINS);
+    timeline.heat.sums = memory_zeroed(timeline.heat.bins, sizeof *timeline.heat.sums);
+    json_unsigned(&page->json, "pinnedRows", pinned.count);
+    json_open(&page->json, "rows", '[');
+    for (size_t i = 0; timeline.heat.sums && i < pinned.count; i++)
+        put_row(&timeline, pinned.items[i], 1);
+    for (uint32_t first = 0; timeline.heat.sums && first < ranks; first += group)
+        put_row(&timeline, first, MIN(group, ranks - first));
+    json_close(&page->json, ']');
+    put_names(&timeline);
+    tally_free(&timeline.names);
+    free(timeline.heat.sums);
+    VEC_FREE(timeline.moments);
+    VEC_FREE(pinned);
+}

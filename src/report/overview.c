@@ -1,0 +1,97 @@
+#include "report/overview.h"
+
+#include "base/macros.h"
+
+static void add(struct overview *overview, const char *label, struct phrase text)
+{
+    overview->lines[overview->count].label = label;
+    overview->lines[overview->count++].text = text;
+}
+
+static void add_efficiency(const struct efficiency *efficiency, struct overview *overview)
+{
+    add(overview, "Efficiency",
+        efficiency->is_known
+            ? phrase("%.0f%% parallel = %.0f%% load balance x %.0f%% communication",
+                     100 * efficiency->parallel, 100 * efficiency->load_balance,
+                     100 * efficiency->communication)
+            : phrase("unknown: part of the run was not recorded"));
+}
+
+static void add_path(const struct summary *summary, struct overview *overview)
+{
+    static const char *const parts[] = {"before ", "in ", "after the last call", "in the tracer"};
+    const struct path_place *place = summary->critical_path.items;
+    double runtime_ns = (double)summary_runtime_ns(summary);
+    size_t most = 0;
+    for (size_t rank = 1; rank < summary->set->ranks.count; rank++)
+        most = summary->ranks[rank].critical_ns > summary->ranks[most].critical_ns ? rank : most;
+    add(overview, "Critical path",
+        phrase("%.0f%% on rank %zu; %.0f%% %s%s",
+               100 * summary->ranks[most].critical_ns / runtime_ns, most,
+               100 * place->ns / runtime_ns, parts[place->part],
+               place->site ? phrase_site(place->site).text : ""));
+}
+
+static void add_messages(const struct summary *summary, struct overview *overview)
+{
+    const struct traffic *traffic = &summary->traffic;
+    struct phrase line = phrase("%s matched, %s", phrase_number(traffic->matched).text,
+                                phrase_bytes(traffic->bytes).text);
+    if (traffic->unmatched_sends || traffic->unmatched_receives)
+        line = phrase("%s; %s and %s unmatched%s", line.text,
+                      phrase_count(traffic->unmatched_sends, "send").text,
+                      phrase_count(traffic->unmatched_receives, "receive").text,
+                      summary->omissions.count ? ", or with an end that was not recorded" : "");
+    add(overview, "Messages", line);
+}
+
+static double mean_of(const struct series_total *total)
+{
+    return total->sum / total->samples;
+}
+
+static struct phrase bytes_of(double amount)
+{
+    return phrase_bytes(amount > 0 ? (uint64_t)MIN(amount, 1e19) : 0);
+}
+
+static void add_machine(const struct series_table *series, struct overview *overview)
+{
+    const struct series_total *cpu = series_find(series, "node.cpu.busy_pct"),
+                              *memory = series_find(series, "process.rss_bytes"),
+                              *disk = series_find(series, "disk.busy_pct"),
+                              *writes = series_find(series, "disk.write_bytes_per_s"),
+                              *gpu = series_find(series, "gpu.busy_pct"),
+                              *gpu_memory = series_find(series, "gpu.memory.used_bytes");
+    if (cpu && memory)
+        add(overview, "CPU, memory",
+            phrase("%.0f%% busy on average; the largest process held %s", mean_of(cpu),
+                   bytes_of(memory->greatest).text));
+    if (disk && writes && disk->greatest >= 1)
+        add(overview, "Disks",
+            phrase("up to %.0f%% busy (%s); up to %s/s written", disk->greatest,
+                   disk->greatest_device, bytes_of(writes->greatest).text));
+    if (gpu)
+        add(overview, "GPUs",
+            phrase("%.0f%% busy on average%s", mean_of(gpu),
+                   gpu_memory ? phrase("; up to %s used", bytes_of(gpu_memory->greatest).text).text
+                              : ""));
+}
+
+void overview_make(const struct summary *summary, struct overview *overview)
+{
+    overview->count = 0;
+    if (!set_reader_has_mpi(summary->set)) {
+        add(overview, "MPI", phrase("The program did not start MPI."));
+    } else if (!summary->set->job->records_calls) {
+        add(overview, "MPI", phrase("MPI calls were not recorded."));
+    } else {
+        add_efficiency(&summary->efficiency, overview);
+        if (summary->critical_path.count)
+            add_path(summary, overview);
+        if (summary_has_timeline(summary))
+            add_messages(summary, overview);
+    }
+    add_machine(&summary->series, overview);
+}

@@ -1,0 +1,65 @@
+/* The report's figures as tables, which the terminal, JSON and the page each show their way. */
+#ifndef SYSPROF_REPORT_TABLES_H
+#define SYSPROF_REPORT_TABLES_H
+
+#include "report/phrases.h"
+
+enum cell_format {
+    CELL_TEXT,
+    CELL_PATH,
+    CELL_INDEX, /* a rank or a line */
+    CELL_COUNT,
+    CELL_TIME, /* nanoseconds; seconds in JSON */
+    CELL_BYTES,
+    CELL_SHARE,
+    CELL_REAL,
+};
+
+struct table_column {
+    const char *key, *title;
+    enum cell_format format;
+};
+
+/* NULL and NAN are unknown. */
+struct table_cell {
+    const char *text;
+    double number;
+};
+
+struct table {
+    const char *key; /* in JSON; NULL if that has the figures in another form */
+    const char *title;
+    const struct table_column *columns;
+    size_t width, sorted_by; /* the rows descend in that column, unless it is 0 */
+    VEC(struct table_cell) cells;
+    bool is_unknown; /* in this mode, or with what is missing */
+};
+
+enum table_name {
+    TABLE_FUNCTIONS,
+    TABLE_SITES,
+    TABLE_REGIONS,
+    TABLE_RANKS,
+    TABLE_PATH_PLACES,
+    TABLE_PATH_RANKS,
+    TABLE_SIZES,
+    TABLE_PAIRS,
+    TABLE_METRICS,
+    TABLE_OMISSIONS,
+    TABLES,
+};
+
+/* Free its cells. */
+struct table table_make(const struct summary *summary, enum table_name name);
+
+/* The counters of all ranks, of each, and of each site, a row for each value. */
+struct table table_of_counters(const struct summary *summary);
+
+static inline size_t table_rows(const struct table *table)
+{
+    return table->cells.count / table->width;
+}
+
+struct phrase table_phrase(struct table_cell cell, enum cell_format format);
+
+#endif
