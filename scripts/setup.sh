@@ -12,7 +12,7 @@ BUILD_PACKAGES=(
 TEST_PACKAGES=(
     python3-pytest libcmocka-dev protobuf-compiler gfortran python3-mpi4py clang libclang-rt-dev
     lammps lammps-examples hpcc time libxml2-utils slurmd slurmctld slurm-client munge iproute2
-    papi-tools libomp-dev libtrilinos-kokkos-dev libjemalloc2
+    papi-tools libomp-dev libtrilinos-kokkos-dev libjemalloc2 chromium-driver python3-selenium
 )
 
 install_packages() {

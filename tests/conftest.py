@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("browser", "harness")
 
+from browser import start_browser  # noqa: E402
 from cluster import start_cluster  # noqa: E402
-from harness import EXTRAS, ROOT, Mpi, need, run, wait_until  # noqa: E402
+from harness import BUILD, EXTRAS, ROOT, Mpi, need, run, wait_until  # noqa: E402
 from users import User  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
@@ -82,6 +83,22 @@ def halo_run(find_mpi, tmp_path_factory):
 def halo_trace(halo_run):
     """A copy of a finished 2-rank trace, with both its set and its spool."""
     return Path(shutil.copytree(halo_run, "halo"))
+
+
+@pytest.fixture(scope="session")
+def large_trace(tmp_path_factory):
+    """A generated job of 16,384 ranks."""
+    directory = tmp_path_factory.mktemp("large") / "trace"
+    run(BUILD / "bench" / "generate_spool", directory, 16384, 2)
+    run("sysprof-merge", "-j", 2, directory)
+    shutil.rmtree(directory / "spool")
+    return directory
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_browser() as started:
+        yield started
 
 
 @pytest.fixture(params=["root", "ordinary"])

@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import pytest
+from constructed import crc32c
 from harness import ROOT, Trace, run
 
 FIXTURES = sorted(path.parent for path in (ROOT / "tests/fixtures").glob("*/*/expected.jsonl"))
@@ -28,15 +29,6 @@ def test_a_released_format_opens_whole(fixture, part):
             keys = [k for k in old if part == "set" or not (k in FROM_MERGING or k.endswith("_ns"))]
             assert {key: new[key] for key in keys} == {key: old[key] for key in keys}
     assert trace.endings == ["killed" if fixture.name == "killed" else "finalize"] * 2
-
-
-def crc32c(data):
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
-    return crc ^ 0xFFFFFFFF
 
 
 @pytest.mark.parametrize(

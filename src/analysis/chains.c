@@ -132,6 +132,9 @@ static uint32_t first_sign_of(struct history *late, const struct wait *wait, uin
     bool is_recent = late->late_at_ns > since_ns && wait->kind != FINDING_LATE_FINISH;
     if (is_recent && late->late_by_ns >= 0.7 * direct_ns)
         return late->late_delay;
+    if (direct_ns < late->late_by_ns / 4 &&
+        (double)(wait->end_ns - late->late_at_ns) < late->late_by_ns)
+        return delay;
     late->late_at_ns = wait->end_ns;
     late->late_by_ns = direct_ns;
     return late->late_delay = delay;

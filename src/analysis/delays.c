@@ -36,7 +36,9 @@ static void see_step(suspect_vec *suspects, const delay_vec *delays, const struc
     struct suspect *blamed = VEC_AT(*suspects, delays->items[step->main_delay].finding);
     struct suspect *direct = VEC_AT(*suspects, delays->items[step->delay].finding);
     if (blamed)
-        blamed->waited_ns[step->rank] += step->wait_ns;
+        blamed->waited_ns[step->rank] += step->wait_ns - step->direct_ns;
+    if (direct)
+        direct->waited_ns[step->rank] += step->direct_ns;
     if (direct && direct->delay == step->delay) {
         direct->met[step->rank]++;
         if (step->direct_ns > 0)
@@ -150,11 +152,10 @@ static void add_up_blame(struct summary *summary, const delay_vec *delays)
             summary->ranks[delay->rank].caused_ns += delay->lost_ns;
     double tracer_ns = summary->flush_ns + summary->flush_waits_ns;
     if (summary_is_notable(summary, tracer_ns, 0.01))
-        summary_warn(
-            summary,
-            "the tracer's own writing, and waits for it, took %.0f%% of the ranks' time. No "
-            "finding counts that; a larger buffer/size makes it rarer",
-            100 * tracer_ns / summary_all_ns(summary));
+        summary_warn(summary,
+                     "the tracer's own writing, and waits for it, took %.0f%% of the ranks' time. "
+                     "No finding counts that; --preset profile writes far less",
+                     100 * tracer_ns / summary_all_ns(summary));
 }
 
 void delays_explain(struct summary *summary, struct waits *waits, struct failure *failure)

@@ -66,18 +66,25 @@ static void note_memory(struct series_table *table, struct memory_peak peak)
 }
 
 /* The kernel gives cached files up before the limit hurts. */
-static void subtract_cached(struct series_table *table, const struct set_block *block)
+static void see_cgroup(struct series_table *table, const struct set_block *block, bool is_cached)
 {
-    const struct sample_row *cached = block->rows, *end = cached + block->count;
-    struct memory_peak peak = table->cgroup;
-    VEC_EACH (used, table->cgroup_used) {
-        while (cached < end && cached->time_ns < used->time_ns)
-            cached++;
-        if (cached == end || cached->time_ns != used->time_ns)
-            continue;
-        peak.used = used->value - cached->value;
-        peak.time_ns = used->time_ns;
-        note_memory(table, peak);
+    const struct sample_row *rows = block->rows;
+    if (table->cgroup.rank != block->head->rank || table->cgroup_firsts.count > MAX_HELD_SAMPLES) {
+        map_clear(&table->cgroup_firsts);
+        table->cgroup_values.count = 0;
+    }
+    table->cgroup.rank = block->head->rank;
+    table->cgroup.limit = is_cached ? table->cgroup.limit : block->head->metric->peak;
+    for (const struct sample_row *row = rows; row < rows + block->count; row++) {
+        double value = is_cached ? -row->value : row->value;
+        uint64_t key = 2 * (uint64_t)row->time_ns;
+        const double *other =
+            VEC_AT(table->cgroup_values, map_get(&table->cgroup_firsts, key + !is_cached));
+        if (other)
+            note_memory(table, (struct memory_peak){*other + value, table->cgroup.limit,
+                                                    row->time_ns, table->cgroup.rank, true});
+        else if (VEC_PUSH(table->cgroup_values, value))
+            map_put(&table->cgroup_firsts, key + is_cached, table->cgroup_values.count);
     }
 }
 
@@ -91,14 +98,9 @@ static void see_memory(struct series_table *table, const struct set_block *block
             note_memory(table,
                         (struct memory_peak){row->value, metric->peak, row->time_ns, rank, false});
     } else if (strcmp(metric->name, "cgroup.memory.used_bytes") == 0) {
-        if (table->cgroup.rank != rank || table->cgroup_used.count > MAX_HELD_SAMPLES)
-            table->cgroup_used.count = 0;
-        table->cgroup = (struct memory_peak){0, metric->peak, 0, rank, true};
-        for (size_t i = 0; i < block->count; i++)
-            VEC_PUSH(table->cgroup_used, rows[i]);
-    } else if (strcmp(metric->name, "cgroup.memory.cached_bytes") == 0 &&
-               table->cgroup.rank == rank) {
-        subtract_cached(table, block);
+        see_cgroup(table, block, false);
+    } else if (strcmp(metric->name, "cgroup.memory.cached_bytes") == 0) {
+        see_cgroup(table, block, true);
     }
 }
 
@@ -157,7 +159,8 @@ void series_free(struct series_table *table)
         free(*text);
     VEC_FREE(table->totals);
     VEC_FREE(table->core_texts);
-    VEC_FREE(table->cgroup_used);
+    VEC_FREE(table->cgroup_values);
+    map_free(&table->cgroup_firsts);
     map_free(&table->places);
     map_free(&table->core_lists);
     map_free(&table->core_places);

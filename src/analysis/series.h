@@ -30,7 +30,8 @@ struct series_table {
     struct memory_peak memory;
 
     /* A cgroup's use includes cached files, whose samples come in another block. */
-    VEC(struct sample_row) cgroup_used;
+    VEC(double) cgroup_values;
+    struct map cgroup_firsts; /* by time and metric: 1 + a place among those */
     struct memory_peak cgroup;
 };
 

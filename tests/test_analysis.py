@@ -1,0 +1,185 @@
+"""The report's figures, against values that were worked out by hand."""
+
+import os
+import pty
+import subprocess
+
+import pytest
+from constructed import Constructed
+from harness import ENVIRONMENT, Trace, pick, run
+from pytest import approx
+
+HOSTILE = "\x1b[2J</script><img src=x>"
+
+
+def times_by(rows, *keys):
+    return {pick(row, *keys): approx(1000 * row["time_s"]) for row in rows}
+
+
+def first_finding(trace, *keys):
+    return pick(trace.report["findings"][0], *keys)
+
+
+def test_efficiencies_and_path_of_two_barriers():
+    made = Constructed([1000, 900, 860])
+    made.meet(10, [100, 400, 200], 410)
+    made.meet(20, [510, 460, 810], 850)
+    report = made.write().report
+    useful = [100 + 100 + 150, 400 + 50 + 50, 200 + 400 + 10]
+    assert report["efficiency"] == approx(
+        {
+            "parallel": sum(useful) / 3000,
+            "load_balance": sum(useful) / 3 / 610,
+            "communication": 0.61,
+        }
+    )
+    assert times_by(report["critical_path_by_rank"], "rank") == {(1,): 400, (2,): 410, (0,): 190}
+    assert times_by(report["critical_path_by_place"], "part", "line") == {
+        ("before", 10): 400,
+        ("inside", 10): 10,
+        ("before", 20): 400,
+        ("inside", 20): 40,
+        ("before", 99): 150,
+    }
+    assert [pick(f, "culprit_ranks", "line", "lost_s", "cause") for f in report["findings"]] == [
+        ([2], 20, approx(0.65), "compute"),
+        ([1], 10, approx(0.5), "compute"),
+    ]
+    totals = {row["rank"]: row for row in report["rank_totals"]}
+    assert [1000 * totals[rank]["useful_s"] for rank in range(3)] == approx(useful)
+    assert [1000 * totals[rank]["waited_s"] for rank in range(3)] == approx([600, 350, 200])
+    assert [1000 * totals[rank]["caused_s"] for rank in range(3)] == approx([0, 500, 650])
+
+
+def test_a_chain_shares_the_blame_between_its_start_and_a_slow_link():
+    made = Constructed([301, 421, 500])
+    made.call(0, "MPI_Send", 10, 300, 301)
+    made.call(1, "MPI_Recv", 20, 0, 320, ("sender", 0, "MPI_Send", 10, 300))
+    made.call(1, "MPI_Send", 30, 420, 421)
+    made.call(2, "MPI_Recv", 40, 0, 430, ("sender", 1, "MPI_Send", 30, 420))
+    report = made.write().report
+    keys = ("kind", "culprit_ranks", "line", "lost_s", "passed_on_s")
+    assert [pick(finding, *keys) for finding in report["findings"]] == [
+        ("late_sender", [0], 10, approx(0.6), approx(0.3)),
+        ("late_sender", [1], 30, approx(0.12), 0),
+    ]
+    assert times_by(report["critical_path_by_rank"], "rank") == {(0,): 300, (1,): 120, (2,): 80}
+    assert times_by(report["critical_path_by_place"], "part", "line") == {
+        ("before", 10): 300,
+        ("inside", 20): 20,
+        ("before", 30): 100,
+        ("inside", 40): 10,
+        ("before", 99): 70,
+    }
+
+
+@pytest.mark.parametrize("own_ms", [0, 200])
+def test_the_tracers_flush_is_not_blamed_on_the_rank(own_ms):
+    made = Constructed([420 + own_ms] * 2)
+    made.flush(1, 50, 350)
+    made.meet(10, [100, 400 + own_ms], 410 + own_ms)
+    report = made.write().report
+    assert [1000 * f["lost_s"] for f in report["findings"]] == approx([own_ms] if own_ms else [])
+    assert report["tracer"] == approx({"flush_s": 0.3, "waited_for_s": 0.3})
+    assert times_by(report["critical_path_by_place"], "part")[("tracer",)] == 300
+    assert "the tracer's own writing" in report["warnings"][0]
+
+
+def test_a_wait_for_the_gpu_is_the_cause():
+    made = Constructed([500, 500])
+    for begin in range(0, 500, 100):
+        for rank, length in enumerate([20, 80]):
+            made.region(rank, "gpu", "stencil", begin + 5, begin + 5 + length)
+            made.region(rank, "gpu_sync", "wait for stream", begin + 6, begin + 6 + length)
+        made.meet(10, [begin + 30, begin + 90], begin + 100)
+    trace = made.write()
+    keys = ("culprit_ranks", "line", "cause", "cause_kernel", "lost_s")
+    assert first_finding(trace, *keys) == ([1], 10, "gpu", "stencil", approx(0.3))
+    assert "it was waiting for its GPU, which ran stencil" in trace.text
+    regions = times_by(trace.report["regions"], "category", "count")
+    assert regions == {("gpu", 10): 500, ("gpu_sync", 10): 500}
+
+
+@pytest.mark.parametrize(
+    "work, kind, culprits, lost_ms",
+    [
+        ([50, 50, 50, 50, 80, 80], "slow_node", [4, 5], 4 * 30),
+        ([50, 50, 50, 50, 50, 80], "wait_at_collective", [5], 5 * 30),
+    ],
+)
+def test_a_node_is_slow_only_if_all_its_ranks_are(work, kind, culprits, lost_ms):
+    made = Constructed([324] * 6, nodes=["a", "a", "b", "b", "c", "c"])
+    for begin in range(0, 324, 81):
+        made.meet(10, [begin + ms for ms in work], begin + 81)
+    (finding,) = made.write().report["findings"]
+    assert pick(finding, "kind", "culprit_ranks", "line") == (kind, culprits, 10)
+    assert finding["lost_s"] == approx(4 * lost_ms / 1000)
+    assert finding.get("node") == ("c" if kind == "slow_node" else None)
+
+
+def test_ranks_that_are_late_in_turn_share_one_finding():
+    made = Constructed([12 * 61] * 4)
+    for step in range(12):
+        arrivals = [61 * step + (60 if rank == step % 4 else 10) for rank in range(4)]
+        made.meet(10, arrivals, 61 * (step + 1))
+    (finding,) = made.write().report["findings"]
+    assert pick(finding, "culprit_ranks", "lost_s") == ([0, 1, 2, 3], approx(12 * 3 * 0.05))
+    assert "were late in turn" in finding["headline"]
+
+
+def test_messages_by_size_and_pair_and_the_samples():
+    made = Constructed([100] * 3)
+    for sender, receiver, size in [(0, 1, 0), (0, 1, 1023), (2, 1, 1024), (1, 0, 2047)]:
+        made.message(sender, receiver, size)
+    made.samples(0, "gpu.busy_pct", "%", {10: 20, 20: 40}, device="first")
+    made.samples(2, "gpu.busy_pct", "%", {10: 90}, device="second")
+    report = made.write().report
+    sizes = [
+        pick(s, "least_bytes", "most_bytes", "count", "bytes") for s in report["message_sizes"]
+    ]
+    assert sizes == [(0, 0, 1, 0), (512, 1023, 1, 1023), (1024, 2047, 2, 3071)]
+    pairs = [pick(pair, "from", "to", "count", "bytes") for pair in report["busiest_pairs"]]
+    assert pairs == [(1, 0, 1, 2047), (2, 1, 1, 1024), (0, 1, 2, 1023)]
+    (metric,) = report["metrics"]
+    assert pick(metric, "mean", "least", "greatest", "rank", "device") == (50, 20, 90, 2, "second")
+
+
+@pytest.mark.parametrize("cached, kinds", [(10, ["memory_limit"]), (500, [])])
+def test_cached_files_do_not_count_as_full_memory(cached, kinds):
+    made = Constructed([100])
+    made.samples(0, "cgroup.memory.cached_bytes", "bytes", {50: cached})
+    made.samples(0, "cgroup.memory.used_bytes", "bytes", {50: 990}, peak=1000)
+    assert [finding["kind"] for finding in made.write().report["findings"]] == kinds
+
+
+def on_a_terminal(*command, **env):
+    ours, theirs = pty.openpty()
+    subprocess.run(command, stdout=theirs, env={**ENVIRONMENT, "TERM": "xterm", **env}, check=True)
+    shown = os.read(ours, 65536).decode()
+    os.close(ours)
+    os.close(theirs)
+    return shown
+
+
+def test_colour_is_only_for_a_terminal_and_names_cannot_drive_it():
+    made = Constructed([110, 110], nodes=[HOSTILE] * 2, program=HOSTILE)
+    made.region(1, "user", HOSTILE, 0, 90)
+    made.meet(10, [10, 100], 110)
+    made.write()
+    piped = run("sysprof-report", "--all", "made").out
+    assert "\x1b" not in piped and piped.count("?[2J</script>") == 5
+    shown = on_a_terminal("sysprof-report", "made", NO_COLOR="")
+    assert shown.startswith("\x1b[1;31mRank 1 kept") and "\x1b[2J" not in shown
+    assert "\x1b" not in on_a_terminal("sysprof-report", "made", NO_COLOR="1")
+
+
+def test_tables_are_shown_on_request(halo_trace):
+    text = run("sysprof-report", "--show", "sites,path", halo_trace).out
+    assert "Call sites" in text and "Critical path, by rank" in text and "MPI functions" not in text
+    assert '"site"' in run("sysprof-report", "--show", "site", halo_trace, status=2).err
+
+
+def test_a_large_job_fits_one_screen(large_trace):
+    lines = Trace(large_trace).text.splitlines()
+    assert len(lines) <= 40 and max(map(len, lines)) <= 120
+    assert any("16,384 ranks" in line for line in lines)

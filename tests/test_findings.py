@@ -1,0 +1,175 @@
+"""Planted problems in real runs. Each must be the first finding, with its rank, line and cause."""
+
+import functools
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import Trace, configure, line_of, near, on, pick, run, twice_if_need_be
+
+line = functools.partial(line_of, "slow.c")
+STEPS, MEGABYTE = 15, 1 << 20
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is one core")
+
+
+def planted_s(trace):
+    return {int(r): float(s) for r, s in re.findall(r"planted (\d+) (\S+)", trace.run.out)}
+
+
+def assert_finding(trace, kind, culprits, marker, cause, lost_s, place=0):
+    finding = trace.report["findings"][place]
+    assert pick(finding, "kind", "culprit_ranks", "cause") == (kind, culprits, cause), trace.text
+    assert finding["file"].endswith("slow.c") and finding["line"] == line(marker), trace.text
+    assert finding["lost_s"] == near(lost_s), trace.text
+    return finding
+
+
+@pytest.mark.parametrize(
+    "work, cause",
+    [
+        ("crunch", "compute"),
+        ("write_file", "io"),
+        ("read_file", "io"),
+        ("write_with_mpi", "io"),
+        ("touch", "page_faults"),
+        ("nap", "blocked"),
+        ("nap_and_log", "blocked"),
+    ],
+)
+@twice_if_need_be
+def test_each_cause_from_the_default_recording(mpich, work, cause):
+    Path("input.dat").write_bytes(bytes(8 * MEGABYTE))
+    trace = mpich.trace(2, "slow.c", "late", work)
+    finding = assert_finding(trace, "wait_at_collective", [1], "meet", cause, planted_s(trace)[1])
+    assert trace.text.startswith("Rank 1 kept 1 rank waiting for")
+    assert finding["calls"] == STEPS
+    if work.startswith("write"):
+        assert finding["bytes_written"] == near(STEPS * 16 * MEGABYTE)
+    if work == "read_file":
+        assert finding["bytes_read"] == near(STEPS * 240 * MEGABYTE)
+    assert finding.get("cause_path") == ("own.dat" if work == "write_with_mpi" else None)
+
+
+@twice_if_need_be
+def test_a_preempted_rank(mpich):
+    trace = mpich.trace(2, "slow.c", "preempted")
+    took = planted_s(trace)
+    assert_finding(trace, "wait_at_collective", [1], "meet", "preempted", took[1] - took[0])
+
+
+@twice_if_need_be
+def test_the_probes_name_the_file(mpich):
+    trace = mpich.trace(2, "slow.c", "late", "write_file", env={"SYSPROF_PRESET": "io"})
+    finding = assert_finding(trace, "wait_at_collective", [1], "meet", "io", planted_s(trace)[1])
+    assert finding["bytes_written"] == STEPS * 16 * MEGABYTE
+    assert "it was writing: 252 MB to checkpoint.h5" in trace.text
+
+
+@twice_if_need_be
+def test_the_stacks_name_the_function(mpich):
+    env = configure(on("sampling", type="prof", period="2ms"))
+    trace = mpich.trace(2, "slow.c", "late", "solve_alone", env=env)
+    assert trace.report["findings"][0]["cause_function"] == "solve_alone"
+    assert "it was in solve_alone, computing" in trace.text
+
+
+@pytest.mark.parametrize(
+    "scenario, kind, marker, cause",
+    [
+        ("late_sender", "late_sender", "send", "compute"),
+        ("late_receiver", "late_receiver", "receive", "blocked"),
+    ],
+)
+@twice_if_need_be
+def test_a_late_partner(mpi, scenario, kind, marker, cause):
+    trace = mpi.trace(2, "slow.c", scenario)
+    assert_finding(trace, kind, [1], marker, cause, planted_s(trace)[1])
+
+
+@twice_if_need_be
+def test_a_loop_of_polls_is_a_wait(mpich):
+    trace = mpich.trace(2, "slow.c", "polling")
+    assert_finding(trace, "late_sender", [1], "polled", "blocked", planted_s(trace)[1])
+    inside_s = trace.report["calls"]["MPI_Iprobe"]["time_s"]
+    assert_finding(trace, "polling", [0], "poll", "unknown", inside_s, place=1)
+
+
+@pytest.mark.parametrize(
+    "scenario, culprit, marker", [("pipeline", 0, "stage"), ("halo", 1, "halo")]
+)
+@twice_if_need_be
+def test_a_delay_is_traced_back_to_its_start(openmpi, scenario, culprit, marker):
+    trace = openmpi.trace(5, "slow.c", scenario)
+    lost_s = 4 * planted_s(trace)[culprit]
+    assert_finding(trace, "late_sender", [culprit], marker, "blocked", lost_s)
+    assert len(trace.report["findings"]) == 1
+
+
+@twice_if_need_be
+def test_a_culprit_that_changes_between_phases(openmpi):
+    trace = openmpi.trace(4, "slow.c", "phases")
+    took = planted_s(trace)
+    second = assert_finding(trace, "wait_at_collective", [2], "meet", "compute", 3 * took[2])
+    first = assert_finding(trace, "wait_at_collective", [0], "meet", "blocked", 3 * took[0], 1)
+    assert first["end_ns"] <= second["begin_ns"]
+
+
+@twice_if_need_be
+def test_a_rank_that_comes_just_before_the_last_is_late_too(openmpi):
+    trace = openmpi.trace(4, "slow.c", "two_culprits")
+    assert_finding(trace, "wait_at_collective", [2, 3], "meet", "blocked", 2 * planted_s(trace)[3])
+
+
+@twice_if_need_be
+def test_a_rare_delay_counts_its_calls(mpich):
+    trace = mpich.trace(2, "slow.c", "rarely")
+    assert_finding(trace, "wait_at_collective", [1], "meet", "blocked", planted_s(trace)[1])
+    assert "late, in 4 of 100 calls" in trace.text
+
+
+@twice_if_need_be
+def test_a_rank_that_finishes_last(mpich):
+    trace = mpich.trace(2, "slow.c", "no_meeting")
+    found = pick(trace.report["findings"][0], "kind", "culprit_ranks", "cause", "lost_s")
+    assert found == ("late_finish", [1], "compute", near(planted_s(trace)[1]))
+
+
+@twice_if_need_be
+def test_ranks_that_share_a_core(openmpi):
+    report = openmpi.trace(2, "slow.c", "one_core").report
+    found = pick(report["findings"][0], "kind", "culprit_ranks", "cause", "lost_s")
+    assert found == ("shared_core", [0, 1], "preempted", near(report["runtime_s"]))
+
+
+@twice_if_need_be
+def test_a_flood_of_tiny_messages(openmpi):
+    finding = openmpi.trace(2, "slow.c", "flood").report["findings"][0]
+    assert pick(finding, "kind", "culprit_ranks", "line") == ("tiny_messages", [1], line("flood"))
+    assert finding["evidence"][0].startswith("400,000 of 400,000 messages")
+
+
+def test_memory_near_its_limit(mpich, small_cgroup):
+    run(
+        *mpich.command(
+            1,
+            *small_cgroup,
+            "sysprof-run",
+            "-o",
+            "trace",
+            mpich.build("slow.c"),
+            "full_memory",
+            186,
+        )
+    )
+    (finding,) = Trace("trace").report["findings"]
+    assert pick(finding, "kind", "culprit_ranks", "lost_s") == ("memory_limit", [0], None)
+    assert "of 210 MB" in finding["evidence"][0]
+
+
+@pytest.mark.parametrize("ranks, arguments", [(2, []), (4, ["asleep"])])
+@twice_if_need_be
+def test_a_balanced_run_is_healthy(openmpi, ranks, arguments):
+    trace = openmpi.trace(ranks, "slow.c", "balanced", *arguments)
+    assert trace.report["findings"] == [] and trace.report["healthy"], trace.text
+    assert trace.text.startswith("The run is healthy")
