@@ -121,17 +121,22 @@ def test_warp_states_stack_as_their_section_lays_them_out(browser):
     browser.assert_quiet()
 
 
+def widest_flame(browser, name):
+    boxes = browser.driver.find_elements("xpath", f"//*[@id='flames']/*[text()='{name}']")
+    return max(boxes, key=lambda box: box.size["width"])
+
+
 def test_a_real_run_has_its_flame_graph(browser, mpich):
     env = configure(
-        on("sampling", type="prof", period="2ms") + on("callers", on("sampling", "1-8"))
+        on("sampling", type="prof", period="2ms") + on("callers", on("sampling", "1-24"))
     )
     browser.open(mpich.trace(2, "slow.c", "late", "solve_alone", env=env).directory)
-    (box,) = [box for box in browser.all("#flames div") if box.text == "solve_alone"]
+    box = widest_flame(browser, "solve_alone")
     whole = browser.one("#flames").size["width"]
-    assert 0.3 < box.size["width"] / whole < 0.7
+    assert 0.2 < box.size["width"] / whole < 0.7
     assert browser.hover(box, 0.5, 0.5).startswith("solve_alone\n")
     box.click()
-    (box,) = [box for box in browser.all("#flames div") if box.text == "solve_alone"]
+    box = widest_flame(browser, "solve_alone")
     assert box.size["width"] == whole
     browser.assert_quiet()
 

@@ -12,7 +12,7 @@ enum { MAX_METRICS = 4096, MAX_HELD_SAMPLES = 1 << 16 };
 
 static struct series_total *total_for(struct series_table *table, const Sysprof__Metric *metric)
 {
-    uint64_t key = hash_add_words(0, metric->name);
+    uint64_t key = hash_add_words(series_has_device(metric), metric->name);
     if (!map_get(&table->places, key) && table->totals.count < MAX_METRICS &&
         VEC_RESERVE(table->totals, table->totals.count + 1) &&
         map_put(&table->places, key, table->totals.count + 1))
@@ -21,6 +21,7 @@ static struct series_total *total_for(struct series_table *table, const Sysprof_
                                        .unit = memory_copy_text(metric->unit ? metric->unit : ""),
                                        .description = memory_copy_text(
                                            metric->description ? metric->description : ""),
+                                       .is_by_device = series_has_device(metric),
                                        .least = INFINITY,
                                        .greatest = -INFINITY});
     return memory_ran_out() ? NULL : VEC_AT(table->totals, map_get(&table->places, key));
@@ -123,8 +124,9 @@ void series_see_block(struct series_table *table, enum block_kind kind,
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(((const struct series_total *)left)->name,
-                  ((const struct series_total *)right)->name);
+    const struct series_total *ours = left, *theirs = right;
+    int order = strcmp(ours->name, theirs->name);
+    return order ? order : COMPARE(ours->is_by_device, theirs->is_by_device);
 }
 
 void series_conclude(struct series_table *table)
@@ -134,10 +136,12 @@ void series_conclude(struct series_table *table)
     map_free(&table->places);
 }
 
-const struct series_total *series_find(const struct series_table *table, const char *name)
+const struct series_total *series_find(const struct series_table *table, const char *name,
+                                       bool is_by_device)
 {
     VEC_EACH (total, table->totals)
-        if (total->samples > 0 && strcmp(total->name, name) == 0)
+        if (total->samples > 0 && total->is_by_device == is_by_device &&
+            strcmp(total->name, name) == 0)
             return total;
     return NULL;
 }

@@ -8,8 +8,8 @@
 struct series_total {
     char *name, *unit, *description;
     double sum, least, greatest, samples;
-    uint32_t greatest_rank; /* whose block has it */
-    bool is_for_node;
+    uint32_t greatest_rank;         /* whose block has it */
+    bool is_for_node, is_by_device; /* single devices are kept apart from their totals */
     char greatest_device[64];
 };
 
@@ -41,7 +41,13 @@ void series_conclude(struct series_table *table);
 void series_free(struct series_table *table);
 
 /* NULL if it has no samples. */
-const struct series_total *series_find(const struct series_table *table, const char *name);
+const struct series_total *series_find(const struct series_table *table, const char *name,
+                                       bool is_by_device);
+
+static inline bool series_has_device(const Sysprof__Metric *metric)
+{
+    return metric->device && *metric->device;
+}
 
 /* The cores that a rank could last use, as in "0-3,8". Equal lists have one address. */
 const char *series_cores_of(const struct series_table *table, uint32_t rank);

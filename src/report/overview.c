@@ -58,12 +58,12 @@ static struct phrase bytes_of(double amount)
 
 static void add_machine(const struct series_table *series, struct overview *overview)
 {
-    const struct series_total *cpu = series_find(series, "node.cpu.busy_pct"),
-                              *memory = series_find(series, "process.rss_bytes"),
-                              *disk = series_find(series, "disk.busy_pct"),
-                              *writes = series_find(series, "disk.write_bytes_per_s"),
-                              *gpu = series_find(series, "gpu.busy_pct"),
-                              *gpu_memory = series_find(series, "gpu.memory.used_bytes");
+    const struct series_total *cpu = series_find(series, "node.cpu.busy_pct", false),
+                              *memory = series_find(series, "process.rss_bytes", false),
+                              *disk = series_find(series, "disk.busy_pct", true),
+                              *writes = series_find(series, "disk.write_bytes_per_s", false),
+                              *gpu = series_find(series, "gpu.busy_pct", true),
+                              *gpu_memory = series_find(series, "gpu.memory.used_bytes", true);
     if (cpu && memory)
         add(overview, "CPU, memory",
             phrase("%.0f%% busy on average; the largest process held %s", mean_of(cpu),

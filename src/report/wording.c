@@ -260,10 +260,13 @@ struct phrase wording_of_verdict(const struct summary *summary)
         return phrase(
             "The run is healthy: no rank held the others up, and MPI took %.0f%% of their time.",
             mpi_pct);
+    bool is_crowded = false;
+    for (size_t rank = 0; rank < summary->set->ranks.count; rank++)
+        is_crowded |= summary->ranks[rank].is_crowded;
     if (!summary->findings.count && summary_can_judge(summary))
-        return phrase(
-            "The ranks spent %.0f%% of their time in MPI. No single late call explains much of it.",
-            mpi_pct);
+        return phrase("The ranks spent %.0f%% of their time in MPI. %s", mpi_pct,
+                      is_crowded ? "They outnumber their cores, so they wait for each other."
+                                 : "No single late call explains much of it.");
     return (struct phrase){""};
 }
 

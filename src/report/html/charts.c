@@ -69,8 +69,9 @@ static void see_block(struct charts *charts, const struct set_block *block)
 {
     const struct page *page = charts->page;
     const struct sample_row *rows = block->rows;
-    struct chart *chart =
-        VEC_AT(charts->list, map_get(&charts->places, hash_add_text(0, block->head->metric->name)));
+    struct chart *chart = VEC_AT(
+        charts->list, map_get(&charts->places, hash_add_text(series_has_device(block->head->metric),
+                                                             block->head->metric->name)));
     struct line *line = chart ? line_for(charts, chart, block->head) : NULL;
     for (const struct sample_row *row = rows; chart && row < rows + block->count; row++) {
         double share = (double)(row->time_ns - page->begin_ns) / (double)page->length_ns;
@@ -129,6 +130,7 @@ static void put_chart(struct charts *charts, const struct chart *chart, size_t w
     page_put_name(charts->page, "name", chart->total->name);
     page_put_name(charts->page, "unit", chart->total->unit);
     page_put_name(charts->page, "description", chart->total->description);
+    json_bool(json, "isByDevice", chart->total->is_by_device);
     json_bool(json, "isSummed", chart->line_count > MAX_LINES);
     json_open(json, "lines", '[');
     put_line(charts, chart->line_count == 1 ? chart->lines[0].label : "mean", chart->all.bins,
@@ -163,7 +165,10 @@ void page_put_charts(struct page *page)
          VEC_PUSH(charts.list, (struct chart){.total = &summary->series.totals.items[i]});
          i++) {
         VEC_LAST(charts.list).all.bins = memory_zeroed(charts.bins, sizeof(struct bin));
-        map_put(&charts.places, hash_add_text(0, summary->series.totals.items[i].name), i + 1);
+        map_put(&charts.places,
+                hash_add_text(VEC_LAST(charts.list).total->is_by_device,
+                              VEC_LAST(charts.list).total->name),
+                i + 1);
     }
     VEC_EACH (entry, summary->set->index) {
         struct set_block block;

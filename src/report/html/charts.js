@@ -109,12 +109,15 @@ function makeCharts(data, axis) {
   const sampled = data.charts.filter(({ lines }) => lines[0].spans.length);
   const stacked = sectionCharts(data, new Map(sampled.map((chart) => [chart.name, chart])));
   const inStacks = new Set(stacked.flatMap(({ lines }) => lines.map((line) => line.name)));
-  const plain = sampled.map(({ name, description, unit, isSummed, lines }) => ({
-    title: name,
+  const totals = new Set(sampled.filter((chart) => !chart.isByDevice).map((chart) => chart.name));
+  const isDetail = ({ name, isByDevice }) => isByDevice && totals.has(name);
+  const isUsual = (chart) => USUAL_CHARTS.test(chart.name) && !inStacks.has(chart.name) && !isDetail(chart);
+  const plain = sampled.map(({ name, description, unit, isSummed, lines }, place) => ({
+    title: isDetail(sampled[place]) ? `${name}, by device` : name,
     description,
     unit,
     lines: isSummed || lines.length === 1 ? lines : lines.slice(1),
-    isShown: USUAL_CHARTS.test(name) && !inStacks.has(name) && lines[0].spans.some((span) => span.value),
+    isShown: isUsual(sampled[place]) && lines[0].spans.some((span) => span.value),
   }));
   byId("more-charts").hidden = !plain.length;
   return [...stacked, ...plain].map((chart) => new Chart(axis, chart));
