@@ -1,10 +1,11 @@
-/* generate_spool DIR RANKS STEPS [killed] [bent]: writes the spool of a job that never ran.
+/* generate_spool DIR RANKS STEPS [killed] [bent] [late]: writes the spool of a job that never ran.
  *
  * The ranks form a periodic 3-D grid, 64 to a node. In each step of 1 ms a rank computes for a
  * varying time, exchanges halos with its six neighbours and joins an MPI_Allreduce: 14 calls of
  * varying lengths, 6 messages and a note of its resource usage. Each node's clock has an offset and
  * a drift of its own. A `killed` job has no closing probes; `bent` clocks reverse their drift
- * on the way. */
+ * on the way. In a `late` job, one rank computes for 0.4 ms more in the middle half of the steps.
+ */
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -25,6 +26,7 @@ enum {
     START_NS = 1000000,
     STEP_NS = 1000000,
     JITTER_NS = 100000,
+    LATE_BY_NS = 400000,
     EXCHANGE_AT_NS = 700000,
     REDUCE_AT_NS = 850000
 };
@@ -53,6 +55,7 @@ struct rank {
 };
 
 static bool is_killed;
+static uint64_t late_from;
 static uint64_t bend_at_ns = INT64_MAX;
 
 static uint64_t local_ns(uint32_t rank, uint64_t ns)
@@ -164,13 +167,15 @@ static void note_usage(struct rank *rank, uint64_t step)
 static void take_step(struct rank *rank, uint64_t step)
 {
     uint64_t start = START_NS + step * STEP_NS, chance = hash_add(rank->number, step);
-    uint64_t ns = start + EXCHANGE_AT_NS + chance % JITTER_NS;
+    uint64_t lead_ns = step >= late_from && step < 3 * late_from ? LATE_BY_NS : 0;
+    uint64_t ns = start - lead_ns + EXCHANGE_AT_NS + chance % JITTER_NS;
     for (int i = 0; i < 2 * NEIGHBOURS; i++, ns += 200)
         post(rank, i < NEIGHBOURS ? IRECV : ISEND, i % NEIGHBOURS, ns);
     enter(rank, WAITALL, SPOOL_NONE, ns);
     complete_all(rank);
-    leave(rank, start + EXCHANGE_AT_NS + JITTER_NS + 3500 + chance % 999);
-    enter(rank, ALLREDUCE, SPOOL_NONE, start + REDUCE_AT_NS + (chance >> 32) % JITTER_NS);
+    leave(rank, start - lead_ns + EXCHANGE_AT_NS + JITTER_NS + 3500 + chance % 999);
+    lead_ns = rank->number == rank->ranks / 3 ? 0 : lead_ns;
+    enter(rank, ALLREDUCE, SPOOL_NONE, start - lead_ns + REDUCE_AT_NS + (chance >> 32) % JITTER_NS);
     put(rank, SPOOL_BYTES);
     put(rank, sizeof(double));
     leave(rank, start + REDUCE_AT_NS + JITTER_NS + 2000 + chance % 777);
@@ -270,11 +275,13 @@ int main(int argc, char **argv)
             is_killed = true;
         else if (strcmp(argv[i], "bent") == 0)
             bend_at_ns = (uint64_t)steps * STEP_NS * 3 / 7;
+        else if (strcmp(argv[i], "late") == 0)
+            late_from = (uint64_t)steps / 4;
         else
             ranks = 0;
     }
     if (ranks < 1 || ranks > SPOOL_MAX_RANKS || steps < 0) {
-        fputs("Usage: generate_spool DIR RANKS STEPS [killed] [bent]\n", stderr);
+        fputs("Usage: generate_spool DIR RANKS STEPS [killed] [bent] [late]\n", stderr);
         return 2;
     }
     char spool[PATH_MAX];

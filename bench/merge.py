@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Measures sysprof-merge on generated spools. It needs an idle machine, and 10 GB in $TMPDIR."""
+"""Measures sysprof-merge and sysprof-report on generated spools.
+
+It needs an idle machine, and 10 GB in $TMPDIR."""
 
 import argparse
 import os
@@ -11,26 +13,30 @@ from pathlib import Path
 CALLS_A_STEP = 14
 
 
-def merge_once(build: Path, trace: str, workers: int) -> tuple[float, float, float]:
+def time_command(*command: Path | str) -> tuple[float, float, float]:
     """Returns the seconds, the CPU seconds and the peak megabytes."""
+    begin = time.monotonic()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command[0]} failed")
+    return time.monotonic() - begin, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def merge_once(build: Path, trace: str, workers: int) -> tuple[float, float, float]:
     for path in Path(trace).glob("*.pb"):
         path.unlink()
     os.sync()
     for path in Path(trace, "spool").iterdir():
         path.read_bytes()  # into the page cache, where a job leaves it
-    begin = time.monotonic()
-    merge = subprocess.Popen([build / "install/bin/sysprof-merge", "-j", str(workers), trace])
-    _, status, usage = os.wait4(merge.pid, 0)
-    if status:
-        raise SystemExit("sysprof-merge failed")
-    return time.monotonic() - begin, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return time_command(build / "install/bin/sysprof-merge", "-j", str(workers), trace)
 
 
 def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) -> list[float]:
     millions, times = ranks * steps * CALLS_A_STEP / 1e6, []
     with tempfile.TemporaryDirectory() as trace:
         generator = options.build / "bench/generate_spool"
-        subprocess.run([generator, trace, str(ranks), str(steps)], check=True)
+        subprocess.run([generator, trace, str(ranks), str(steps), "late"], check=True)
         for workers in teams:
             runs = [merge_once(options.build, trace, workers) for _ in range(options.rounds)]
             seconds, cpu_seconds, peak_mb = min(runs)
@@ -41,6 +47,11 @@ def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) ->
                 f"{millions / seconds / workers:.1f} million calls/s a worker, {peak_mb:.0f} MB",
                 flush=True,
             )
+        for name, flags in {"text": [], "page": ["--html", "-"]}.items():
+            report = [options.build / "install/bin/sysprof-report", *flags, trace]
+            seconds, _, peak_mb = min(time_command(*report) for _ in range(options.rounds))
+            share = f"{seconds / times[0]:.2f} of one worker's merge"
+            print(f"  the report as {name}: {seconds:.1f} s, {share}, {peak_mb:.0f} MB", flush=True)
     return times
 
 

@@ -87,9 +87,9 @@ def halo_trace(halo_run):
 
 @pytest.fixture(scope="session")
 def large_trace(tmp_path_factory):
-    """A generated job of 16,384 ranks."""
+    """A generated job of 16,384 ranks, of which rank 5461 is late."""
     directory = tmp_path_factory.mktemp("large") / "trace"
-    run(BUILD / "bench" / "generate_spool", directory, 16384, 2)
+    run(BUILD / "bench" / "generate_spool", directory, 16384, 4, "late")
     run("sysprof-merge", "-j", 2, directory)
     shutil.rmtree(directory / "spool")
     return directory

@@ -82,7 +82,7 @@ def test_the_tracers_flush_is_not_blamed_on_the_rank(own_ms):
     assert [1000 * f["lost_s"] for f in report["findings"]] == approx([own_ms] if own_ms else [])
     assert report["tracer"] == approx({"flush_s": 0.3, "waited_for_s": 0.3})
     assert times_by(report["critical_path_by_place"], "part")[("tracer",)] == 300
-    assert "the tracer's own writing" in report["warnings"][0]
+    assert "its writing, and waits for that, took" in Trace("made").text
 
 
 def test_a_wait_for_the_gpu_is_the_cause():
@@ -182,4 +182,4 @@ def test_tables_are_shown_on_request(halo_trace):
 def test_a_large_job_fits_one_screen(large_trace):
     lines = Trace(large_trace).text.splitlines()
     assert len(lines) <= 40 and max(map(len, lines)) <= 120
-    assert any("16,384 ranks" in line for line in lines)
+    assert lines[0].startswith("Rank 5461 kept 16,383 ranks waiting")

@@ -119,5 +119,5 @@ def test_names_stay_text(mpich):
     done = run(*mpich.traced(1, f"./{name}", "ring", output="it's $(here)"))
     assert "\x1b" not in done.err
     text = run("sh", "-c", done.err.split("read it with: ")[1]).out
-    assert text.startswith("a 'b'?[31m\"c\"?$(x): 1 rank")
+    assert "\na 'b'?[31m\"c\"?$(x): 1 rank" in text
     assert Trace("it's $(here)").export()[0]["program"] == name.replace("\udcff", "?")

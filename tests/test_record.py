@@ -78,7 +78,7 @@ def test_the_report_names_the_late_rank(mpich, clock, scenario, kind, marker):
     assert pick(report["findings"][0], "kind", "culprit_ranks", "line") == (kind, [1], line)
     assert 0.3 < report["findings"][0]["lost_s"] <= report["runtime_s"]
     assert 0.45 < report["runtime_s"] < elapsed
-    assert "Rank 1 kept others waiting" in trace.text and f"basic.c:{line}" in trace.text
+    assert "Rank 1 kept 1 rank waiting" in trace.text and f"basic.c:{line}" in trace.text
 
 
 def test_the_efficiencies_follow_from_the_exported_calls(halo_trace):
@@ -177,7 +177,7 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
 def test_a_wrapper_script_leaves_no_trace_of_its_own(mpich):
     run(*mpich.traced(2, "sh", "-c", f"cd / && ls >/dev/null; {mpich.build('basic.c')} ring; true"))
     assert os.listdir() == ["trace"]
-    assert Trace("trace").text.startswith("basic: 2 ranks")
+    assert "\nbasic: 2 ranks" in Trace("trace").text
 
 
 def test_rank_zeros_settings_hold_for_the_job(mpich):

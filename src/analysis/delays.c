@@ -150,12 +150,6 @@ static void add_up_blame(struct summary *summary, const delay_vec *delays)
             summary->flush_waits_ns = delay->lost_ns;
         else if (delay->kind != FINDING_LATE_FINISH)
             summary->ranks[delay->rank].caused_ns += delay->lost_ns;
-    double tracer_ns = summary->flush_ns + summary->flush_waits_ns;
-    if (summary_is_notable(summary, tracer_ns, 0.01))
-        summary_warn(summary,
-                     "the tracer's own writing, and waits for it, took %.0f%% of the ranks' time. "
-                     "No finding counts that; --preset profile writes far less",
-                     100 * tracer_ns / summary_all_ns(summary));
 }
 
 void delays_explain(struct summary *summary, struct waits *waits, struct failure *failure)

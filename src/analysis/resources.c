@@ -62,13 +62,8 @@ static double wait_for_core(struct summary *summary, const struct seat *first,
     return least_ns;
 }
 
-struct crowds {
-    struct finding bound; /* by mistake, it seems, while the others were asked for */
-    size_t unbound_ranks;
-    double unbound_wait_ns;
-};
-
-static void see_crowd(struct summary *summary, struct crowds *crowds, const struct seat *first,
+/* A node with too many ranks was asked for. It is a finding if they are bound to too few cores. */
+static void see_crowd(struct summary *summary, struct finding *finding, const struct seat *first,
                       const struct seat *end, bool is_whole_node)
 {
     size_t count = (size_t)(end - first), cores = count_cores(first->cores);
@@ -76,11 +71,10 @@ static void see_crowd(struct summary *summary, struct crowds *crowds, const stru
     if (wait_ns <= NOTABLE_WAIT_FOR_CORE * (double)summary_runtime_ns(summary))
         return;
     if (is_whole_node && cores > 1) {
-        crowds->unbound_ranks += count;
-        crowds->unbound_wait_ns += wait_ns * (double)count;
+        summary->oversubscribed_ranks += count;
+        summary->oversubscribed_ns += wait_ns * (double)count;
         return;
     }
-    struct finding *finding = &crowds->bound;
     if (!finding->culprits.count) {
         finding->node = set_reader_node_of(summary->set, first->rank);
         finding->amount = (double)count;
@@ -101,29 +95,22 @@ static void find_crowds(struct summary *summary)
             VEC_PUSH(seats, (struct seat){summary->set->ranks.items[rank]->node, rank, cores});
     }
     VEC_SORT(seats, compare_seats);
-    struct crowds crowds = {.bound = {.kind = FINDING_SHARED_CORE, .cause.kind = CAUSE_PREEMPTED}};
+    struct finding finding = {.kind = FINDING_SHARED_CORE, .cause.kind = CAUSE_PREEMPTED};
     for (size_t first = 0, end = 0; first < seats.count; first = end) {
         const struct seat *all = seats.items;
         while (end < seats.count && all[end].node == all[first].node &&
                all[end].cores == all[first].cores)
             end++;
-        see_crowd(summary, &crowds, all + first, all + end,
+        see_crowd(summary, &finding, all + first, all + end,
                   (!first || all[first - 1].node != all[first].node) &&
                       (end == seats.count || all[end].node != all[first].node));
     }
     VEC_FREE(seats);
-    VEC_SORT(crowds.bound.culprits, compare_ranks);
-    if (summary_is_notable(summary, crowds.bound.lost_ns, 0))
-        summary_add_finding(summary, crowds.bound);
+    VEC_SORT(finding.culprits, compare_ranks);
+    if (summary_is_notable(summary, finding.lost_ns, 0))
+        summary_add_finding(summary, finding);
     else
-        VEC_FREE(crowds.bound.culprits);
-    if (summary_is_notable(summary, crowds.unbound_wait_ns, 0))
-        summary_warn(summary,
-                     "%zu ranks ran on fewer cores than that, and each waited for one for %.0f%% "
-                     "of the run",
-                     crowds.unbound_ranks,
-                     100 * crowds.unbound_wait_ns / (double)crowds.unbound_ranks /
-                         (double)summary_runtime_ns(summary));
+        VEC_FREE(finding.culprits);
 }
 
 static void find_full_memory(struct summary *summary)

@@ -88,6 +88,8 @@ struct summary {
     VEC(struct path_place) critical_path; /* most time first; empty if it is unknown */
     VEC(struct finding) findings;         /* worst first */
     double flush_ns, flush_waits_ns;      /* the tracer's writing, and others' waiting for that */
+    size_t oversubscribed_ranks;          /* on nodes with fewer cores than ranks */
+    double oversubscribed_ns;             /* their waiting for one */
     VEC(struct omission) omissions;
     struct counter_table counters;
     text_vec warnings;

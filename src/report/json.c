@@ -234,6 +234,7 @@ static void put_figures(struct json *json, const struct summary *summary)
             put_table(json, &table);
         VEC_FREE(table.cells);
     }
+    json_unsigned(json, "oversubscribed_ranks", summary->oversubscribed_ranks);
     json_open(json, "tracer", '{');
     put_seconds(json, "flush_s", summary_has_timeline(summary) ? summary->flush_ns : UNKNOWN);
     put_seconds(json, "waited_for_s",

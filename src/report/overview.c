@@ -68,15 +68,32 @@ static void add_machine(const struct series_table *series, struct overview *over
         add(overview, "CPU, memory",
             phrase("%.0f%% busy on average; the largest process held %s", mean_of(cpu),
                    bytes_of(memory->greatest).text));
-    if (disk && writes && disk->greatest >= 1)
+    if (disk && disk->greatest >= 1)
         add(overview, "Disks",
-            phrase("up to %.0f%% busy (%s); up to %s/s written", disk->greatest,
-                   disk->greatest_device, bytes_of(writes->greatest).text));
+            phrase("up to %.0f%% busy (%s)%s", disk->greatest, disk->greatest_device,
+                   writes && writes->greatest > 0
+                       ? phrase("; up to %s/s written", bytes_of(writes->greatest).text).text
+                       : ""));
     if (gpu)
         add(overview, "GPUs",
             phrase("%.0f%% busy on average%s", mean_of(gpu),
                    gpu_memory ? phrase("; up to %s used", bytes_of(gpu_memory->greatest).text).text
                               : ""));
+}
+
+static void add_distortions(const struct summary *summary, struct overview *overview)
+{
+    double tracer_ns = summary->flush_ns + summary->flush_waits_ns,
+           ranks = (double)summary->oversubscribed_ranks;
+    if (ranks > 0)
+        add(overview, "Cores",
+            phrase("too few for %s, which each waited for one for %.0f%% of the run",
+                   phrase_count(summary->oversubscribed_ranks, "rank").text,
+                   100 * summary->oversubscribed_ns / ranks / (double)summary_runtime_ns(summary)));
+    if (summary_is_notable(summary, tracer_ns, 0.01))
+        add(overview, "Tracer",
+            phrase("its writing, and waits for that, took %.0f%% of the time; no finding counts it",
+                   100 * tracer_ns / summary_all_ns(summary)));
 }
 
 void overview_make(const struct summary *summary, struct overview *overview)
@@ -94,4 +111,5 @@ void overview_make(const struct summary *summary, struct overview *overview)
             add_messages(summary, overview);
     }
     add_machine(&summary->series, overview);
+    add_distortions(summary, overview);
 }

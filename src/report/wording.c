@@ -144,9 +144,6 @@ static void word_lateness(const struct summary *summary, const struct finding *f
     if (finding->kind == FINDING_SLOW_NODE)
         words->advice =
             phrase("Unless its ranks have more to do, run without it, as with sbatch --exclude.");
-    else if (finding->kind == FINDING_LATE_RECEIVER && finding->cause.kind == CAUSE_COMPUTE)
-        words->advice =
-            phrase("Receive before that work, or let the senders go on with MPI_Isend.");
 }
 
 static void word_deadlock(const struct finding *finding, struct wording *words)
@@ -260,13 +257,11 @@ struct phrase wording_of_verdict(const struct summary *summary)
         return phrase(
             "The run is healthy: no rank held the others up, and MPI took %.0f%% of their time.",
             mpi_pct);
-    bool is_crowded = false;
-    for (size_t rank = 0; rank < summary->set->ranks.count; rank++)
-        is_crowded |= summary->ranks[rank].is_crowded;
     if (!summary->findings.count && summary_can_judge(summary))
         return phrase("The ranks spent %.0f%% of their time in MPI. %s", mpi_pct,
-                      is_crowded ? "They outnumber their cores, so they wait for each other."
-                                 : "No single late call explains much of it.");
+                      summary->oversubscribed_ranks
+                          ? "They outnumber their cores, so they wait for each other."
+                          : "No single late call explains much of it.");
     return (struct phrase){""};
 }
 
