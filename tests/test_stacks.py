@@ -121,3 +121,8 @@ def test_a_program_that_takes_the_signal_gets_none_of_ours(mpich):
     assert trace.run.out == "0 signals\ndone\n"
     assert "the application took SIGURG" in trace.run.err
     assert weight(trace.records("stack"), "seventy") == near(0.07e9)
+
+
+def test_a_small_alternate_stack_is_left_alone(mpich):
+    trace = sample(mpich, "alternate_stack", type="prof", period="4ms")
+    assert weight(trace.records("stack"), "seventy")

@@ -151,10 +151,23 @@ static void own_signal(void)
     printf("%d signals\n", signals);
 }
 
+static void alternate_stack(void)
+{
+    static char memory[32768];
+    enum { SMALL = 6144 };
+    stack_t small = {.ss_sp = memory + sizeof memory - SMALL, .ss_size = SMALL}, before;
+    CHECK(sigaltstack(&small, &before) == 0);
+    seventy();
+    sigaltstack(&before, NULL);
+    for (size_t i = 0; i < sizeof memory; i++)
+        CHECK(!memory[i]);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario list[] = {
-        SCENARIO(split),  SCENARIO(in_thread), SCENARIO(sleeps),     SCENARIO(faults),
-        SCENARIO(blocks), SCENARIO(churns),    SCENARIO(own_signal), {0}};
+        SCENARIO(split),      SCENARIO(in_thread),       SCENARIO(sleeps),
+        SCENARIO(faults),     SCENARIO(blocks),          SCENARIO(churns),
+        SCENARIO(own_signal), SCENARIO(alternate_stack), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

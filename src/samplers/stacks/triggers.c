@@ -70,8 +70,7 @@ static void set_timer(struct sampled_thread *thread, uint64_t now_ns)
 static void keep_sample(struct sampled_thread *thread, const void *context, uint32_t counter,
                         uint64_t weight)
 {
-    enum { HEAD_WORDS = sizeof(struct raw_sample) / sizeof(uint64_t) };
-    uint64_t words[HEAD_WORDS + SPOOL_MAX_FRAMES], head = thread->head;
+    uint64_t *words = thread->scratch, head = thread->head;
     if (!weight || !triggers_are_in_window())
         return;
     struct raw_sample sample = {runtime_now(), weight, counter,
@@ -138,13 +137,21 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
+/* A program's alternate stack may be too small for any signal. But Go's own stacks are smaller
+ * still, and Go is known by its handler of SIGURG, which runs on the alternate one. */
+static int stack_flag(void)
+{
+    struct sigaction urgent;
+    return sigaction(SIGURG, NULL, &urgent) == 0 ? urgent.sa_flags & SA_ONSTACK : 0;
+}
+
 /* Both are ignored by default, so one that comes after an exec or a reset of handlers does no harm.
  */
 bool triggers_install(struct trigger_plan *wanted)
 {
     static const int choices[] = {SIGURG, SIGWINCH};
     struct sigaction ours = {.sa_sigaction = on_signal,
-                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
+                             .sa_flags = SA_SIGINFO | SA_RESTART | stack_flag()},
                      theirs;
     sigfillset(&ours.sa_mask);
     plan = wanted;

@@ -7,6 +7,7 @@
 
 #include "samplers/app_threads.h"
 #include "samplers/perf.h"
+#include "spool/format.h"
 
 enum { MAX_TRIGGERS = 8, RING_WORDS = 32 << 10 };
 
@@ -32,6 +33,8 @@ struct raw_sample {
     uint32_t counter, frame_count;
 };
 
+enum { HEAD_WORDS = sizeof(struct raw_sample) / sizeof(uint64_t) };
+
 /* These are never freed, since a signal may be on its way, but they are used again. */
 struct sampled_thread {
     _Atomic pid_t tid; /* 0 while unused */
@@ -46,6 +49,7 @@ struct sampled_thread {
     struct sleeper *sleeper;
     struct sampled_thread *next;
     _Atomic uint64_t lost, head, tail;
+    uint64_t scratch[HEAD_WORDS + SPOOL_MAX_FRAMES]; /* since its stack may be small */
     uint64_t ring[RING_WORDS];
 };
 
