@@ -126,3 +126,21 @@ def test_a_program_that_takes_the_signal_gets_none_of_ours(mpich):
 def test_a_small_alternate_stack_is_left_alone(mpich):
     trace = sample(mpich, "alternate_stack", type="prof", period="4ms")
     assert weight(trace.records("stack"), "seventy")
+
+
+@pytest.mark.parametrize("blocked", ["one", "all"])
+def test_a_program_that_reads_the_signal_gets_only_its_own(mpich, blocked):
+    env = configure(on("sampling", type="prof", period="4ms"))
+    trace = mpich.trace(1, "stacks.c", "reads_signal", blocked, flags=FLAGS, env=env)
+    assert "the application took SIGURG" in trace.run.err
+
+
+def test_a_thread_that_is_older_than_mpi_and_blocks_all_signals_is_sampled(mpich):
+    stacks = sample(mpich, "early", type="prof", period="4ms").records("stack")
+    assert weight(stacks, "seventy") == near(0.21e9)
+
+
+def test_a_thread_that_has_the_signal_blocked_is_warned_of_and_not_interrupted(mpich):
+    env = configure(on("sampling", type="prof", period="4ms"))
+    trace = mpich.trace(1, "stacks.c", "early", "hidden", flags=FLAGS, env=env)
+    assert "some threads: they block SIGURG" in trace.run.err and not trace.report["complete"]

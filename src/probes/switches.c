@@ -6,6 +6,7 @@
 #include "runtime/callers.h"
 #include "runtime/process.h"
 #include "samplers/stacks/sampler.h"
+#include "samplers/stacks/triggers.h"
 
 _Atomic uint32_t probes_on;
 const struct settings *_Atomic probe_settings;
@@ -41,6 +42,7 @@ void probes_configure(const struct settings *settings)
         wanted &= ~(uint32_t)PROBE_FUNCTIONS;
     probe_settings = settings;
     probes_on = wanted;
+    triggers_reserve_signal(wanted & PROBE_SIGNAL_MASKS);
     tool_host_offer(wanted);
     hooks_install(wanted);
 }

@@ -1,5 +1,6 @@
 /* System calls that block or yield, by libc's functions for them. */
 #include "probes/probe.h"
+#include "samplers/stacks/triggers.h"
 
 enum failure_kind { SETS_ERRNO, RETURNS_ERROR, NEVER_FAILS };
 
@@ -39,9 +40,6 @@ BLOCKS(waitid)
 BLOCKS(wait4)
 BLOCKS(system)
 BLOCKS(sigsuspend)
-BLOCKS_AS(sigwait, RETURNS_ERROR)
-BLOCKS(sigwaitinfo)
-BLOCKS(sigtimedwait)
 BLOCKS(sem_wait)
 BLOCKS(sem_timedwait)
 BLOCKS(sem_clockwait)
@@ -60,3 +58,15 @@ BLOCKS(recvmsg)
 BLOCKS(send)
 BLOCKS(sendto)
 BLOCKS(sendmsg)
+
+static long await_signal(struct hook *hook, const long *words, enum failure_kind kind,
+                         const void *site)
+{
+    triggers_make_way_for_set((const sigset_t *)words[0]);
+    return block(hook, words, kind, site);
+}
+#define AWAITS(name, kind)                                                                         \
+    WORD_HOOK(name, PROBE_SYSCALL | PROBE_SIGNAL_MASKS, await_signal(hook, words, kind, SITE))
+AWAITS(sigwait, RETURNS_ERROR)
+AWAITS(sigwaitinfo, SETS_ERRNO)
+AWAITS(sigtimedwait, SETS_ERRNO)

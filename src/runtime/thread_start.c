@@ -2,6 +2,7 @@
 
 #include "probes/probe.h"
 #include "samplers/app_threads.h"
+#include "samplers/stacks/triggers.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -59,6 +60,7 @@ static void *run_watched(void *argument)
     struct quiet quiet = quiet_begin();
     free(argument);
     struct thread_life life = {.library_tid = start.is_librarys ? list_as_librarys() : NULL};
+    triggers_let_signal_in();
     life.watched = app_threads_enter();
     quiet_end(quiet);
     if (probe_is_on(PROBE_PTHREAD))
@@ -80,8 +82,9 @@ INTERPOSED int pthread_create(pthread_t *thread, const pthread_attr_t *attribute
     if (!next)
         next = (create_function *)dlsym(RTLD_NEXT, "pthread_create");
     bool is_librarys = thread_is_in_library(), is_recorded = probe_is_on(PROBE_PTHREAD);
+    bool is_watched = app_threads_are_watched() || (probes_on & PROBE_SIGNAL_MASKS);
     struct thread_start *start =
-        this_thread.note != NOTE_BUSY && (is_librarys || is_recorded || app_threads_are_watched())
+        this_thread.note != NOTE_BUSY && (is_librarys || is_recorded || is_watched)
             ? malloc(sizeof *start)
             : NULL;
     if (!start)

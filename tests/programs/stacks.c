@@ -10,6 +10,8 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #define PLANTED(name, work)                                                                        \
     __attribute__((noinline)) static void name(void)                                               \
@@ -163,11 +165,68 @@ static void alternate_stack(void)
         CHECK(!memory[i]);
 }
 
+static void reads_signal(void)
+{
+    sigset_t all, urgent;
+    sigfillset(&all);
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    sigprocmask(SIG_BLOCK, strcmp(argument, "all") ? &urgent : &all, NULL);
+    struct pollfd ready = {signalfd(-1, &urgent, 0), POLLIN};
+    seventy();
+    CHECK(poll(&ready, 1, 0) == 0 && raise(SIGURG) == 0 && poll(&ready, 1, 0) == 1);
+}
+
+static pthread_t early_thread;
+static sem_t has_begun, may_go;
+
+static void *wait_with_no_mask(void *is_hidden)
+{
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    if (is_hidden)
+        syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, NSIG / 8);
+    sem_post(&has_begun);
+    sem_wait(&may_go);
+    for (int i = 0; i < 3; i++)
+        seventy();
+    CHECK(ppoll(NULL, 0, &(struct timespec){0, 1000}, &none) == 0);
+    return NULL;
+}
+
+static void start_early_thread(char *is_hidden)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sem_init(&has_begun, 0, 0);
+    sem_init(&may_go, 0, 0);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_create(&early_thread, NULL, wait_with_no_mask, is_hidden);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sem_wait(&has_begun);
+}
+
+static void early(void)
+{
+    sem_post(&may_go);
+    pthread_join(early_thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {
-        SCENARIO(split),      SCENARIO(in_thread),       SCENARIO(sleeps),
-        SCENARIO(faults),     SCENARIO(blocks),          SCENARIO(churns),
-        SCENARIO(own_signal), SCENARIO(alternate_stack), {0}};
+    if (argc > 1 && strcmp(argv[1], "early") == 0)
+        start_early_thread(argv[2]);
+    static const struct scenario list[] = {SCENARIO(split),
+                                           SCENARIO(in_thread),
+                                           SCENARIO(sleeps),
+                                           SCENARIO(faults),
+                                           SCENARIO(blocks),
+                                           SCENARIO(churns),
+                                           SCENARIO(own_signal),
+                                           SCENARIO(reads_signal),
+                                           SCENARIO(early),
+                                           SCENARIO(alternate_stack),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

@@ -77,15 +77,30 @@ static void drain(const struct app_thread *app)
     }
 }
 
-static void start_thread(struct app_thread *thread)
+static void tell_of(const char *problem)
 {
     static bool has_told;
-    const char *problem = NULL;
-    thread->stacks = is_open ? triggers_start(thread, &problem) : NULL;
     if (problem && !has_told) {
         has_told = true;
         runtime_warn_of_loss("cannot sample the stacks of some threads: %s", problem);
     }
+}
+
+static void start_thread(struct app_thread *thread)
+{
+    const char *problem = NULL;
+    thread->stacks = is_open ? triggers_start(thread, &problem) : NULL;
+    tell_of(problem);
+}
+
+static void retry_all(void)
+{
+    const char *problem = NULL;
+    for (const struct app_thread *thread = app_threads_lock(); thread; thread = thread->next)
+        if (thread->stacks)
+            triggers_retry(thread->stacks, &problem);
+    tell_of(problem);
+    app_threads_unlock();
 }
 
 static void stop_thread(struct app_thread *thread)
@@ -151,6 +166,8 @@ static void take_samples(void)
         runtime_warn_of_loss(
             "the sampling of stacks has stopped, since the application took %s for itself",
             plan.signal == SIGURG ? "SIGURG" : "SIGWINCH");
+    } else if (is_open) {
+        retry_all();
     }
 }
 

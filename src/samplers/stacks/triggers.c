@@ -5,7 +5,9 @@
 #include "probes/hooks.h"
 #include "runtime/callers.h"
 #include "runtime/process.h"
+#include "runtime/thread_start.h"
 #include "samplers/counters/sampler.h"
+#include "samplers/proc_text.h"
 #include "unwind/unwind.h"
 
 #include <errno.h>
@@ -17,7 +19,14 @@
 #include <unistd.h>
 
 static const struct trigger_plan *plan;
+/* Both are ignored by default, so one that comes after an exec or a reset of handlers does no harm.
+ */
+static const int choices[] = {SIGURG, SIGWINCH};
 static _Atomic int own_signal;
+static _Atomic int reserved_signal; /* kept unblocked from the start, before it has our handler */
+static _Atomic uint64_t claimed_signals; /* by the application */
+static _Atomic pid_t reserving_tid;
+static __thread bool wants_it_blocked __attribute__((tls_model("initial-exec")));
 static struct sampled_thread *_Atomic first_thread;
 
 static clockid_t cpu_clock(pid_t tid, bool counts_system_time)
@@ -137,6 +146,54 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
+static uint64_t bit_of(int number)
+{
+    return UINT64_C(1) << (number - 1);
+}
+
+static void set_blocked(int how, int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(how, &only, NULL);
+}
+
+/* As against a set of all signals, or all but a few, which has no interest in this one. */
+static bool singles_out(const sigset_t *set, int number)
+{
+    return sigismember(set, number) == 1 && sigismember(set, SIGRTMAX - 3) != 1;
+}
+
+static int find_free_signal(int excluded)
+{
+    struct sigaction theirs;
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i] != excluded && !(claimed_signals & bit_of(choices[i])) &&
+            sigaction(choices[i], NULL, &theirs) == 0 && theirs.sa_handler == SIG_DFL)
+            return choices[i];
+    return 0;
+}
+
+void triggers_let_signal_in(void)
+{
+    int number = reserved_signal;
+    if (number)
+        set_blocked(SIG_UNBLOCK, number);
+}
+
+void triggers_reserve_signal(bool is_wanted)
+{
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        claimed_signals |= singles_out(&blocked, choices[i]) ? bit_of(choices[i]) : 0;
+    reserved_signal = is_wanted ? find_free_signal(0) : 0;
+    reserving_tid = (pid_t)syscall(SYS_gettid);
+    wants_it_blocked |= reserved_signal && sigismember(&blocked, reserved_signal) == 1;
+    triggers_let_signal_in();
+}
+
 /* A program's alternate stack may be too small for any signal. But Go's own stacks are smaller
  * still, and Go is known by its handler of SIGURG, which runs on the alternate one. */
 static int stack_flag(void)
@@ -145,20 +202,18 @@ static int stack_flag(void)
     return sigaction(SIGURG, NULL, &urgent) == 0 ? urgent.sa_flags & SA_ONSTACK : 0;
 }
 
-/* Both are ignored by default, so one that comes after an exec or a reset of handlers does no harm.
- */
 bool triggers_install(struct trigger_plan *wanted)
 {
-    static const int choices[] = {SIGURG, SIGWINCH};
     struct sigaction ours = {.sa_sigaction = on_signal,
-                             .sa_flags = SA_SIGINFO | SA_RESTART | stack_flag()},
-                     theirs;
+                             .sa_flags = SA_SIGINFO | SA_RESTART | stack_flag()};
     sigfillset(&ours.sa_mask);
     plan = wanted;
-    for (size_t i = 0; i < COUNT_OF(choices) && !own_signal; i++)
-        if (sigaction(choices[i], NULL, &theirs) == 0 && theirs.sa_handler == SIG_DFL &&
-            sigaction(choices[i], &ours, NULL) == 0)
-            own_signal = wanted->signal = choices[i];
+    int number = find_free_signal(0);
+    if (number != reserved_signal)
+        reserving_tid = 0;
+    reserved_signal = 0;
+    if (number && sigaction(number, &ours, NULL) == 0)
+        reserved_signal = own_signal = wanted->signal = number;
     return own_signal;
 }
 
@@ -174,6 +229,7 @@ void triggers_uninstall(void)
 {
     bool is_ours = triggers_own_their_signal();
     int number = atomic_exchange(&own_signal, 0);
+    reserved_signal = 0;
     for (struct sampled_thread *thread = first_thread; thread; thread = thread->next)
         triggers_stop(thread);
     if (is_ours && number)
@@ -182,11 +238,26 @@ void triggers_uninstall(void)
 
 void triggers_make_way(int number)
 {
-    if (!own_signal || number != own_signal || !process_is_traced())
+    if (!number || number != reserved_signal || !process_is_traced())
         return;
     int saved_errno = errno;
-    triggers_uninstall();
+    if (own_signal)
+        triggers_uninstall();
+    else
+        reserved_signal = find_free_signal(number);
+    if (wants_it_blocked)
+        set_blocked(SIG_BLOCK, number);
     errno = saved_errno;
+}
+
+void triggers_make_way_for_set(const sigset_t *set)
+{
+    for (size_t i = 0; set && reserved_signal && i < COUNT_OF(choices); i++) {
+        if (singles_out(set, choices[i]) && process_is_traced()) {
+            claimed_signals |= bit_of(choices[i]);
+            triggers_make_way(choices[i]);
+        }
+    }
 }
 
 /* A signal that was held back would interrupt the sigsuspend or ppoll that lets it through, or be
@@ -194,15 +265,59 @@ void triggers_make_way(int number)
 static long change_mask(const struct hook *hook, long *words)
 {
     sigset_t mask;
-    if (own_signal && words[1] && (int)words[0] != SIG_UNBLOCK && process_is_traced()) {
-        mask = *(const sigset_t *)words[1];
-        sigdelset(&mask, own_signal);
-        words[1] = (long)&mask;
+    const sigset_t *wanted = (const sigset_t *)words[1];
+    int how = (int)words[0];
+    if (how != SIG_UNBLOCK)
+        triggers_make_way_for_set(wanted);
+    int number = reserved_signal;
+    if (number && wanted && process_is_traced()) {
+        if (how == SIG_SETMASK || sigismember(wanted, number) == 1)
+            wants_it_blocked = how != SIG_UNBLOCK && sigismember(wanted, number) == 1;
+        mask = *wanted;
+        sigdelset(&mask, number);
+        words[1] = how == SIG_UNBLOCK ? words[1] : (long)&mask;
     }
     return hook_call(hook, words);
 }
 WORD_HOOK(sigprocmask, PROBE_SIGNAL_MASKS, change_mask(hook, words))
 WORD_HOOK(pthread_sigmask, PROBE_SIGNAL_MASKS, change_mask(hook, words))
+WORD_HOOK(signalfd, PROBE_SIGNAL_MASKS,
+          (triggers_make_way_for_set((const sigset_t *)words[1]), hook_call(hook, words)))
+
+/* During these calls the kernel shows their mask in place of the thread's own. */
+static bool sleeps_under_other_mask(pid_t tid)
+{
+    static const struct {
+        long number;
+        int mask_at;
+    } calls[] = {
+        {SYS_ppoll, 3},         {SYS_pselect6, 5},        {SYS_epoll_pwait, 4},
+        {SYS_rt_sigsuspend, 0}, {SYS_rt_sigtimedwait, 0},
+#ifdef SYS_epoll_pwait2
+        {SYS_epoll_pwait2, 4},
+#endif
+    };
+    char *rest;
+    long number = strtol(proc_read("/proc/self/task/%d/syscall", tid), &rest, 10);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        for (int place = 0; calls[i].number == number && place <= calls[i].mask_at; place++)
+            if (strtoull(rest, &rest, 16) && place == calls[i].mask_at)
+                return true;
+    return false;
+}
+
+/* Of another thread. Only libc blocks its own first signal, for a moment, as in pthread_create. */
+static bool may_block_signal(pid_t tid)
+{
+    if (tid == reserving_tid)
+        return false;
+    if (sleeps_under_other_mask(tid))
+        return true;
+    const char *text = proc_find(proc_read("/proc/self/task/%d/status", tid), "SigBlk:");
+    uint64_t blocked = text ? strtoull(text, NULL, 16) : 0;
+    return blocked & bit_of(plan->signal) ? !(blocked & bit_of(__SIGRTMIN))
+                                          : sleeps_under_other_mask(tid);
+}
 
 static bool start_timer(struct sampled_thread *thread, pid_t tid)
 {
@@ -240,6 +355,32 @@ static struct sampled_thread *take_unused(void)
     return thread;
 }
 
+static void arm(struct sampled_thread *thread, pid_t tid, const char **problem)
+{
+    thread->is_armed = true;
+    thread->due_ns = thread->sampled_ns = thread_cpu_ns(tid, plan->counts_system_time);
+    if (plan->uses_timer && !start_timer(thread, tid) && errno != EINVAL) /* it has ended */
+        *problem = "the kernel gives no more timers; raise ulimit -i";
+    for (size_t i = 0; i < plan->count; i++)
+        if (!start_event(thread, tid, i) && errno != ESRCH)
+            *problem = perf_explain(errno, &plan->triggers[i].attribute);
+}
+
+/* Helpers that block all signals and hardly run are common, and no loss. */
+void triggers_retry(struct sampled_thread *thread, const char **problem)
+{
+    enum { NOTABLE_NS = 50 * NS_PER_MS };
+    pid_t tid = thread->tid;
+    uint64_t now_ns = tid && !thread->is_armed ? thread_cpu_ns(tid, plan->counts_system_time) : 0;
+    if (!now_ns || now_ns == thread->due_ns)
+        return;
+    thread->due_ns = now_ns;
+    if (!may_block_signal(tid))
+        arm(thread, tid, problem);
+    else if (now_ns - thread->sampled_ns >= NOTABLE_NS && !thread_is_librarys(tid))
+        *problem = plan->signal == SIGURG ? "they block SIGURG" : "they block SIGWINCH";
+}
+
 struct sampled_thread *triggers_start(const struct app_thread *app, const char **problem)
 {
     struct sampled_thread *thread = own_signal ? take_unused() : NULL;
@@ -247,20 +388,15 @@ struct sampled_thread *triggers_start(const struct app_thread *app, const char *
         return NULL;
     thread->app = app;
     thread->timer = -1;
+    thread->is_armed = false;
     thread->random = hash_add(traced_process.rank, (uint64_t)app->tid);
     thread->due_ns = thread->sampled_ns = thread_cpu_ns(app->tid, plan->counts_system_time);
     thread->tid = app->tid;
-    if (app->tid == syscall(SYS_gettid)) {
-        sigset_t only;
-        sigemptyset(&only);
-        sigaddset(&only, plan->signal);
-        pthread_sigmask(SIG_UNBLOCK, &only, NULL);
-    }
-    if (plan->uses_timer && !start_timer(thread, app->tid) && errno != EINVAL) /* it has ended */
-        *problem = "the kernel gives no more timers; raise ulimit -i";
-    for (size_t i = 0; i < plan->count; i++)
-        if (!start_event(thread, app->tid, i) && errno != ESRCH)
-            *problem = perf_explain(errno, &plan->triggers[i].attribute);
+    bool is_own = app->tid == syscall(SYS_gettid);
+    if (is_own)
+        triggers_let_signal_in();
+    if (is_own || !may_block_signal(app->tid))
+        arm(thread, app->tid, problem);
     return thread;
 }
 

@@ -9,6 +9,8 @@
 #include "samplers/perf.h"
 #include "spool/format.h"
 
+#include <signal.h>
+
 enum { MAX_TRIGGERS = 8, RING_WORDS = 32 << 10 };
 
 /* A perf event that signals when it overflows. */
@@ -39,7 +41,8 @@ enum { HEAD_WORDS = sizeof(struct raw_sample) / sizeof(uint64_t) };
 struct sampled_thread {
     _Atomic pid_t tid; /* 0 while unused */
     const struct app_thread *app;
-    int timer; /* -1 for none */
+    int timer;     /* -1 for none */
+    bool is_armed; /* not while it blocks the signal, which would then wait for its next ppoll */
     uint64_t due_ns, sampled_ns, random;
     struct {
         struct perf_file file;
@@ -53,7 +56,13 @@ struct sampled_thread {
     uint64_t ring[RING_WORDS];
 };
 
-/* Chooses the signal. False if the application uses all that would do. */
+/* As early as may be, so that no thread comes to block the signal. */
+void triggers_reserve_signal(bool is_wanted);
+
+/* For a thread that has just begun. */
+void triggers_let_signal_in(void);
+
+/* Settles on the signal. False if the application uses all that would do. */
 bool triggers_install(struct trigger_plan *plan);
 bool triggers_own_their_signal(void);
 void triggers_uninstall(void);
@@ -61,8 +70,14 @@ void triggers_uninstall(void);
 /* Before the application sets a handler, which must get none of our signals. Safe in a handler. */
 void triggers_make_way(int number);
 
+/* Before it blocks or waits for a set, which may be NULL. A set of all signals claims none. */
+void triggers_make_way_for_set(const sigset_t *set);
+
 /* NULL if there is no memory or signal. `problem` says why part of it did not start. */
 struct sampled_thread *triggers_start(const struct app_thread *thread, const char **problem);
+
+/* On the samplers' thread, for one that may have ceased to block the signal. */
+void triggers_retry(struct sampled_thread *thread, const char **problem);
 void triggers_stop(struct sampled_thread *thread);
 
 bool triggers_are_in_window(void);
