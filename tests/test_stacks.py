@@ -4,7 +4,7 @@ import shutil
 from statistics import pstdev
 
 import pytest
-from harness import Trace, configure, near, on, pick, run
+from harness import Trace, configure, near, on, pick, run, twice_if_need_be
 from test_probes import ALL
 
 FLAGS = ["-O2", "-fomit-frame-pointer"]
@@ -144,3 +144,14 @@ def test_a_thread_that_has_the_signal_blocked_is_warned_of_and_not_interrupted(m
     env = configure(on("sampling", type="prof", period="4ms"))
     trace = mpich.trace(1, "stacks.c", "early", "hidden", flags=FLAGS, env=env)
     assert "some threads: they block SIGURG" in trace.run.err and not trace.report["complete"]
+
+
+@twice_if_need_be
+def test_threads_that_live_for_less_than_a_period_get_their_share(mpich):
+    stacks = sample(mpich, "short_lives", type="prof", period="10ms").records("stack")
+    assert weight(stacks, "short_life") == pytest.approx(150 * 7e6, rel=0.2)
+
+
+def test_watching_sleepers_takes_no_descriptor_from_the_program(mpich):
+    trace = sample(mpich, "reopens_input", type="real", period="1ms")
+    assert trace.records("stack", state="blocked")

@@ -8,15 +8,37 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static bool is_at_path(int fd, const char *path)
+{
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+/* A closed standard stream is still written to, by us and by the application. That may also put a
+ * file of its own there at any moment, which must be neither used nor closed. */
+static int leave_standard_stream(int low, const char *path)
+{
+    struct stat ours, there;
+    int fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), error = errno;
+    if (fd >= 0 && !is_at_path(fd, path)) {
+        close(fd);
+        fd = -1;
+        error = EBUSY;
+    }
+    if (fd < 0 ? is_at_path(low, path)
+               : fstat(fd, &ours) == 0 && fstat(low, &there) == 0 && ours.st_dev == there.st_dev &&
+                     ours.st_ino == there.st_ino)
+        close(low);
+    errno = error;
+    return fd;
+}
+
 static bool open_descriptor(struct kept_file *file, const char *path, int flags, mode_t mode)
 {
     file->fd = open(path, flags | O_CLOEXEC, mode);
-    if (file->fd >= 0 && file->fd <= STDERR_FILENO) {
-        /* A closed standard stream is still written to, by us and by the application. */
-        int low = file->fd;
-        file->fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        close(low);
-    }
+    if (file->fd >= 0 && file->fd <= STDERR_FILENO)
+        file->fd = leave_standard_stream(file->fd, path);
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         return false;

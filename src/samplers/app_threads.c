@@ -2,12 +2,12 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "runtime/process.h"
 #include "runtime/threads.h"
 #include "samplers/proc_text.h"
 #include "samplers/track.h"
 
+#include <dirent.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,6 +18,7 @@ static struct {
     VEC(const struct thread_watcher *) watchers;
     struct app_thread *first;
     struct map by_tid;
+    struct kept_file directory; /* since each open may take a number that the application wants */
 } threads = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static pid_t own_tid(void)
@@ -110,20 +111,32 @@ static void release_gone(void)
     }
 }
 
-/* Finds those that are older than MPI_Init, or were not made by pthread_create. /proc may belong to
- * another PID namespace, so each id is checked. */
+/* /proc may belong to another PID namespace, so each id is checked. */
+static void add_listed(int fd)
+{
+    struct dirent64 entries[16];
+    for (long size; (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + at);
+            uint64_t tid;
+            if (proc_parse_numbers(entry->d_name, &tid, 1) && !find((pid_t)tid) &&
+                (pid_t)tid != own_tid() && is_alive((pid_t)tid))
+                add((pid_t)tid);
+            at += entry->d_reclen;
+        }
+    }
+}
+
+/* Finds those that are older than MPI_Init, or were not made by pthread_create. */
 static void scan_threads(void)
 {
-    struct proc_matches matches = proc_match("/proc/self/task/*");
+    int fd = kept_file_fd(&threads.directory);
     app_threads_lock();
     release_gone();
     if (!find(traced_process.pid))
         add(traced_process.pid);
-    uint64_t tid;
-    for (const char *path; (path = proc_next_match(&matches));)
-        if (proc_parse_numbers(text_basename(path), &tid, 1) && !find((pid_t)tid) &&
-            (pid_t)tid != own_tid() && is_alive((pid_t)tid))
-            add((pid_t)tid);
+    if (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0)
+        add_listed(fd);
     app_threads_unlock();
 }
 
@@ -131,6 +144,8 @@ static int64_t open_threads(const struct settings *settings)
 {
     (void)settings;
     threads.is_watching = threads.watchers.count;
+    if (threads.is_watching)
+        proc_open(&threads.directory, "/proc/self/task");
     return threads.is_watching ? TENTH_S : 0;
 }
 
@@ -140,6 +155,7 @@ static void close_threads(void)
     for (struct app_thread *thread = app_threads_lock(); thread; thread = thread->next)
         stop(thread);
     threads.is_watching = false;
+    kept_file_close(&threads.directory);
     app_threads_unlock();
 }
 

@@ -6,10 +6,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/inotify.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
@@ -48,6 +50,21 @@ static void in_thread(void)
     pthread_t thread;
     pthread_create(&thread, NULL, split_with_signals_blocked, NULL);
     pthread_join(thread, NULL);
+}
+
+static void *short_life(void *unused)
+{
+    compute(0.007);
+    return unused;
+}
+
+static void short_lives(void)
+{
+    for (int i = 0; i < 150; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, short_life, NULL);
+        pthread_join(thread, NULL);
+    }
 }
 
 static void sleeps(void)
@@ -165,6 +182,20 @@ static void alternate_stack(void)
         CHECK(!memory[i]);
 }
 
+static void reopens_input(void)
+{
+    int watch = inotify_init1(IN_NONBLOCK);
+    char path[64], events[4096];
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", getpid());
+    CHECK(inotify_add_watch(watch, path, IN_OPEN) >= 0);
+    for (int i = 0; i < 500; i++) {
+        close(STDIN_FILENO);
+        usleep(100);
+        CHECK(open("/dev/null", O_RDONLY) == STDIN_FILENO);
+    }
+    CHECK(read(watch, events, sizeof events) < 0);
+}
+
 static void reads_signal(void)
 {
     sigset_t all, urgent;
@@ -224,6 +255,8 @@ int main(int argc, char **argv)
                                            SCENARIO(blocks),
                                            SCENARIO(churns),
                                            SCENARIO(own_signal),
+                                           SCENARIO(reopens_input),
+                                           SCENARIO(short_lives),
                                            SCENARIO(reads_signal),
                                            SCENARIO(early),
                                            SCENARIO(alternate_stack),

@@ -57,8 +57,9 @@ static void plan_time(struct trigger_plan *plan)
 {
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    plan->tick_ns = (uint64_t)tick.tv_nsec;
     bool has_timer = timers_wait_for_user_mode();
-    bool needs_event = !has_timer || plan->period_ns - plan->jitter_ns / 2 < (uint64_t)tick.tv_nsec;
+    bool needs_event = !has_timer || plan->period_ns - plan->jitter_ns / 2 < plan->tick_ns;
     const char *problem =
         needs_event
             ? add_trigger(
@@ -123,7 +124,7 @@ bool trigger_plan_make(struct trigger_plan *plan, const struct settings *setting
         .period_ns = (uint64_t)MAX(settings->sampling_period_ns, LEAST_PERIOD_NS),
         .end_ns = UINT64_MAX};
     plan->jitter_ns =
-        MIN((uint64_t)settings->sampling_jitter_ns, 2 * (plan->period_ns - LEAST_PERIOD_NS / 2));
+        MIN((uint64_t)settings->sampling_jitter_ns, 2 * (plan->period_ns - LEAST_INTERVAL_NS));
     if (settings->sampling_enabled) {
         if (settings->sampling_period_ns < LEAST_PERIOD_NS)
             runtime_warn(

@@ -1,6 +1,7 @@
 #include "samplers/stacks/sampler.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "runtime/callers.h"
 #include "runtime/process.h"
 #include "runtime/thread_start.h"
@@ -11,18 +12,21 @@
 #include "unwind/rules.h"
 #include "unwind/unwind.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
 
 /* What is known of a thread's sleep. It is the same while its CPU time stands still. */
 struct sleeper {
+    struct kept_file file; /* which says where it sleeps */
     uint64_t cpu_ns;
     size_t frame_count; /* 0 if it was not asleep */
     uintptr_t frames[SPOOL_MAX_FRAMES];
 };
 
 static struct trigger_plan plan;
-static atomic_bool is_open;
+static atomic_bool is_open, watches_sleepers;
+static unsigned kept_files;
 static uint64_t looked_ns;
 
 bool stack_sampler_is_wanted(const struct settings *settings)
@@ -86,10 +90,38 @@ static void tell_of(const char *problem)
     }
 }
 
+/* Each open takes the lowest free descriptor, which the application may count on getting next. So
+ * the file is opened once, as the thread begins. */
+static void start_sleeper(const struct app_thread *thread)
+{
+    enum { MOST_KEPT_FILES = 64 };
+    char path[64];
+    struct sleeper *sleeper = thread->stacks->sleeper = memory_zeroed(1, sizeof *sleeper);
+    if (!sleeper || kept_files == MOST_KEPT_FILES || thread_is_librarys(thread->tid) ||
+        !descriptors_take(1))
+        return;
+    text_format(path, sizeof path, "/proc/self/task/%d/syscall", thread->tid);
+    if (kept_file_open(&sleeper->file, path, O_RDONLY, 0))
+        kept_files++;
+    else
+        descriptors_take(-1);
+}
+
+static void stop_sleeper(struct sleeper *sleeper)
+{
+    if (!sleeper || !sleeper->file.path)
+        return;
+    kept_file_close(&sleeper->file);
+    descriptors_take(-1);
+    kept_files--;
+}
+
 static void start_thread(struct app_thread *thread)
 {
     const char *problem = NULL;
     thread->stacks = is_open ? triggers_start(thread, &problem) : NULL;
+    if (thread->stacks && watches_sleepers)
+        start_sleeper(thread);
     tell_of(problem);
 }
 
@@ -105,8 +137,10 @@ static void retry_all(void)
 
 static void stop_thread(struct app_thread *thread)
 {
-    if (thread->stacks)
-        triggers_stop(thread->stacks);
+    if (!thread->stacks)
+        return;
+    triggers_stop(thread->stacks);
+    stop_sleeper(thread->stacks->sleeper);
 }
 
 static void release_thread(struct app_thread *thread)
@@ -191,9 +225,10 @@ void stack_sampler_name_frames(void)
 }
 
 /* The file says "running", or ends with the stack pointer and the program counter. */
-static size_t find_sleeping_stack(pid_t tid, uintptr_t *frames)
+static size_t find_sleeping_stack(pid_t tid, struct kept_file *file, uintptr_t *frames)
 {
-    const char *text = proc_read("/proc/self/task/%d/syscall", tid);
+    const char *text =
+        file->path ? proc_reread(file) : proc_read("/proc/self/task/%d/syscall", tid);
     const char *last = text ? strrchr(text, ' ') : NULL;
     const char *before = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
     uintptr_t sp = before ? strtoull(before, NULL, 16) : 0,
@@ -205,13 +240,12 @@ static size_t find_sleeping_stack(pid_t tid, uintptr_t *frames)
 static void look_at(const struct app_thread *thread, uint64_t passed_ns)
 {
     struct sampled_thread *sampled = thread->stacks;
-    if (!sampled || thread->has_ended || thread_is_librarys(thread->tid) ||
-        !(sampled->sleeper || (sampled->sleeper = memory_zeroed(1, sizeof *sampled->sleeper))))
+    if (!sampled || thread->has_ended || thread_is_librarys(thread->tid) || !sampled->sleeper)
         return;
     struct sleeper *sleeper = sampled->sleeper;
     uint64_t cpu_ns = thread_cpu_ns(thread->tid, true), ticks = runtime_now();
     if (cpu_ns != sleeper->cpu_ns || !sleeper->frame_count) {
-        sleeper->frame_count = find_sleeping_stack(thread->tid, sleeper->frames);
+        sleeper->frame_count = find_sleeping_stack(thread->tid, &sleeper->file, sleeper->frames);
         sleeper->cpu_ns = cpu_ns;
         if (thread_cpu_ns(thread->tid, true) !=
             cpu_ns) /* it woke, and its stack may have changed */
@@ -224,9 +258,9 @@ static void look_at(const struct app_thread *thread, uint64_t passed_ns)
 
 static int64_t open_sleepers(const struct settings *settings)
 {
-    bool is_wanted =
+    watches_sleepers =
         is_open && settings->sampling_enabled && settings->sampling_timer == SAMPLING_REAL;
-    return is_wanted ? (int64_t)MAX(plan.period_ns, NS_PER_MS) : 0;
+    return watches_sleepers ? (int64_t)MAX(plan.period_ns, NS_PER_MS) : 0;
 }
 
 static void look_at_sleepers(void)

@@ -65,15 +65,27 @@ static uint64_t next_interval_ns(struct sampled_thread *thread)
     return plan->period_ns - plan->jitter_ns / 2 + thread->random % (plan->jitter_ns + 1);
 }
 
+static void set_timer_to(const struct sampled_thread *thread, int flags, uint64_t ns)
+{
+    struct itimerspec when = {.it_value = {(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)}};
+    syscall(SYS_timer_settime, thread->timer, flags, &when, NULL);
+}
+
 /* The timer fires at the kernel's ticks, so its times are absolute, lest each round up. It is set
  * for one signal at a time, so that none pile up. */
 static void set_timer(struct sampled_thread *thread, uint64_t now_ns)
 {
     thread->due_ns += next_interval_ns(thread);
-    thread->due_ns = MAX(thread->due_ns, now_ns + 1);
-    struct itimerspec when = {
-        .it_value = {(time_t)(thread->due_ns / NS_PER_S), (long)(thread->due_ns % NS_PER_S)}};
-    syscall(SYS_timer_settime, thread->timer, TIMER_ABSTIME, &when, NULL);
+    thread->due_ns = (uint64_t)MAX((int64_t)thread->due_ns, (int64_t)now_ns + 1);
+    set_timer_to(thread, TIMER_ABSTIME, thread->due_ns);
+}
+
+/* The first sample comes at a random point of a period and stands for all of it, so that threads
+ * with shorter lives get their share. */
+static uint64_t first_interval_ns(struct sampled_thread *thread, uint64_t period_ns)
+{
+    thread->random = hash_add(thread->random, 0);
+    return 1 + thread->random % period_ns;
 }
 
 static void keep_sample(struct sampled_thread *thread, const void *context, uint32_t counter,
@@ -102,6 +114,12 @@ static void sample_by_time(struct sampled_thread *thread, const void *context, b
     uint64_t now_ns = thread_cpu_ns(thread->tid, plan->counts_system_time);
     uint64_t passed_ns = now_ns - thread->sampled_ns;
     bool has_both = plan->uses_timer && thread->events[0].is_open && !plan->triggers[0].counter;
+    if (!is_timer && (plan->jitter_ns || thread->is_new))
+        ioctl(thread->events[0].file.fd, PERF_EVENT_IOC_PERIOD,
+              &(uint64_t){next_interval_ns(thread)});
+    if (is_timer && !has_both && thread->is_new)
+        passed_ns = MAX(plan->period_ns, plan->tick_ns);
+    thread->is_new &= is_timer && has_both;
     if (!is_timer && !plan->counts_system_time) { /* that clock is too coarse, and this one fires
                                                      only in user mode */
         keep_sample(thread, context, 0, plan->period_ns);
@@ -111,9 +129,6 @@ static void sample_by_time(struct sampled_thread *thread, const void *context, b
     }
     if (is_timer)
         set_timer(thread, now_ns);
-    else if (plan->jitter_ns)
-        ioctl(thread->events[0].file.fd, PERF_EVENT_IOC_PERIOD,
-              &(uint64_t){next_interval_ns(thread)});
 }
 
 static void sample_by_event(struct sampled_thread *thread, const void *context, size_t place)
@@ -326,7 +341,12 @@ static bool start_timer(struct sampled_thread *thread, pid_t tid)
     if (syscall(SYS_timer_create, cpu_clock(tid, plan->counts_system_time), &event,
                 &thread->timer) != 0)
         return false;
-    set_timer(thread, thread->due_ns);
+    /* It fires at the next tick, so each tick of the first period gets the same chance. This once
+     * the time is relative, since one that had passed would fire here and now. */
+    uint64_t tick_ns = MAX(plan->tick_ns, 1);
+    uint64_t wait_ns = first_interval_ns(thread, MAX(plan->period_ns, tick_ns)) - 1;
+    thread->due_ns += wait_ns - tick_ns / 2;
+    set_timer_to(thread, 0, wait_ns - wait_ns % tick_ns + 1);
     return true;
 }
 
@@ -334,8 +354,15 @@ static bool start_event(struct sampled_thread *thread, pid_t tid, size_t place)
 {
     struct perf_event_attr attribute = plan->triggers[place].attribute;
     struct perf_file *file = &thread->events[place].file;
+    bool keeps_time = !plan->triggers[place].counter;
+    if (keeps_time) {
+        uint64_t first_ns = first_interval_ns(thread, plan->period_ns);
+        attribute.sample_period = MAX(first_ns, LEAST_INTERVAL_NS);
+    }
     if (!perf_open(file, &attribute, tid, NULL))
         return false;
+    if (keeps_time)
+        thread->sampled_ns -= plan->period_ns - attribute.sample_period;
     thread->events[place].count = 0;
     thread->events[place].is_open = true;
     return fcntl(file->fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
@@ -357,7 +384,7 @@ static struct sampled_thread *take_unused(void)
 
 static void arm(struct sampled_thread *thread, pid_t tid, const char **problem)
 {
-    thread->is_armed = true;
+    thread->is_armed = thread->is_new = true;
     thread->due_ns = thread->sampled_ns = thread_cpu_ns(tid, plan->counts_system_time);
     if (plan->uses_timer && !start_timer(thread, tid) && errno != EINVAL) /* it has ended */
         *problem = "the kernel gives no more timers; raise ulimit -i";

@@ -11,7 +11,7 @@
 
 #include <signal.h>
 
-enum { MAX_TRIGGERS = 8, RING_WORDS = 32 << 10 };
+enum { MAX_TRIGGERS = 8, RING_WORDS = 32 << 10, LEAST_INTERVAL_NS = 50000 };
 
 /* A perf event that signals when it overflows. */
 struct trigger {
@@ -23,7 +23,7 @@ struct trigger {
 struct trigger_plan {
     int signal;
     bool counts_system_time, uses_timer;
-    uint64_t period_ns, jitter_ns;
+    uint64_t period_ns, jitter_ns, tick_ns;
     uint64_t begin_ns, end_ns; /* on the monotonic clock */
     size_t count;
     struct trigger triggers[MAX_TRIGGERS];
@@ -43,6 +43,7 @@ struct sampled_thread {
     const struct app_thread *app;
     int timer;     /* -1 for none */
     bool is_armed; /* not while it blocks the signal, which would then wait for its next ppoll */
+    bool is_new;   /* until its first sample by time */
     uint64_t due_ns, sampled_ns, random;
     struct {
         struct perf_file file;
