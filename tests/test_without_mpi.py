@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import EXTRA_FLAGS, PREFIX, PROGRAMS, Trace, configure, on, run
 from test_probes import IO, here, steps
-from test_stacks import weight
+from test_stacks import FLAGS, weight
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +72,13 @@ def test_python_that_starts_mpi_late_keeps_its_past():
         trace.region("open", path=here("early.txt"))["end_ns"]
         < trace.call("MPI_Barrier")["begin_ns"]
     )
+
+
+@pytest.mark.parametrize("elements", ["", on("sampling", type="real")], ids=["plain", "sampled"])
+def test_a_program_that_could_start_mpi_and_does_not_is_timed_from_its_load(mpich, elements):
+    done = run(
+        "sysprof-run", "-o", "trace", mpich.build("stacks.c", *FLAGS), env=configure(elements)
+    )
+    report = Trace("trace").report
+    assert "no sampler ran" in done.err and report["complete"] == (not elements)
+    assert 0.1 <= report["runtime_s"] < 5

@@ -12,6 +12,20 @@
 #include <unistd.h>
 
 /* A program that could have started MPI and did not has only what it kept in memory. */
+static void start_too_late(void)
+{
+    static const char text[] = "the program can start MPI but never did, so no sampler ran: the "
+                               "trace has no sampled stacks, counters or metrics of its run";
+    const struct clock_anchor *load = &traced_process.first_anchor;
+    alone_start();
+    uint64_t ticks = runtime_shared.use_cycles ? load->cycles : load->monotonic_ns;
+    runtime_define(SPOOL_RUN_BEGINS, SPOOL_FIELDS(FIELD_NUMBER(ticks)));
+    if (probes_on & PROBE_SIGNAL_MASKS)
+        runtime_warn_of_loss("%s", text);
+    else
+        runtime_warn("%s", text);
+}
+
 static void become_alone_if_due(void)
 {
     if (traced_process.phase > PHASE_EARLY || this_thread.note == NOTE_BUSY)
@@ -19,7 +33,7 @@ static void become_alone_if_due(void)
     struct quiet quiet = quiet_begin();
     if ((!traced_process.pid || process_is_traced()) && alone_is_possible() &&
         !unwind_finds_signal_handler())
-        alone_start();
+        start_too_late();
     quiet_end(quiet);
 }
 

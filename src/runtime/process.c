@@ -53,7 +53,8 @@ static void define_anchor(struct clock_anchor anchor)
 
 static void begin_once(void)
 {
-    traced_process.first_anchor = clock_anchor_now();
+    if (!traced_process.first_anchor.monotonic_ns)
+        traced_process.first_anchor = clock_anchor_now();
     traced_process.record_calls = true;
     traced_process.buffer_capacity = SPOOL_BUFFER_CAPACITY;
     traced_process.ticks_per_ms = NS_PER_MS;

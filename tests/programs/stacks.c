@@ -246,7 +246,11 @@ static void early(void)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[1], "early") == 0)
+    if (argc == 1) {
+        asleep();
+        return 0;
+    }
+    if (strcmp(argv[1], "early") == 0)
         start_early_thread(argv[2]);
     static const struct scenario list[] = {SCENARIO(split),
                                            SCENARIO(in_thread),
