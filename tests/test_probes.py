@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Trace, configure, line_of, on, pick, run
+from harness import EXTRA_FLAGS, Trace, configure, line_of, on, pick, run
 
 IO = on("input-output")
 MEMORY = on("dynamic-memory", on("alloc", threshold=10000), on("free"))
@@ -207,3 +207,10 @@ def test_a_library_that_is_opened_later_is_probed(mpich):
 def test_a_profile_says_that_it_has_no_probes(mpich):
     done = run(*mpich.traced(1, mpich.build("probed.c"), "posix"), env=configure(IO, "profile"))
     assert "the probes are off" in done.err and Trace("trace").records("region") == []
+
+
+def test_io_with_callers_needs_little_stack_whatever_the_path(mpich):
+    name = "n" * 250
+    trace = probe(mpich, "stack_use", IO + on("callers", on("input-output", "1-3")), name)
+    assert steps(trace, "io", "path")[:2] == [("open", here(name)), ("close", here(name))]
+    assert int(trace.run.out.split()[0]) < 6144 or EXTRA_FLAGS  # sanitizers have larger frames

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+enum { FUNCTION_NAME_BYTES = 2048 };
+
 /* An empty path selects all. False if it cannot be read. */
 bool function_list_read(const char *path);
 void function_list_report_problem(void);

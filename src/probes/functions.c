@@ -19,14 +19,21 @@ static struct known_function {
 
 static uint32_t look_up(const void *address)
 {
-    char symbol[2048], readable[2048];
     struct quiet quiet = quiet_begin();
-    if (symbol_name_at(address, symbol, sizeof symbol))
-        demangle(readable, sizeof readable, symbol);
+    char *symbol = memory_zeroed(2, FUNCTION_NAME_BYTES); /* the stack may be small */
+    if (!symbol) {
+        uint32_t stand_in = label_for_name("(unnamed)");
+        quiet_end(quiet);
+        return stand_in;
+    }
+    char *readable = symbol + FUNCTION_NAME_BYTES;
+    if (symbol_name_at(address, symbol, FUNCTION_NAME_BYTES))
+        demangle(readable, FUNCTION_NAME_BYTES, symbol);
     else
-        __builtin_memcpy(readable, symbol, sizeof readable);
+        __builtin_memcpy(readable, symbol, FUNCTION_NAME_BYTES);
     uint32_t label =
         label_for_name(readable) | (function_list_selects(symbol, readable) ? SELECTED : 0);
+    free(symbol);
     quiet_end(quiet);
     return label;
 }

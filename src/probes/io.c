@@ -1,12 +1,14 @@
 /* POSIX's opens, reads, writes and syncs. */
 #include "probes/io.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { KNOWN_FDS = 4096 };
+enum { KNOWN_FDS = 4096, USUAL_PATH_BYTES = 256 };
 
 static _Atomic uint32_t path_labels[KNOWN_FDS];
 
@@ -16,23 +18,50 @@ void io_forget_files(unsigned first_fd, unsigned last_fd)
         path_labels[fd] = 0;
 }
 
-/* The kernel's name, which holds whatever directory the file was opened from. */
-static uint32_t path_of(int fd)
+static uint32_t label_link(char *path, ssize_t length)
 {
-    char link[32], path[PATH_MAX];
-    if (fd < 0 || (fd < KNOWN_FDS && path_labels[fd]))
-        return fd < 0 ? 0 : path_labels[fd];
-    text_format(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, path, sizeof path - 1);
     if (length <= 0)
         return 0;
     path[length] = '\0';
     if (*path != '/') /* as in socket:[1234] */
         path[strcspn(path, ":")] = '\0';
-    uint32_t label = label_find(path);
+    return label_find(path);
+}
+
+/* The kernel's name, which holds whatever directory the file was opened from. The stack may be
+ * small, and a signal handler may have interrupted malloc. */
+__attribute__((noinline)) static uint32_t find_path(int fd)
+{
+    char link[32], usual[USUAL_PATH_BYTES];
+    text_format(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, usual, sizeof usual);
+    if (length < (ssize_t)sizeof usual)
+        return label_link(usual, length);
+    char *path = memory_map(PATH_MAX);
+    if (!path)
+        return 0;
+    uint32_t label = label_link(path, readlink(link, path, PATH_MAX - 1));
+    munmap(path, PATH_MAX);
+    return label;
+}
+
+static uint32_t path_of(int fd)
+{
+    if (fd < 0 || (fd < KNOWN_FDS && path_labels[fd]))
+        return fd < 0 ? 0 : path_labels[fd];
+    uint32_t label = find_path(fd);
     if (fd < KNOWN_FDS)
         path_labels[fd] = label;
     return label;
+}
+
+__attribute__((noinline)) static uint32_t label_given(const char *path)
+{
+    char start[USUAL_PATH_BYTES];
+    if (strnlen(path, PATH_MAX) < PATH_MAX)
+        return label_find(path);
+    text_format(start, sizeof start, "%.*s...", (int)(sizeof start - sizeof "..."), path);
+    return label_find(start);
 }
 
 bool io_begin(struct probe_call *call, struct hook *hook, int fd, const void *site)
@@ -56,15 +85,12 @@ void io_end(struct probe_call *call, bool has_failed, int64_t bytes)
 
 void io_end_opening(struct probe_call *call, const char *path, int fd)
 {
-    char given[PATH_MAX];
     int error = fd < 0 ? errno : 0;
     probe_return(call, error);
-    if (fd >= 0) {
+    if (fd >= 0)
         details_add_label(&call->details, DETAIL_PATH, path_of(fd));
-    } else if (path && error != EFAULT && error != EINVAL) {
-        text_format(given, sizeof given, "%s", path);
-        details_add_label(&call->details, DETAIL_PATH, label_find(given));
-    }
+    else if (path && error != EFAULT && error != EINVAL)
+        details_add_label(&call->details, DETAIL_PATH, label_given(path));
     probe_close(call);
 }
 

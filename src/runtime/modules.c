@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "samplers/stacks/sampler.h"
 
@@ -18,10 +19,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(struct module_range) known;
 static struct map id_by_identity;
 
+/* Too large for the stack of the application's thread. */
 struct search {
     uintptr_t address;
     struct module_range range;
-    char name[PATH_MAX];
+    char name[PATH_MAX], path[PATH_MAX];
     char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 };
 
@@ -96,9 +98,9 @@ static void find_path(const struct search *search, char path[PATH_MAX])
         file_make_absolute(path, search->name);
 }
 
-static uint32_t define_module(const struct search *search)
+static uint32_t define_module(struct search *search)
 {
-    char path[PATH_MAX] = "";
+    char *path = search->path;
     struct stat status = {0};
     find_path(search, path);
     stat(path, &status);
@@ -140,16 +142,21 @@ const struct module_range *modules_find(struct module_range *cache, const void *
         return cache;
 
     /* Outside our lock: a constructor that calls MPI holds the loader's. */
-    struct search search = {.address = (uintptr_t)address};
-    if (dl_iterate_phdr(visit_module, &search)) {
-        search.range.epoch = epoch;
-        search.range.is_mpi = belongs_to_mpi(search.name);
+    struct search *search = memory_zeroed(1, sizeof *search);
+    *cache = (struct module_range){0};
+    if (!search)
+        return cache;
+    search->address = (uintptr_t)address;
+    if (dl_iterate_phdr(visit_module, search)) {
+        search->range.epoch = epoch;
+        search->range.is_mpi = belongs_to_mpi(search->name);
         pthread_mutex_lock(&lock);
-        search.range.id = define_module(&search);
-        VEC_PUSH(known, search.range);
+        search->range.id = define_module(search);
+        VEC_PUSH(known, search->range);
         pthread_mutex_unlock(&lock);
     }
-    *cache = search.range;
+    *cache = search->range;
+    free(search);
     return cache;
 }
 

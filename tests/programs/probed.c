@@ -213,11 +213,41 @@ static void plugin(void)
     }
 }
 
+static void *use_files(void *path)
+{
+    close(open(path, O_WRONLY | O_CREAT, 0600));
+    return __builtin_frame_address(0);
+}
+
+static void stack_use(void)
+{
+    _Alignas(4096) static char stack[1 << 20];
+    pthread_attr_t attributes;
+    pthread_t thread;
+    char *top, *lowest = stack;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, sizeof stack);
+    pthread_create(&thread, &attributes, use_files, (void *)argument);
+    pthread_join(thread, (void **)&top);
+    while (!*lowest)
+        lowest++;
+    printf("%td\n", top - lowest);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {
-        SCENARIO(posix),   SCENARIO(stdio),    SCENARIO(mpi_file), SCENARIO(memory),
-        SCENARIO(threads), SCENARIO(syscalls), SCENARIO(callers),  SCENARIO(left),
-        SCENARIO(child),   SCENARIO(plugin),   SCENARIO(bindings), {0}};
+    static const struct scenario list[] = {SCENARIO(posix),
+                                           SCENARIO(stdio),
+                                           SCENARIO(mpi_file),
+                                           SCENARIO(memory),
+                                           SCENARIO(threads),
+                                           SCENARIO(syscalls),
+                                           SCENARIO(callers),
+                                           SCENARIO(left),
+                                           SCENARIO(child),
+                                           SCENARIO(plugin),
+                                           SCENARIO(bindings),
+                                           SCENARIO(stack_use),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }
