@@ -14,6 +14,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The job's id, a colon, and the directory. */
@@ -76,6 +77,21 @@ static void spare_a_shell(struct settings *settings)
             settings->sampling_enabled = settings->memory_enabled = false;
 }
 
+/* Opening the job's file would take a descriptor that the program may count on getting next. */
+static bool job_file_has_changed(void)
+{
+    static struct stat last;
+    char spool[PATH_MAX], path[PATH_MAX];
+    struct stat now;
+    if (!file_join(spool, own_plan.directory, SPOOL_DIRECTORY) ||
+        !file_join(path, spool, SPOOL_JOB_FILE) || stat(path, &now) != 0)
+        return true;
+    bool is_same = now.st_ino == last.st_ino && now.st_ctim.tv_sec == last.st_ctim.tv_sec &&
+                   now.st_ctim.tv_nsec == last.st_ctim.tv_nsec;
+    last = now;
+    return !is_same;
+}
+
 void alone_start(void)
 {
     char value[PATH_MAX + 32];
@@ -87,6 +103,7 @@ void alone_start(void)
     runtime_plan_job(&plan, 0, 1);
     runtime_claim_directory(&plan);
     own_plan = plan;
+    job_file_has_changed();
     if (*plan.directory &&
         text_format(value, sizeof value, "%" PRIx64 ":%s", plan.job.id, plan.directory))
         host_set_variable(PROVISIONAL_VARIABLE, value);
@@ -146,6 +163,9 @@ void alone_become_rank(void)
 static bool is_last_thread(void)
 {
     uint64_t threads = 0;
+    char target;
+    if (readlink("/proc/self/exe", &target, 1) > 0) /* which needs main, and no descriptor */
+        return false;
     const char *status = proc_read("/proc/self/status");
     const char *state = proc_find(status, "State:");
     return state && state[strspn(state, TEXT_SPACES)] == 'Z' &&
@@ -156,7 +176,7 @@ bool alone_check(void)
 {
     if (!traced_process.is_alone)
         return true;
-    if (!runtime_has_spool())
+    if (job_file_has_changed() && !runtime_has_spool())
         traced_process.is_over = true;
     return !is_last_thread();
 }
