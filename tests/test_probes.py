@@ -214,3 +214,8 @@ def test_io_with_callers_needs_little_stack_whatever_the_path(mpich):
     trace = probe(mpich, "stack_use", IO + on("callers", on("input-output", "1-3")), name)
     assert steps(trace, "io", "path")[:2] == [("open", here(name)), ("close", here(name))]
     assert int(trace.run.out.split()[0]) < 6144 or EXTRA_FLAGS  # sanitizers have larger frames
+
+
+@BUILDS
+def test_pointers_to_probed_functions_stay_equal(mpich, flags):
+    assert steps(probe(mpich, "pointers", IO, flags=flags), "io") == [("fsync",), ("fdatasync",)]

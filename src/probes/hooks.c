@@ -104,15 +104,21 @@ static void patch(struct import import, void *context)
 {
     const struct visit *visit = context;
     struct hook *hook = find_hook(import.name);
+    if (!hook || !(hook->probes & visit->probes))
+        return;
     void *target = *import.slot, *known = NULL;
-    if (!hook || !(hook->probes & visit->probes) || !target || target == hook->wrapper)
+    if (!target || target == hook->wrapper)
+        return;
+    /* It must go on comparing equal to the function, unless the program has changed it. */
+    if (import.is_variable && target != resolve(visit->all, visit->handle, hook))
         return;
     if (loaded_module_has(visit->module, target)) /* not bound yet */
         target = resolve(visit->all, visit->handle, hook);
     if (!target || is_stub(visit->all, target) || speaks_for_itself(hook, target))
         return;
     if (atomic_compare_exchange_strong(&hook->next, &known, target) || known == target)
-        import_redirect(visit->module, import.slot, hook->wrapper);
+        import_redirect(visit->module, import.slot, import.is_variable ? target : NULL,
+                        hook->wrapper);
 }
 
 /* What runtimes do inside is not the program's doing, and an allocator's calls must not lead back

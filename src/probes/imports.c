@@ -9,9 +9,13 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
-enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GLOBAL_DATA = R_X86_64_GLOB_DAT };
+enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GLOBAL_DATA = R_X86_64_GLOB_DAT, ABSOLUTE = R_X86_64_64 };
 #else
-enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, GLOBAL_DATA = R_AARCH64_GLOB_DAT };
+enum {
+    JUMP_SLOT = R_AARCH64_JUMP_SLOT,
+    GLOBAL_DATA = R_AARCH64_GLOB_DAT,
+    ABSOLUTE = R_AARCH64_ABS64
+};
 #endif
 
 static int list_module(struct dl_phdr_info *info, size_t size, void *context)
@@ -25,6 +29,8 @@ static int list_module(struct dl_phdr_info *info, size_t size, void *context)
         if (segment->p_type == PT_LOAD) {
             module.start = MIN(module.start, start);
             module.end = MAX(module.end, end);
+            if (!(segment->p_flags & PF_W))
+                module.data_start = MAX(module.data_start, end);
         } else if (segment->p_type == PT_GNU_RELRO) {
             module.read_only_start = start & ~(page - 1);
             module.read_only_end = end & ~(page - 1);
@@ -93,9 +99,12 @@ void loaded_module_visit_imports(const struct loaded_module *module,
         for (size_t i = tables[table].first; rows && i < tables[table].bytes / sizeof *rows; i++) {
             const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(rows[i].r_info)];
             uint32_t type = ELF64_R_TYPE(rows[i].r_info);
-            if ((type == JUMP_SLOT || type == GLOBAL_DATA) && symbol->st_shndx == SHN_UNDEF)
-                visit((struct import){names + symbol->st_name,
-                                      (void **)(module->base + rows[i].r_offset)},
+            uintptr_t slot = module->base + rows[i].r_offset;
+            bool is_variable = type == ABSOLUTE && !rows[i].r_addend &&
+                               slot >= module->data_start && slot % sizeof slot == 0;
+            if ((type == JUMP_SLOT || type == GLOBAL_DATA || is_variable) &&
+                symbol->st_shndx == SHN_UNDEF)
+                visit((struct import){names + symbol->st_name, (void **)slot, is_variable},
                       context);
         }
     }
@@ -113,15 +122,20 @@ bool program_needs(const char *library)
     return is_needed;
 }
 
-void import_redirect(const struct loaded_module *module, void **slot, void *target)
+void import_redirect(const struct loaded_module *module, void **slot, void *expected, void *target)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     size_t size = (size_t)getpagesize();
     uintptr_t page = (uintptr_t)slot & ~(size - 1);
     bool is_protected = page >= module->read_only_start && page < module->read_only_end;
     pthread_mutex_lock(&lock);
-    if (!is_protected || mprotect((void *)page, size, PROT_READ | PROT_WRITE) == 0)
-        __atomic_store_n(slot, target, __ATOMIC_RELEASE);
+    if (!is_protected || mprotect((void *)page, size, PROT_READ | PROT_WRITE) == 0) {
+        if (expected)
+            __atomic_compare_exchange_n(slot, &expected, target, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED);
+        else
+            __atomic_store_n(slot, target, __ATOMIC_RELEASE);
+    }
     if (is_protected)
         mprotect((void *)page, size, PROT_READ);
     pthread_mutex_unlock(&lock);

@@ -9,6 +9,7 @@
 struct loaded_module {
     char *path; /* empty for the executable */
     uintptr_t base, start, end;
+    uintptr_t data_start;                     /* past the last segment that is never writable */
     uintptr_t read_only_start, read_only_end; /* which the loader protects once it is done */
     const ElfW(Dyn) *dynamic;
 };
@@ -29,13 +30,15 @@ static inline bool loaded_module_has(const struct loaded_module *module, const v
 struct import {
     const char *name;
     void **slot;
+    bool is_variable; /* of the program's, which began as the function's address */
 };
 
 /* Of one that is held. */
 void loaded_module_visit_imports(const struct loaded_module *module,
                                  void (*visit)(struct import, void *), void *context);
 
-void import_redirect(const struct loaded_module *module, void **slot, void *target);
+/* Unless `expected` is NULL, only if the slot holds it. */
+void import_redirect(const struct loaded_module *module, void **slot, void *expected, void *target);
 
 /* Whether the executable was linked with it. */
 bool program_needs(const char *library);

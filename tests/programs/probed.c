@@ -204,6 +204,15 @@ static void bindings(void)
     puts(strstr(info.dli_fname, "libc.so") ? "direct" : "hooked");
 }
 
+static int (*const volatile fixed[])(int) = {fsync};
+static int (*volatile kept)(int) = fsync, (*volatile changed)(int) = fdatasync;
+
+static void pointers(void)
+{
+    CHECK(fixed[0] == fsync && kept == fsync && changed(0) == 0);
+    CHECK(kept(-1) == -1 && fdatasync(-1) == -1);
+}
+
 static void plugin(void)
 {
     for (int i = 0; i < 2; i++) {
@@ -234,20 +243,21 @@ static void stack_use(void)
     printf("%td\n", top - lowest);
 }
 
+static void change_pointer(void)
+{
+    changed = abs;
+}
+__attribute__((used,
+               section(".preinit_array"))) static void (*before_probes)(void) = change_pointer;
+
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(posix),
-                                           SCENARIO(stdio),
-                                           SCENARIO(mpi_file),
-                                           SCENARIO(memory),
-                                           SCENARIO(threads),
-                                           SCENARIO(syscalls),
-                                           SCENARIO(callers),
-                                           SCENARIO(left),
-                                           SCENARIO(child),
-                                           SCENARIO(plugin),
-                                           SCENARIO(bindings),
-                                           SCENARIO(stack_use),
-                                           {0}};
+    static const struct scenario list[] = {SCENARIO(posix),     SCENARIO(stdio),
+                                           SCENARIO(mpi_file),  SCENARIO(memory),
+                                           SCENARIO(threads),   SCENARIO(syscalls),
+                                           SCENARIO(callers),   SCENARIO(left),
+                                           SCENARIO(child),     SCENARIO(plugin),
+                                           SCENARIO(bindings),  SCENARIO(pointers),
+                                           SCENARIO(stack_use), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }
