@@ -52,6 +52,12 @@ def test_the_early_thread_waits_at_the_barrier_and_none_after_the_region(mpich, 
     assert all(region["end_ns"] <= end for region in trace.records("region"))
 
 
+def test_the_other_thread_waits_for_a_single_that_copies(mpich, program):
+    regions = trace_of(mpich, program, "copying").records("region")
+    long = {r["name"]: r["thread"] for r in regions if r["end_ns"] - r["begin_ns"] > 5e7}
+    assert long["single"] != long["barrier"]
+
+
 def test_tasks(mpich, program):
     found = counts(trace_of(mpich, program, "tasks"))
     assert [found[name] for name in ("task", "taskwait", "taskloop")] == [24 + 4, 12, 1]

@@ -149,6 +149,19 @@ HOOK(bool, GOMP_single_start, PROBE_OPENMP, void)
     return is_chosen;
 }
 
+/* With copyprivate, the others wait here for the chosen thread's values. */
+HOOK(void *, GOMP_single_copy_start, PROBE_OPENMP, void)
+{
+    uint64_t begin_ticks = openmp_now();
+    void *values = NEXT_OF(GOMP_single_copy_start)();
+    if (values)
+        openmp_add(OMP_BARRIER, begin_ticks, SITE);
+    else
+        openmp_begin(OMP_SINGLE, 0, SITE);
+    return values;
+}
+WAITS(single_copy_end, OMP_SINGLE, OMP_BARRIER)
+
 /* The runtime copies a task's data and looks inside it, so that must stay as it is. Each function
  * gets a runner of its own instead. */
 enum { TASK_RUNNERS = 512 };

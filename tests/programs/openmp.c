@@ -45,6 +45,17 @@ static void imbalance(void)
     usleep(300000);
 }
 
+static void copying(void)
+{
+#pragma omp parallel num_threads(2)
+    {
+        int value = 0;
+#pragma omp single copyprivate(value)
+        value = usleep(100000) + 3;
+        CHECK(value == 3);
+    }
+}
+
 static int fibonacci(int n)
 {
     int left, right;
@@ -93,7 +104,8 @@ static void locks(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {
-        SCENARIO(sharing), SCENARIO(imbalance), SCENARIO(tasks), SCENARIO(locks), {0}};
+    static const struct scenario list[] = {SCENARIO(sharing), SCENARIO(imbalance),
+                                           SCENARIO(copying), SCENARIO(tasks),
+                                           SCENARIO(locks),   {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }
