@@ -219,3 +219,22 @@ def test_io_with_callers_needs_little_stack_whatever_the_path(mpich):
 @BUILDS
 def test_pointers_to_probed_functions_stay_equal(mpich, flags):
     assert steps(probe(mpich, "pointers", IO, flags=flags), "io") == [("fsync",), ("fdatasync",)]
+
+
+@BUILDS
+def test_scans_copies_and_temporary_files(mpich, flags):
+    *found, temporary = steps(probe(mpich, "other_io", IO, flags=flags), "io", "path", "bytes")
+    source, copy = here("in.txt"), here("out.txt")
+    assert temporary[0] == "tmpfile" and found[2:] == [
+        ("dprintf", source, 7),
+        ("sendfile", copy, 5),
+        ("copy_file_range", copy, 7),
+        ("fopen", source, None),
+        *[("fscanf", source, size) for size in (2, 4, 1)],
+    ]
+
+
+def test_a_block_that_shrinks_below_the_threshold_is_freed(mpich):
+    assert steps(probe(mpich, "shrinks", MEMORY), "memory", "bytes") == [
+        (name, size) for size in (20000, 30000) for name in ("malloc", "free")
+    ]

@@ -120,16 +120,16 @@ OPENS(mkstemp64, 0)
 OPENS(mkostemp, 0)
 OPENS(mkostemp64, 0)
 
-static long move_bytes(struct hook *hook, const long *words, const void *site)
+static long move_bytes(struct hook *hook, const long *words, int fd_at, const void *site)
 {
     struct probe_call call;
-    if (!io_begin(&call, hook, (int)words[0], site))
+    if (!io_begin(&call, hook, (int)words[fd_at], site))
         return hook_call(hook, words);
     long bytes = hook_call(hook, words);
     io_end(&call, bytes < 0, bytes);
     return bytes;
 }
-#define MOVES(name) WORD_HOOK(name, PROBE_IO, move_bytes(hook, words, SITE))
+#define MOVES(name) WORD_HOOK(name, PROBE_IO, move_bytes(hook, words, 0, SITE))
 MOVES(read)
 MOVES(__read_chk)
 MOVES(pread)
@@ -149,6 +149,12 @@ MOVES(pwritev)
 MOVES(pwritev64)
 MOVES(pwritev2)
 MOVES(pwritev64v2)
+
+/* These have the path of the file that is written. */
+#define COPIES(name, fd_at) WORD_HOOK(name, PROBE_IO, move_bytes(hook, words, fd_at, SITE))
+COPIES(sendfile, 0)
+COPIES(sendfile64, 0)
+COPIES(copy_file_range, 2)
 
 static long act_on_file(struct hook *hook, const long *words, bool closes, const void *site)
 {

@@ -68,6 +68,9 @@ struct request {
     bool returns_error; /* and stores the block where its first argument points */
 };
 
+/* A realloc to less than the threshold ends the block that was recorded. */
+static struct hook shrinking = {.name = "free"};
+
 /* Nothing is open during the call, since an operator new may throw. */
 static long allocate_recorded(struct hook *hook, const long *words, struct request request,
                               const void *site)
@@ -86,6 +89,8 @@ static long allocate_recorded(struct hook *hook, const long *words, struct reque
         return result;
     if (is_wanted && probe_settings->records_allocations && (block || request.bytes))
         record(hook, request.name, begin_ticks, block, request.bytes, site);
+    if (old_size && !keeps_old && !(is_wanted && block) && probe_is_on(PROBE_MEMORY))
+        record(&shrinking, NULL, begin_ticks, request.old_block, old_size - 1, site);
     if (((is_wanted && block) || keeps_old) && probe_settings->records_frees) {
         struct quiet quiet = quiet_begin();
         remember(keeps_old ? request.old_block : block, keeps_old ? old_size - 1 : request.bytes);

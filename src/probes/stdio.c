@@ -8,6 +8,7 @@
 
 /* The fortified forms, which libc declares only for programs that are built so. */
 int __vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments);
+int __vdprintf_chk(int fd, int flag, const char *format, va_list arguments);
 
 enum { STDOUT_AT = -1 };
 
@@ -31,21 +32,23 @@ static int fd_of(FILE *stream)
     return fd;
 }
 
-static long open_stream(struct hook *hook, const long *words, const void *site)
+static long open_stream(struct hook *hook, const long *words, long path, const void *site)
 {
     struct probe_call call;
     bool is_recorded = io_begin(&call, hook, -1, site);
     FILE *stream = (FILE *)hook_call(hook, words);
     io_forget_files((unsigned)fd_of(stream), (unsigned)fd_of(stream));
     if (is_recorded)
-        io_end_opening(&call, (const char *)words[0], fd_of(stream));
+        io_end_opening(&call, (const char *)path, fd_of(stream));
     return (long)stream;
 }
-#define OPENS(name) WORD_HOOK(name, PROBE_IO, open_stream(hook, words, SITE))
+#define OPENS(name) WORD_HOOK(name, PROBE_IO, open_stream(hook, words, words[0], SITE))
 OPENS(fopen)
 OPENS(fopen64)
 OPENS(freopen)
 OPENS(freopen64)
+WORD_HOOK(tmpfile, PROBE_IO, open_stream(hook, words, 0, SITE))
+WORD_HOOK(tmpfile64, PROBE_IO, open_stream(hook, words, 0, SITE))
 
 static long close_stream(struct hook *hook, const long *words, const void *site)
 {
@@ -146,32 +149,91 @@ static int print(struct hook *hook, FILE *stream, int flag, const char *format, 
     return bytes;
 }
 
-#define PRINTS(name, to, with_flag, ...)                                                           \
+#define PRINTS_BY(printer, name, to, with_flag, ...)                                               \
     HOOK(int, name, PROBE_IO, __VA_ARGS__, ...)                                                    \
     {                                                                                              \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        int bytes = print(&hook_##name, to, with_flag, format, arguments, SITE);                   \
+        int bytes = printer(&hook_##name, to, with_flag, format, arguments, SITE);                 \
         va_end(arguments);                                                                         \
         return bytes;                                                                              \
     }
+#define PRINTS(...) PRINTS_BY(print, __VA_ARGS__)
 PRINTS(printf, stdout, -1, const char *format)
 PRINTS(fprintf, stream, -1, FILE *stream, const char *format)
 PRINTS(__printf_chk, stdout, flag, int flag, const char *format)
 PRINTS(__fprintf_chk, stream, flag, FILE *stream, int flag, const char *format)
 
-/* It does not say how much it has read. */
-HOOK(int, __isoc99_fscanf, PROBE_IO, FILE *stream, const char *format, ...)
+static int print_to_fd(struct hook *hook, int fd, int flag, const char *format, va_list arguments,
+                       const void *site)
 {
-    int __isoc99_vfscanf(FILE *, const char *, va_list);
     struct probe_call call;
-    va_list arguments;
-    int fd = fd_of(stream);
-    bool is_recorded = fd >= 0 && io_begin(&call, &hook___isoc99_fscanf, fd, SITE);
-    va_start(arguments, format);
-    int result = __isoc99_vfscanf(stream, format, arguments);
-    va_end(arguments);
+    bool is_recorded = io_begin(&call, hook, fd, site);
+    int bytes =
+        flag < 0 ? vdprintf(fd, format, arguments) : __vdprintf_chk(fd, flag, format, arguments);
     if (is_recorded)
-        io_end(&call, result == EOF && ferror_unlocked(stream), -1);
+        io_end(&call, bytes < 0, bytes);
+    return bytes;
+}
+PRINTS_BY(print_to_fd, dprintf, fd, -1, int fd, const char *format)
+PRINTS_BY(print_to_fd, __dprintf_chk, fd, flag, int fd, int flag, const char *format)
+
+HOOK(int, vdprintf, PROBE_IO, int fd, const char *format, va_list arguments)
+{
+    return print_to_fd(&hook_vdprintf, fd, -1, format, arguments, SITE);
+}
+
+HOOK(int, __vdprintf_chk, PROBE_IO, int fd, int flag, const char *format, va_list arguments)
+{
+    return print_to_fd(&hook___vdprintf_chk, fd, flag, format, arguments, SITE);
+}
+
+typedef int scan_function(FILE *stream, const char *format, va_list arguments);
+
+/* -1 for a pipe or a terminal. */
+static off_t position_of(FILE *stream)
+{
+    int saved_errno = errno;
+    off_t position = ftello(stream);
+    errno = saved_errno;
+    return position;
+}
+
+static void unlock_stream(void *stream)
+{
+    funlockfile(stream);
+}
+
+/* It does not say how much it has read. The lock keeps other threads' reads out of the count. */
+static int scan(struct hook *hook, scan_function *next, FILE *stream, const char *format,
+                va_list arguments, const void *site)
+{
+    struct probe_call call;
+    int fd = fd_of(stream), result;
+    off_t before, after;
+    if (fd < 0 || !io_begin(&call, hook, fd, site))
+        return next(stream, format, arguments);
+    flockfile(stream);
+    pthread_cleanup_push(unlock_stream, stream);
+    before = position_of(stream);
+    result = next(stream, format, arguments);
+    after = before < 0 ? -1 : position_of(stream);
+    pthread_cleanup_pop(true);
+    io_end(&call, result == EOF && ferror_unlocked(stream), after < 0 ? -1 : after - before);
     return result;
 }
+
+/* Each standard of C has its own, which an older libc lacks. */
+#define SCANS(name, with_list)                                                                     \
+    extern scan_function list_##name __asm__(#with_list) __attribute__((weak));                    \
+    HOOK(int, name, PROBE_IO, FILE *stream, const char *format, ...)                               \
+    {                                                                                              \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        int result = scan(&hook_##name, list_##name, stream, format, arguments, SITE);             \
+        va_end(arguments);                                                                         \
+        return result;                                                                             \
+    }
+SCANS(fscanf, vfscanf)
+SCANS(__isoc99_fscanf, __isoc99_vfscanf)
+SCANS(__isoc23_fscanf, __isoc23_vfscanf)

@@ -13,6 +13,7 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/sendfile.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -46,6 +47,26 @@ static void stdio(void)
     rewind(file);
     CHECK(fgets(data, sizeof data, file) && strcmp(data, "1.50 42\n") == 0);
     CHECK(fread(data, 4, 1000, file) == 200 && fclose(file) == 0);
+}
+
+static void other_io(void)
+{
+    int number, in = open("in.txt", O_RDWR | O_CREAT, 0600), out = creat("out.txt", 0600);
+    CHECK(dprintf(in, "%d 345\n", 12 + rank) == 7);
+    CHECK(sendfile(out, in, &(off_t){0}, 5) == 5);
+    CHECK(copy_file_range(in, &(off64_t){0}, out, NULL, 100, 0) == 7);
+    FILE *file = fopen("in.txt", "r");
+    while (fscanf(file, "%d", &number) == 1)
+        ;
+    CHECK(number == 345 && tmpfile());
+}
+
+static void shrinks(void)
+{
+    block = malloc(20000);
+    free(block = realloc(block, 10));
+    block = malloc(30000);
+    block = realloc(block, 0); // NOLINT(clang-analyzer-optin.portability.UnixAPI)
 }
 
 static void mpi_file(void)
@@ -252,12 +273,10 @@ __attribute__((used,
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(posix),     SCENARIO(stdio),
-                                           SCENARIO(mpi_file),  SCENARIO(memory),
-                                           SCENARIO(threads),   SCENARIO(syscalls),
-                                           SCENARIO(callers),   SCENARIO(left),
-                                           SCENARIO(child),     SCENARIO(plugin),
-                                           SCENARIO(bindings),  SCENARIO(pointers),
-                                           SCENARIO(stack_use), {0}};
+    static const struct scenario list[] = {
+        SCENARIO(posix),   SCENARIO(stdio),    SCENARIO(mpi_file),  SCENARIO(memory),
+        SCENARIO(threads), SCENARIO(syscalls), SCENARIO(callers),   SCENARIO(left),
+        SCENARIO(child),   SCENARIO(plugin),   SCENARIO(bindings),  SCENARIO(other_io),
+        SCENARIO(shrinks), SCENARIO(pointers), SCENARIO(stack_use), {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }
