@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, PREFIX, PROGRAMS, Trace, configure, need, on, pick, run
+from harness import EXTRA_FLAGS, LIBRARY, PREFIX, PROGRAMS, Trace, configure, need, on, pick, run
 from test_probes import steps
 
 
@@ -92,6 +92,62 @@ SMOOTH, DIVERGE = ["grid::smooth(int)"] * 4, ["grid::diverge()"]
 def test_listed_functions(mpich, text, names):
     Path("list").write_text(text)
     assert functions(mpich, list="list")[0] == names
+
+
+CXX_NAMES = """
+namespace grid {
+struct [[gnu::abi_tag("v2")]] cell { bool operator<(cell) { return true; } };
+template <class T> T sum(T a) { return a; }
+template <class T> struct box { void fill() {} void skip() {} };
+cell name() { return {}; }
+}
+template <class T> grid::cell make(T) { return {}; }
+int main() {
+    grid::sum(1), grid::sum(1.0), grid::name() < make(1);
+    grid::box<grid::box<int>> box;
+    box.fill(), box.skip();
+}
+"""
+FORTRAN_NAMES = """
+module solver
+contains
+  subroutine relax()
+  end subroutine
+  subroutine skip()
+  end subroutine
+end module
+subroutine Outer()
+end subroutine
+use solver
+call relax(); call skip(); call outer(); call inner()
+contains
+  subroutine inner()
+  end subroutine
+end
+"""
+
+
+@pytest.mark.parametrize(
+    "compiler, source, text, lists",
+    [
+        ("g++", "names.cpp", CXX_NAMES, {
+            "grid::sum grid::name grid::box::fill grid::cell::operator<": 5,
+            "grid::sum<int> make Main": 2,
+            "grid::*": 6,
+        }),
+        ("gfortran", "names.f90", FORTRAN_NAMES, {"Solver::Relax OUTER Inner": 3, "SOLVER::*": 2}),
+    ],
+    ids=["c++", "fortran"],
+)  # fmt: skip
+def test_functions_are_listed_as_their_source_spells_them(compiler, source, text, lists):
+    need(compiler, compiler)
+    Path(source).write_text(text)
+    run(compiler, "-finstrument-functions", *EXTRA_FLAGS, source, "-o", "names")
+    env = configure(on("user-functions", list="list"))
+    for number, (names, count) in enumerate(lists.items()):
+        Path("list").write_text(names.replace(" ", "\n"))
+        run("sysprof-run", "-o", f"trace{number}", "./names", env=env)
+        assert len(steps(Trace(f"trace{number}"), "function")) == count, names
 
 
 def test_without_a_list_every_function(mpich):

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -49,14 +50,24 @@ static char *name_in(char *line)
     return trimmed(line);
 }
 
+static uint64_t hash_in_any_case(const char *name)
+{
+    uint64_t hash = 1;
+    for (; *name; name++)
+        hash = hash_add(hash, (unsigned char)text_lower(*name));
+    return hash;
+}
+
 static void add_names(char *text)
 {
     text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
     for (char *rest, *line = strtok_r(text, "\r\n", &rest); line;
          line = strtok_r(NULL, "\r\n", &rest)) {
         const char *name = name_in(line);
-        if (*name)
+        if (*name) {
             map_put(&list.names, hash_add_words(0, name), 1);
+            map_put(&list.names, hash_in_any_case(name), 1);
+        }
         if (strpbrk(name, "*?") && !strchr(name, '(') && intern_text(name))
             VEC_PUSH(list.patterns, intern_text(name));
     }
@@ -90,34 +101,111 @@ void function_list_report_problem(void)
         runtime_warn("no user function is recorded: %s names none", list.path);
 }
 
-static bool has_name(const char *name)
+static bool has_name(const char *name, bool in_any_case)
 {
     VEC_EACH (pattern, list.patterns)
-        if (fnmatch(*pattern, name, 0) == 0)
+        if (fnmatch(*pattern, name, in_any_case ? FNM_CASEFOLD : 0) == 0)
             return true;
-    return map_get(&list.names, hash_add_words(0, name));
+    return map_get(&list.names, in_any_case ? hash_in_any_case(name) : hash_add_words(0, name));
 }
 
-/* Without C++'s parameters, or Fortran's underscore. */
-static void shorten(char *name)
+static void drop_parameters(char *name)
 {
-    size_t length = strlen(name);
     char *at = strrchr(name, ')');
     for (int depth = 0; at && at > name && (depth += (*at == ')') - (*at == '(')) > 0;)
         at--;
     if (at && at > name)
         *at = '\0';
-    else if (length && name[length - 1] == '_')
-        name[length - 1] = '\0';
+}
+
+/* After this word, brackets and spaces are part of the name. */
+static bool is_operator(const char *name, const char *at)
+{
+    return text_starts_with(at, "operator") && (at == name || strchr(": ", at[-1])) &&
+           at[strlen("operator")] != '_' && !isalnum((unsigned char)at[strlen("operator")]);
+}
+
+/* Only a template's instance has one. */
+static size_t return_type_length(const char *name)
+{
+    const char *start = name;
+    int depth = 0;
+    for (const char *at = name; *at && (depth || !is_operator(name, at)); at++) {
+        depth +=
+            (*at == '<' || *at == '(' || *at == '{') - (*at == '>' || *at == ')' || *at == '}');
+        if (*at == ' ' && !depth && !text_starts_with(at, " const::"))
+            start = at + 1;
+    }
+    return (size_t)(start - name);
+}
+
+static void drop_abi_tags(char *name)
+{
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
+        memmove(tag, end + 1, strlen(end));
+}
+
+static void drop_template_arguments(char *name)
+{
+    char *out = name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (!depth && is_operator(name, at)) {
+            size_t length = strlen("operator") + strspn(at + strlen("operator"), "<=>-");
+            out = (char *)memmove(out, at, length) + length;
+            at += length - 1 + text_starts_with(at + length, " <");
+        } else if (*at == '<' || depth) {
+            depth += (*at == '<') - (*at == '>');
+        } else {
+            *out++ = *at;
+        }
+    }
+    *out = '\0';
+}
+
+/* From the fullest spelling to the barest. A pattern is not to match the return type. */
+static bool has_cxx_name(const char *readable, char *scratch)
+{
+    text_format(scratch, FUNCTION_NAME_BYTES, "%s", readable);
+    drop_parameters(scratch);
+    size_t skipped = return_type_length(scratch);
+    char *name = scratch + skipped;
+    if (map_get(&list.names, hash_add_words(0, readable)) || has_name(readable + skipped, false) ||
+        has_name(name, false))
+        return true;
+    drop_abi_tags(name);
+    if (has_name(name, false))
+        return true;
+    drop_template_arguments(name);
+    return has_name(name, false);
+}
+
+/* gfortran's symbols are __module_MOD_name, name_, and name.0 for one that another contains. */
+static bool has_fortran_name(const char *symbol, const char *readable, char *scratch)
+{
+    const char *module_end = text_starts_with(symbol, "__") ? strstr(symbol, "_MOD_") : NULL;
+    const char *dot = strchr(symbol, '.');
+    int length = (int)strlen(readable);
+    if (module_end) {
+        text_format(scratch, FUNCTION_NAME_BYTES, "%.*s::%s", (int)(module_end - symbol - 2),
+                    symbol + 2, readable);
+    } else if (length && readable[length - 1] == '_') {
+        text_format(scratch, FUNCTION_NAME_BYTES, "%.*s", length - 1, readable);
+    } else {
+        return dot && isdigit((unsigned char)dot[1]) && has_name(readable, true);
+    }
+    return has_name(scratch, true) || has_name(readable, true);
 }
 
 bool function_list_selects(const char *symbol, const char *readable)
 {
-    char brief[2048];
-    text_format(brief, sizeof brief, "%s", readable);
-    shorten(brief);
+    static char scratch[FUNCTION_NAME_BYTES];
     pthread_mutex_lock(&list.lock);
-    bool is_selected = !*list.path || has_name(symbol) || has_name(readable) || has_name(brief);
+    bool is_selected =
+        !*list.path || has_name(symbol, false) ||
+        (text_starts_with(symbol, "_Z")
+             ? has_cxx_name(readable, scratch)
+             : has_name(readable, false) || has_fortran_name(symbol, readable, scratch));
     pthread_mutex_unlock(&list.lock);
     return is_selected;
 }
