@@ -58,6 +58,14 @@ def test_the_other_thread_waits_for_a_single_that_copies(mpich, program):
     assert long["single"] != long["barrier"]
 
 
+def test_the_tracers_frames_are_not_among_the_callers(mpich, program):
+    elements = EVERYTHING + on("input-output") + on("callers", on("input-output", "1-20"))
+    regions = trace_of(mpich, program, "syncing", elements).records("region", name="fsync")
+    names = {frame["function"] for region in regions for frame in region["callers"]}
+    assert len(regions) == 2 and "main" in names
+    assert not names & {"run_in_team", "wrapper_GOMP_parallel", "run_watched"}
+
+
 def test_tasks(mpich, program):
     found = counts(trace_of(mpich, program, "tasks"))
     assert [found[name] for name in ("task", "taskwait", "taskloop")] == [24 + 4, 12, 1]

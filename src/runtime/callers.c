@@ -55,7 +55,9 @@ static size_t find_frames(enum callers_kind kind, const void *site, uintptr_t *f
 {
     size_t depth = site ? callers_depth(kind) : 0;
     frames[0] = (uintptr_t)site;
-    return depth > 1 ? unwind_from_site(site, frames, depth) : depth;
+    /* After a jump in place of a call, the site may be in a function of ours. */
+    bool must_walk = depth > 1 || (depth && unwind_is_in_tracer(frames[0]));
+    return must_walk ? unwind_from_site(site, frames, depth) : depth;
 }
 
 void callers_add(struct details *details, enum callers_kind kind, const void *site)

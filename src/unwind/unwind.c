@@ -134,11 +134,27 @@ static bool step(struct walk *walk)
     return walk->pc;
 }
 
-static size_t collect(struct walk *walk, uintptr_t *frames, size_t room)
+/* The linker's marks of this library's start, and of the end of its code. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+bool unwind_is_in_tracer(uintptr_t frame)
+{
+    return frame > (uintptr_t)__ehdr_start && frame <= (uintptr_t)__etext;
+}
+
+static size_t collect(struct walk *walk, uintptr_t *frames, size_t room, bool keeps_one_of_ours)
 {
     size_t count = 0;
-    while (count < room && (!count || step(walk)))
-        frames[count++] = walk->pc;
+    for (int skipped = 0; count < room && skipped < MOST_FRAMES_OF_OURS;) {
+        bool is_ours = unwind_is_in_tracer(walk->pc), is_kept = !is_ours || keeps_one_of_ours;
+        keeps_one_of_ours &= !is_ours;
+        skipped = is_kept ? 0 : skipped + 1;
+        if (is_kept)
+            frames[count++] = walk->pc;
+        if (count < room && !step(walk))
+            break;
+    }
     return count;
 }
 
@@ -155,22 +171,24 @@ size_t unwind_from_site(const void *site, uintptr_t *frames, size_t room)
     for (int i = 0; i < MOST_FRAMES_OF_OURS && walk.pc != (uintptr_t)site && step(&walk);)
         i++;
     frames[0] = (uintptr_t)site;
-    size_t count = walk.pc == (uintptr_t)site ? collect(&walk, frames, room) : 1;
+    size_t count = walk.pc == (uintptr_t)site ? collect(&walk, frames, room, false) : 1;
     own_stack = walk.readable;
     return count;
 }
 
-size_t unwind_interrupted(const void *context, uintptr_t *frames, size_t room)
+size_t unwind_interrupted(const void *context, bool is_tracers_work, uintptr_t *frames, size_t room)
 {
     struct walk walk = {0};
-    return enter_context(&walk, (uintptr_t)context) ? collect(&walk, frames, room) : 0;
+    if (!enter_context(&walk, (uintptr_t)context))
+        return 0;
+    return collect(&walk, frames, room, is_tracers_work || unwind_is_in_tracer(walk.pc));
 }
 
 size_t unwind_asleep(uintptr_t pc, uintptr_t sp, uintptr_t *frames, size_t room)
 {
     _Alignas(uintptr_t) uint8_t copy[PAGE];
     struct walk walk = {pc, sp, .may_lock = true, .copy = copy};
-    return collect(&walk, frames, room);
+    return collect(&walk, frames, room, unwind_is_in_tracer(pc));
 }
 
 bool unwind_finds_signal_handler(void)

@@ -56,6 +56,12 @@ static void copying(void)
     }
 }
 
+static void syncing(void)
+{
+#pragma omp parallel num_threads(2)
+    CHECK(fsync(-1) == -1);
+}
+
 static int fibonacci(int n)
 {
     int left, right;
@@ -104,8 +110,12 @@ static void locks(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(sharing), SCENARIO(imbalance),
-                                           SCENARIO(copying), SCENARIO(tasks),
-                                           SCENARIO(locks),   {0}};
+    static const struct scenario list[] = {SCENARIO(sharing),
+                                           SCENARIO(imbalance),
+                                           SCENARIO(copying),
+                                           SCENARIO(syncing),
+                                           SCENARIO(tasks),
+                                           SCENARIO(locks),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }

@@ -6,6 +6,7 @@
 #include "runtime/callers.h"
 #include "runtime/process.h"
 #include "runtime/thread_start.h"
+#include "runtime/thread_state.h"
 #include "samplers/counters/sampler.h"
 #include "samplers/proc_text.h"
 #include "unwind/unwind.h"
@@ -95,7 +96,8 @@ static void keep_sample(struct sampled_thread *thread, const void *context, uint
     if (!weight || !triggers_are_in_window())
         return;
     struct raw_sample sample = {runtime_now(), weight, counter,
-                                (uint32_t)unwind_interrupted(context, words + HEAD_WORDS,
+                                (uint32_t)unwind_interrupted(context, this_thread.note == NOTE_BUSY,
+                                                             words + HEAD_WORDS,
                                                              callers_depth(CALLERS_AT_SAMPLES))};
     size_t count = HEAD_WORDS + sample.frame_count;
     if (head + count - thread->tail > RING_WORDS) {
