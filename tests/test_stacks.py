@@ -1,5 +1,6 @@
 """Sampled stacks, of a program that is built without frame pointers."""
 
+import platform
 import shutil
 from statistics import pstdev
 
@@ -155,3 +156,11 @@ def test_threads_that_live_for_less_than_a_period_get_their_share(mpich):
 def test_watching_sleepers_takes_no_descriptor_from_the_program(mpich):
     trace = sample(mpich, "reopens_input", type="real", period="1ms")
     assert trace.records("stack", state="blocked")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the search is for x86-64")
+def test_a_sleepers_stack_goes_past_functions_with_frame_pointers(mpich):
+    env = configure(on("sampling", type="real", period="5ms"))
+    trace = mpich.trace(1, "stacks.c", "sleeps", flags=["-O0"], env=env)
+    stacks = [stack for stack in trace.records("stack") if weight([stack], "asleep")]
+    assert weight(stacks, "sleeps") == weight(stacks, "main") > 0.9 * weight(stacks, "asleep")

@@ -237,16 +237,31 @@ static bool start_program(struct program *program, struct cursor in)
     return is_valid;
 }
 
+/* Leaves the program at the start of the function that has the address. */
+static bool enter_function(struct program *program, struct cursor *in, const uint8_t *table,
+                           uintptr_t address)
+{
+    const uint8_t *entry = search(table, address);
+    *in = entry ? entry_at(entry) : (struct cursor){0};
+    uint64_t distance = take_fixed(in, sizeof(uint32_t));
+    if (in->bad || !start_program(program, entry_at(entry + sizeof(uint32_t) - distance)))
+        return false;
+    program->location = take_address(in, program->address_encoding);
+    return address - program->location < take_address(in, program->address_encoding & 0x0f);
+}
+
+uintptr_t cfi_find_function(const uint8_t *table, uintptr_t address)
+{
+    struct program program = {0};
+    struct cursor in;
+    return enter_function(&program, &in, table, address) ? program.location : 0;
+}
+
 struct frame_rule cfi_find_rule(const uint8_t *table, uintptr_t address)
 {
     struct program program = {0};
-    const uint8_t *entry = search(table, address);
-    struct cursor in = entry ? entry_at(entry) : (struct cursor){0};
-    uint64_t distance = take_fixed(&in, sizeof(uint32_t));
-    if (in.bad || !start_program(&program, entry_at(entry + sizeof(uint32_t) - distance)))
-        return (struct frame_rule){0};
-    program.location = take_address(&in, program.address_encoding);
-    if (address - program.location >= take_address(&in, program.address_encoding & 0x0f))
+    struct cursor in;
+    if (!enter_function(&program, &in, table, address))
         return (struct frame_rule){0};
     if (program.is_signal_frame)
         return (struct frame_rule){.cfa = CFA_IN_SIGNAL_CONTEXT};

@@ -27,4 +27,7 @@ struct frame_rule {
 /* `table` is the module's .eh_frame_hdr. */
 struct frame_rule cfi_find_rule(const uint8_t *table, uintptr_t address);
 
+/* The start of the function that has the address, or 0. */
+uintptr_t cfi_find_function(const uint8_t *table, uintptr_t address);
+
 #endif

@@ -81,6 +81,12 @@ static const uint8_t *table_for(uintptr_t address)
     return is_current ? (const uint8_t *)table : NULL;
 }
 
+uintptr_t rules_find_function(uintptr_t address)
+{
+    const uint8_t *table = table_for(address);
+    return table ? cfi_find_function(table, address) : 0;
+}
+
 static uint64_t check_of(uint64_t key, const uint64_t words[2])
 {
     return key ^ words[0] * 0x9e3779b97f4a7c15U ^ words[1] * 0xd6e8feb86659fd93U;

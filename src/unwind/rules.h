@@ -11,6 +11,9 @@ extern _Atomic uint32_t modules_unload_epoch;
 /* With `may_lock`, an address in no known module brings the copy up to date. */
 struct frame_rule rule_for(uintptr_t address, bool may_lock);
 
+/* The start of the function that has the address, or 0. */
+uintptr_t rules_find_function(uintptr_t address);
+
 void rules_update_modules(void);
 
 #endif

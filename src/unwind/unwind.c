@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
@@ -32,13 +33,18 @@ static bool is_readable(uintptr_t page)
     return syscall(SYS_rt_sigprocmask, -1, page, NULL, NSIG / 8) != 0 && errno == EINVAL;
 }
 
+static bool copy_memory(void *out, uintptr_t address, size_t size)
+{
+    return process_vm_readv(getpid(), &(struct iovec){out, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
 static bool reach_page(struct walk *walk, uintptr_t page)
 {
     enum { MOST_PAGES_TO_BRIDGE = 64 };
     struct pages *known = &walk->readable;
     if (walk->copy) {
-        bool is_copied = process_vm_readv(getpid(), &(struct iovec){walk->copy, PAGE}, 1,
-                                          &(struct iovec){(void *)page, PAGE}, 1, 0) == PAGE;
+        bool is_copied = copy_memory(walk->copy, page, PAGE);
         *known = (struct pages){page, is_copied ? page + PAGE : page};
         return is_copied;
     }
@@ -134,6 +140,91 @@ static bool step(struct walk *walk)
     return walk->pc;
 }
 
+#if defined(__x86_64__)
+/* What a displacement that ends at `end` points to. */
+static uintptr_t displaced(uintptr_t end, const uint8_t *bytes)
+{
+    int32_t distance;
+    memcpy(&distance, bytes, sizeof distance);
+    return end + (uintptr_t)(intptr_t)distance;
+}
+
+static bool slot_holds(uintptr_t slot, uintptr_t function)
+{
+    uintptr_t held;
+    return copy_memory(&held, slot, sizeof held) && held == function;
+}
+
+/* By its name: directly, through its slot, or through a stub that jumps through that. */
+static bool follows_call_of(uintptr_t site, uintptr_t function)
+{
+    enum { CALL = 0xe8, INDIRECT = 0xff, CALL_SLOT = 0x15, JUMP_SLOT = 0x25, BND = 0xf2 };
+    uint8_t call[6], stub[11];
+    if (!copy_memory(call, site - sizeof call, sizeof call))
+        return false;
+    uintptr_t target = displaced(site, call + 2);
+    if (call[0] == INDIRECT && call[1] == CALL_SLOT)
+        return slot_holds(target, function);
+    if (call[1] != CALL || target == function || !copy_memory(stub, target, sizeof stub))
+        return call[1] == CALL && target == function;
+    size_t at = memcmp(stub, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
+    at += stub[at] == BND;
+    return stub[at] == INDIRECT && stub[at + 1] == JUMP_SLOT &&
+           slot_holds(displaced(target + at + 6, stub + at + 2), function);
+}
+
+static bool leads_to_first_frame(struct walk *walk, uintptr_t fp)
+{
+    enum { MOST_FRAMES = 256 };
+    struct walk trial = *walk;
+    trial.fp = fp;
+    uintptr_t last = trial.pc;
+    for (int i = 0; i < MOST_FRAMES && step(&trial); i++)
+        last = trial.pc;
+    walk->readable = trial.readable; /* they share the copy */
+    struct frame_rule rule = rule_for(last - 1, false);
+    return rule.cfa != CFA_UNKNOWN && rule.return_address == SAVED_NOWHERE;
+}
+
+/* The kernel does not show a sleeper's frame pointer. It points just below a return address that
+ * follows a call of this function. Earlier calls may have left such too, so there must be only one
+ * from which the stack can be walked to its end. Otherwise this returns 0. */
+static uintptr_t find_frame_pointer(struct walk *walk)
+{
+    enum { MOST_BYTES = 16 << 10, ALIGNMENT = 16 };
+    uintptr_t function = rules_find_function(walk->pc - 1), found = 0;
+    for (uintptr_t fp = roundup(walk->sp, ALIGNMENT); function && fp - walk->sp < MOST_BYTES;
+         fp += ALIGNMENT) {
+        uintptr_t site = word_at(walk, fp + sizeof fp);
+        if (walk->readable.first == walk->readable.end)
+            break;
+        if (site < PAGE || !rules_find_function(site - 1) || !follows_call_of(site, function) ||
+            !leads_to_first_frame(walk, fp))
+            continue;
+        if (found)
+            return 0;
+        found = fp;
+    }
+    return found;
+}
+#else
+static uintptr_t find_frame_pointer(struct walk *walk)
+{
+    (void)walk;
+    return 0;
+}
+#endif
+
+static bool step_or_search(struct walk *walk)
+{
+    if (UNLIKELY(walk->copy && !walk->fp)) {
+        enum cfa_rule cfa = rule_for(walk->pc - 1, true).cfa;
+        if (cfa == CFA_FROM_FP || cfa == CFA_SAVED_NEAR_FP)
+            walk->fp = find_frame_pointer(walk);
+    }
+    return step(walk);
+}
+
 /* The linker's marks of this library's start, and of the end of its code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
@@ -152,7 +243,7 @@ static size_t collect(struct walk *walk, uintptr_t *frames, size_t room, bool ke
         skipped = is_kept ? 0 : skipped + 1;
         if (is_kept)
             frames[count++] = walk->pc;
-        if (count < room && !step(walk))
+        if (count < room && !step_or_search(walk))
             break;
     }
     return count;

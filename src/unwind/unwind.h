@@ -17,7 +17,8 @@ size_t unwind_from_site(const void *site, uintptr_t *frames, size_t room);
 size_t unwind_interrupted(const void *context, bool is_tracers_work, uintptr_t *frames,
                           size_t room);
 
-/* Of another thread, which is asleep. It ends early at code that needs its frame pointer. */
+/* Of another thread, which is asleep. It ends early where a frame pointer is needed and not found.
+ */
 size_t unwind_asleep(uintptr_t pc, uintptr_t sp, uintptr_t *frames, size_t room);
 
 bool unwind_is_in_tracer(uintptr_t frame);
