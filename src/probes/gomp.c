@@ -24,17 +24,19 @@ static void run_in_team(void *argument)
     openmp_end(OMP_IMPLICIT_TASK, 0);
 }
 
-static long start_team(const struct hook *hook, long *words, enum construct shared_work,
+static long start_team(const struct hook *hook, const long *words, enum construct shared_work,
                        bool reads_data, const void *site)
 {
     struct team_work work = {reads_data ? *(long *)words[1] : 0, (void (*)(void *))words[0],
                              (void *)words[1], shared_work};
     if (!probe_is_on(PROBE_OPENMP))
         return hook_call_long(hook, words);
-    words[0] = (long)run_in_team;
-    words[1] = (long)&work;
+    long ours[LONG_HOOK_WORDS];
+    __builtin_memcpy(ours, words, sizeof ours);
+    ours[0] = (long)run_in_team;
+    ours[1] = (long)&work;
     openmp_begin(OMP_PARALLEL, 0, site);
-    long result = hook_call_long(hook, words);
+    long result = hook_call_long(hook, ours);
     openmp_end(OMP_PARALLEL, 0);
     return result;
 }

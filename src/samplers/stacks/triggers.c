@@ -279,7 +279,7 @@ void triggers_make_way_for_set(const sigset_t *set)
 
 /* A signal that was held back would interrupt the sigsuspend or ppoll that lets it through, or be
  * handed to sigwait. */
-static long change_mask(const struct hook *hook, long *words)
+static long change_mask(const struct hook *hook, const long *words)
 {
     sigset_t mask;
     const sigset_t *wanted = (const sigset_t *)words[1];
@@ -292,9 +292,9 @@ static long change_mask(const struct hook *hook, long *words)
             wants_it_blocked = how != SIG_UNBLOCK && sigismember(wanted, number) == 1;
         mask = *wanted;
         sigdelset(&mask, number);
-        words[1] = how == SIG_UNBLOCK ? words[1] : (long)&mask;
+        wanted = how == SIG_UNBLOCK ? wanted : &mask;
     }
-    return hook_call(hook, words);
+    return hook_call(hook, (const long[HOOK_WORDS]){how, (long)wanted, words[2]});
 }
 WORD_HOOK(sigprocmask, PROBE_SIGNAL_MASKS, change_mask(hook, words))
 WORD_HOOK(pthread_sigmask, PROBE_SIGNAL_MASKS, change_mask(hook, words))
