@@ -53,6 +53,17 @@ AS_IF([test "$with_libtraceevent$have_traceevent" = yesno],
 TRACEEVENT_CFLAGS=$(echo " $TRACEEVENT_CFLAGS" | sed 's/ -I/ -isystem /g')
 AM_CONDITIONAL([HAVE_TRACEEVENT], [test "$have_traceevent" = yes])
 
+dnl Clusters' own builds come with otf2-config, and not always with a .pc file.
+AC_ARG_WITH([otf2], [AS_HELP_STRING([--without-otf2], [export no OTF2])])
+have_otf2=no
+AS_IF([test "$with_otf2" != no], [
+    PKG_CHECK_MODULES([OTF2], [otf2 >= 3], [have_otf2=yes], [
+        AS_IF([test "$cross_compiling" = no && otf2-config --version 2>/dev/null | grep -q 'version @<:@3-9@:>@'],
+              [have_otf2=yes OTF2_CFLAGS=$(otf2-config --cflags) OTF2_LIBS="$(otf2-config --ldflags) $(otf2-config --libs)"])])])
+AS_IF([test "$with_otf2$have_otf2" = yesno],
+      [AC_MSG_ERROR([--with-otf2 needs OTF2 3 (Debian: libopen-trace-format2-dev)])])
+AM_CONDITIONAL([HAVE_OTF2], [test "$have_otf2" = yes])
+
 SYSPROF_CUPTI
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
@@ -83,6 +94,7 @@ sysprof $PACKAGE_VERSION will install in $prefix
   Source lines (libdw)     $have_libdw
   Counters (PAPI, libpfm4) $have_papi
   ftrace (libtraceevent)   $have_traceevent
+  OTF2 export              $have_otf2
   GPUs (CUPTI)             $have_cupti
   Unit tests (cmocka)      $have_cmocka
 

@@ -26,5 +26,5 @@ endif
 
 module_LTLIBRARIES += merger.la
 merger_la_SOURCES =
-merger_la_LIBADD = libmerger.la libproto.la libcore.la
+merger_la_LIBADD = libmerger.la libexport.la libproto.la libcore.la
 merger_la_LDFLAGS = $(MODULE_LDFLAGS)

@@ -7,6 +7,7 @@
 #include "base/free_memory.h"
 #include "base/host.h"
 #include "base/slurm_time.h"
+#include "export/export.h"
 #include "merger/team.h"
 #include "merger/thread_transport.h"
 #include "spool/directory.h"
@@ -100,6 +101,8 @@ bool merge_in_job(struct transport *transport, const struct spool_job *job, cons
     set_deadline(&request, transport, spool_bytes);
     struct merge_result result = {0};
     bool merged = merge_run(transport, &request, &result);
+    if (merged && transport->worker == 0 && job->settings.trace_type == TRACE_PARAVER)
+        export_as_configured(directory, request.deadline_ns);
     *failure = result.failure;
     return merged;
 }

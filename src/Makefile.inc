@@ -1,5 +1,5 @@
 # Unused code is dropped at link time, so each program takes only its part of these.
-noinst_LTLIBRARIES += libcore.la libsources.la libruntime.la libreading.la
+noinst_LTLIBRARIES += libcore.la libsources.la libruntime.la libreading.la libexport.la
 libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/base/cgroup.h \
     src/base/clock.c src/base/clock.h src/base/crc32c.c src/base/crc32c.h src/base/demangle.c \
     src/base/demangle.h src/base/file.c src/base/file.h src/base/file_writer.c \
@@ -89,16 +89,26 @@ libreading_la_SOURCES = src/analysis/activity.c src/analysis/activity.h src/anal
     src/analysis/tally.h src/analysis/traffic.c src/analysis/traffic.h src/analysis/trail.c \
     src/analysis/trail.h src/analysis/usage.c src/analysis/usage.h src/analysis/waits.c \
     src/analysis/waits.h src/analysis/waste.c src/analysis/waste.h src/cli/trace_input.c \
-    src/cli/trace_input.h src/export/export.h src/export/jsonl.c src/export/jsonl.h \
-    src/export/jsonl_probes.c src/export/jsonl_samplers.c src/report/counter_table.c \
-    src/report/counter_table.h src/report/html/charts.c src/report/html/flames.c \
-    src/report/html/heat.c src/report/html/heat.h src/report/html/page.c src/report/html/page.h \
+    src/cli/trace_input.h src/report/counter_table.c src/report/counter_table.h \
+    src/report/html/charts.c src/report/html/flames.c src/report/html/heat.c \
+    src/report/html/heat.h src/report/html/page.c src/report/html/page.h \
     src/report/html/timeline.c src/report/json.c src/report/overview.c src/report/overview.h \
     src/report/phrases.c src/report/phrases.h src/report/rank_states.c src/report/rank_states.h \
     src/report/report.h src/report/tables.c src/report/tables.h src/report/text.c \
     src/report/wording.c src/report/wording.h
 
 libreading_la_LIBADD = -lm
+
+libexport_la_SOURCES = src/export/communicators.c src/export/communicators.h \
+    src/export/csv_tables.c src/export/csv_tables.h src/export/export.c src/export/export.h \
+    src/export/names.c src/export/names.h src/export/output.c src/export/output.h \
+    src/export/paraver.c src/export/paraver.h src/export/paraver_codes.c \
+    src/export/paraver_codes.h src/export/paraver_files.c src/export/paraver_labels.c \
+    src/export/paraver_labels.h src/export/perfetto.c src/export/perfetto_packets.c \
+    src/export/perfetto_packets.h src/export/perfetto_tracks.c src/export/perfetto_tracks.h \
+    src/export/record.c src/export/record.h src/export/records.c src/export/records.h \
+    src/export/records_probes.c src/export/records_samplers.c src/export/walk.c src/export/walk.h \
+    src/export/walk_gather.c
 
 PAGE = $(srcdir)/src/report/html
 PAGE_JS = $(PAGE)/common.js $(PAGE)/axis.js $(PAGE)/timeline.js $(PAGE)/charts.js \
@@ -168,7 +178,7 @@ dist_pymodule_DATA = src/api/sysprof_mpi.py
 bin_PROGRAMS = sysprof-avail sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run
 AM_CPPFLAGS += -DLIBDIR='"$(libdir)"'
 COMMAND_FILES = src/cli/command.c src/cli/command.h src/cli/launcher.c src/cli/launcher.h
-READING_PARTS = libreading.la libmerger.la libproto.la libcore.la
+READING_PARTS = libreading.la libmerger.la libexport.la libproto.la libcore.la
 
 sysprof_avail_SOURCES = src/cli/avail.c src/cli/avail.h src/cli/avail_gpu.c src/cli/avail_gpu.h \
     src/cli/avail_main.c $(COMMAND_FILES)
@@ -179,6 +189,13 @@ sysprof_config_LDADD = libxml.la libcore.la
 
 sysprof_export_SOURCES = src/cli/export_main.c $(COMMAND_FILES)
 sysprof_export_LDADD = $(READING_PARTS)
+if HAVE_OTF2
+sysprof_export_SOURCES += src/export/otf2.c src/export/otf2.h src/export/otf2_definitions.c
+sysprof_export_LDADD += $(OTF2_LIBS)
+AM_CPPFLAGS += $(OTF2_CFLAGS)
+else
+sysprof_export_SOURCES += src/export/otf2_none.c
+endif
 
 sysprof_merge_SOURCES = src/cli/merge_main.c $(COMMAND_FILES)
 sysprof_merge_LDADD = $(READING_PARTS)

@@ -10,10 +10,10 @@ tests_unit_base_test_SOURCES = tests/unit/base_test.c tests/unit/unit.h
 tests_unit_base_test_LDADD = libcore.la $(CMOCKA_LIBS)
 
 tests_unit_merger_test_SOURCES = tests/unit/merger_test.c tests/unit/unit.h
-tests_unit_merger_test_LDADD = libmerger.la libproto.la libcore.la $(CMOCKA_LIBS)
+tests_unit_merger_test_LDADD = libmerger.la libexport.la libproto.la libcore.la $(CMOCKA_LIBS)
 
 tests_unit_clock_test_SOURCES = tests/unit/clock_test.c tests/unit/unit.h
-tests_unit_clock_test_LDADD = libmerger.la libproto.la libcore.la $(CMOCKA_LIBS) -lm
+tests_unit_clock_test_LDADD = libmerger.la libexport.la libproto.la libcore.la $(CMOCKA_LIBS) -lm
 
 tests_unit_handoff_test_SOURCES = tests/unit/handoff_test.c tests/unit/unit.h
 tests_unit_handoff_test_LDADD = libruntime.la libcore.la $(CMOCKA_LIBS)

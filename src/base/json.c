@@ -103,12 +103,8 @@ void json_count(struct json *json, const char *key, int64_t value)
 
 void json_real(struct json *json, const char *key, double value)
 {
-    char word[32] = "null";
-    /* The fewest digits that read back to the same number. */
-    for (int digits = 15; isfinite(value) && digits <= 17; digits++)
-        if (text_format(word, sizeof word, "%.*g", digits, value) && strtod(word, NULL) == value)
-            break;
-    put_word(json, key, word);
+    char digits[TEXT_REAL_BYTES];
+    put_word(json, key, isfinite(value) ? text_of_real(digits, value) : "null");
 }
 
 void json_text(struct json *json, const char *key, const char *text)

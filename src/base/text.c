@@ -131,3 +131,11 @@ bool text_matches_any(const char *text, const char *patterns)
     }
     return false;
 }
+
+const char *text_of_real(char out[TEXT_REAL_BYTES], double value)
+{
+    for (int digits = 15; digits <= 17; digits++)
+        if (text_format(out, TEXT_REAL_BYTES, "%.*g", digits, value) && strtod(out, NULL) == value)
+            break;
+    return out;
+}

@@ -10,6 +10,10 @@
 /* Formats into a fixed buffer. False, with errno set, if it did not fit. */
 bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
 
+/* The fewest digits that read back to the same finite number. */
+enum { TEXT_REAL_BYTES = 32 };
+const char *text_of_real(char out[TEXT_REAL_BYTES], double value);
+
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t text_utf8_length(const char *text);
 

@@ -4,6 +4,7 @@
 #include "cli/launcher.h"
 #include "cli/trace_input.h"
 #include "config/options.h"
+#include "export/export.h"
 #include "merger/offline.h"
 #include "spool/directory.h"
 
@@ -125,6 +126,7 @@ static int merge(struct offline_request *request)
         log_message("%s", result.failure.text);
         return EXIT_FAILED;
     }
+    export_as_configured(request->directory, 0);
     if (failed(&result.first_damage))
         return tell_damage(request->directory, &result);
 

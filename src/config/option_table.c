@@ -93,8 +93,7 @@ static const struct option_entry entries[] = {
     SWITCH("@enabled", enabled, "yes", "Record anything at all"),
     KEYWORD("@initial-mode", mode, "detail", "detail bursts=burst profile",
             "Keep every call, only long computations, or only totals"),
-    KEYWORD("@type", trace_type, "protobuf", "protobuf paraver", "Also write a Paraver trace",
-            NOT_APPLIED),
+    KEYWORD("@type", trace_type, "protobuf", "protobuf paraver", "Also write a Paraver trace"),
 
     SWITCH("mpi@enabled", mpi_enabled, "yes", "Record MPI calls"),
     SWITCH("mpi/comm-calls@enabled", records_comm_calls, "yes",
@@ -205,7 +204,7 @@ static const struct option_entry entries[] = {
     SIGNAL("sigusr1", SIGUSR1),
     SIGNAL("sigusr2", SIGUSR2),
 
-    TEXT("merge", paraver_name, "", "The name of the Paraver trace", NOT_APPLIED),
+    TEXT("merge", paraver_name, "", "The name of the Paraver trace"),
     SWITCH("merge@enabled", merge_enabled, "yes",
            "Merge inside MPI_Finalize; if not, the other attributes still apply to sysprof-merge"),
     KEYWORD("merge@synchronization", synchronization, "node", "node=default task no",
@@ -222,9 +221,8 @@ static const struct option_entry entries[] = {
     SWITCH("merge@overwrite", overwrite, "no",
            "Replace the trace of an ended job, instead of using DIR.1"),
     SWITCH("merge@joint-states", joint_states, "yes",
-           "Join equal Paraver states that follow one another", NOT_APPLIED),
-    SWITCH("merge@sort-addresses", sort_addresses, "yes", "Number Paraver's source lines in order",
-           NOT_APPLIED),
+           "Join equal Paraver states that follow one another"),
+    SWITCH("merge@sort-addresses", sort_addresses, "yes", "Number Paraver's source lines in order"),
     TEXT("merge@binary", merge_binary, "", "The program to read source lines from", NOT_APPLIED),
 
     SWITCH("counters@enabled", counters_enabled, "no", "Apply the elements inside"),

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum trace_type { TRACE_PROTOBUF, TRACE_PARAVER };
 enum trace_mode { MODE_DETAIL, MODE_BURSTS, MODE_PROFILE };
 enum clock_choice { CLOCK_CHOICE_AUTO, CLOCK_CHOICE_TSC, CLOCK_CHOICE_MONOTONIC };
 enum sync_mode { SYNC_NODE, SYNC_TASK, SYNC_NO };
@@ -122,7 +123,7 @@ struct settings {
     bool io_enabled, io_internals, syscalls_enabled, kokkos_enabled, shmem_enabled;
 
     /* The rest are read, checked and converted, and reported as not applied. */
-    int64_t trace_type;
+    int64_t trace_type; /* enum trace_type */
     const char *paraver_name, *merge_binary;
     bool joint_states, sort_addresses;
 };

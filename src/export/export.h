@@ -2,9 +2,9 @@
 #ifndef SYSPROF_EXPORT_EXPORT_H
 #define SYSPROF_EXPORT_EXPORT_H
 
+#include "base/map.h"
+#include "base/progress.h"
 #include "proto/set_reader.h"
-
-#include <stdio.h>
 
 struct rank_range {
     int64_t first, last;
@@ -30,6 +30,31 @@ static inline bool selection_overlaps(const struct selection *selection, int64_t
     return begin_ns <= selection->to_ns && (end_ns < 0 || end_ns >= selection->from_ns);
 }
 
-void export_jsonl(struct set_reader *set, const struct selection *selection, FILE *out);
+struct export
+{
+    struct set_reader *set;
+    struct selection selection;
+    const char *path; /* NULL for standard output */
+    const char *scratch_directory;
+    uint64_t deadline_ns; /* on the monotonic clock, or 0 */
+    struct progress progress;
+    struct failure failure;
+};
+
+/* Each leaves the cause in `failure` if it fails. */
+void export_jsonl(struct export *export);
+void export_csv(struct export *export);
+void export_perfetto(struct export *export);
+void export_paraver(struct export *export);
+void export_otf2(struct export *export);
+
+/* Shows progress. False once the export has failed or run out of time. */
+bool export_goes_on(struct export *export, const char *activity, uint64_t done, uint64_t total);
+
+/* Has a key for each node of a selected rank. */
+struct map export_selected_nodes(const struct export *export);
+
+/* After a merge: writes a Paraver trace into its directory, if the job's settings ask for one. */
+void export_as_configured(const char *directory, uint64_t deadline_ns);
 
 #endif

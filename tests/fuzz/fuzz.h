@@ -31,7 +31,10 @@ static inline bool read_set(void)
             report_html(&summary, nowhere);
         }
         summary_free(&summary);
-        export_jsonl(&set, &(struct selection){.to_ns = INT64_MAX}, nowhere);
+        void (*const formats[])(struct export *) = {export_jsonl, export_perfetto};
+        for (size_t i = 0; i < COUNT_OF(formats); i++)
+            formats[i](&(struct export){
+                &set, {.to_ns = INT64_MAX}, "/dev/null", file_temporary_directory(), 0, {0}, {""}});
     }
     set_reader_close(&set);
     return opened;

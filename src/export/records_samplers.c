@@ -1,5 +1,5 @@
 /* The records of what the samplers measured. */
-#include "export/jsonl.h"
+#include "export/records.h"
 
 #include "base/hash.h"
 #include "proto/call_counts.h"
@@ -14,15 +14,15 @@ static void put_metric_once(struct exporter *exporter, const Sysprof__Metric *me
 {
     if (map_count(&exporter->described_metrics, hash_add_text(0, metric->name)))
         return;
-    struct json *json = open_record(exporter, "metric");
-    json_text(json, "name", metric->name);
-    json_text(json, "unit", metric->unit);
-    json_text(json, "description", metric->description);
-    json_close(json, '}');
+    struct record *record = open_record(exporter, "metric");
+    record_text(record, "name", metric->name);
+    record_text(record, "unit", metric->unit);
+    record_text(record, "description", metric->description);
+    record_close(record, '}');
 }
 
 /* NULL if the block's rank or node is not selected. */
-static struct json *open_series_record(struct exporter *exporter, const char *type)
+static struct record *open_series_record(struct exporter *exporter, const char *type)
 {
     const Sysprof__Metric *metric = exporter->block->metric;
     uint32_t rank = exporter->block->rank;
@@ -30,42 +30,43 @@ static struct json *open_series_record(struct exporter *exporter, const char *ty
                               : selection_has_rank(exporter->selection, rank)))
         return NULL;
     put_metric_once(exporter, metric);
-    struct json *json = open_record(exporter, type);
-    json_text(json, "metric", metric->name);
-    json_text(json, "node", set_reader_node_of(exporter->set, rank));
-    json_count(json, "rank", metric->is_for_node ? UNKNOWN : (int64_t)rank);
-    json_text(json, "device", metric->device);
-    return json;
+    struct record *record = open_record(exporter, type);
+    record_text(record, "metric", metric->name);
+    record_text(record, "node", set_reader_node_of(exporter->set, rank));
+    record_count(record, "rank", metric->is_for_node ? UNKNOWN : (int64_t)rank);
+    record_text(record, "device", metric->device);
+    return record;
 }
 
 void put_sample(struct exporter *exporter, const void *row, size_t place)
 {
     (void)place;
     const struct sample_row *sample = row;
-    struct json *json = selection_overlaps(exporter->selection, sample->time_ns, sample->time_ns)
-                            ? open_series_record(exporter, "sample")
-                            : NULL;
-    if (!json)
+    struct record *record =
+        selection_overlaps(exporter->selection, sample->time_ns, sample->time_ns)
+            ? open_series_record(exporter, "sample")
+            : NULL;
+    if (!record)
         return;
-    json_integer(json, "time_ns", sample->time_ns);
-    json_real(json, "value", sample->value);
-    json_close(json, '}');
+    record_integer(record, "time_ns", sample->time_ns);
+    record_real(record, "value", sample->value);
+    record_close(record, '}');
 }
 
 void put_aggregate(struct exporter *exporter, const void *row, size_t place)
 {
     (void)place;
     const struct aggregate_row *aggregate = row;
-    struct json *json = open_series_record(exporter, "aggregate");
-    if (!json)
+    struct record *record = open_series_record(exporter, "aggregate");
+    if (!record)
         return;
-    json_count(json, "begin_ns", aggregate->begin_ns);
-    json_count(json, "end_ns", aggregate->end_ns);
-    json_count(json, "count", aggregate->count);
-    json_real(json, "mean", aggregate->mean);
-    json_real(json, "min", aggregate->least);
-    json_real(json, "max", aggregate->greatest);
-    json_close(json, '}');
+    record_count(record, "begin_ns", aggregate->begin_ns);
+    record_count(record, "end_ns", aggregate->end_ns);
+    record_count(record, "count", aggregate->count);
+    record_real(record, "mean", aggregate->mean);
+    record_real(record, "min", aggregate->least);
+    record_real(record, "max", aggregate->greatest);
+    record_close(record, '}');
 }
 
 void put_sample_gap(struct exporter *exporter, const void *row, size_t place)
@@ -76,13 +77,13 @@ void put_sample_gap(struct exporter *exporter, const void *row, size_t place)
     if (!node_is_selected(exporter) ||
         !selection_overlaps(exporter->selection, gap->begin_ns, end_ns))
         return;
-    struct json *json = open_record(exporter, "gap");
-    json_integer(json, "rank", exporter->block->rank);
-    json_count(json, "begin_ns", gap->begin_ns);
-    json_count(json, "end_ns", end_ns);
-    json_text(json, "reason", exporter->block->texts[gap->reason]);
-    json_text(json, "device", exporter->block->texts[gap->device]);
-    json_close(json, '}');
+    struct record *record = open_record(exporter, "gap");
+    record_integer(record, "rank", exporter->block->rank);
+    record_count(record, "begin_ns", gap->begin_ns);
+    record_count(record, "end_ns", end_ns);
+    record_text(record, "reason", exporter->block->texts[gap->reason]);
+    record_text(record, "device", exporter->block->texts[gap->device]);
+    record_close(record, '}');
 }
 
 void put_counter(struct exporter *exporter, const void *row, size_t place)
@@ -90,15 +91,15 @@ void put_counter(struct exporter *exporter, const void *row, size_t place)
     (void)place;
     static const char *const domains[] = {"user", "kernel", "all"};
     const struct counter_row *counter = row;
-    struct json *json = open_record(exporter, "counter");
-    json_integer(json, "rank", exporter->block->rank);
-    json_text(json, "name", exporter->block->texts[counter->name]);
-    json_text(json, "domain",
-              (uint64_t)counter->domain < COUNT_OF(domains) ? domains[counter->domain] : NULL);
-    json_count(json, "value", counter->counted_ns ? counter->value : UNKNOWN);
-    json_integer(json, "counted_ns", counter->counted_ns);
-    json_integer(json, "cpu_ns", counter->cpu_ns);
-    json_close(json, '}');
+    struct record *record = open_record(exporter, "counter");
+    record_integer(record, "rank", exporter->block->rank);
+    record_text(record, "name", exporter->block->texts[counter->name]);
+    record_text(record, "domain",
+                (uint64_t)counter->domain < COUNT_OF(domains) ? domains[counter->domain] : NULL);
+    record_count(record, "value", counter->counted_ns ? counter->value : UNKNOWN);
+    record_integer(record, "counted_ns", counter->counted_ns);
+    record_integer(record, "cpu_ns", counter->cpu_ns);
+    record_close(record, '}');
 }
 
 static void put_stretches(struct exporter *exporter, size_t place, const char *key, bool is_inside,
@@ -113,16 +114,17 @@ static void put_stretches(struct exporter *exporter, size_t place, const char *k
         if (is_part ? !stretch.counted_ns : as_share)
             continue;
         if (!is_open)
-            json_open(&exporter->json, key, '{');
+            record_open(&exporter->record, key, '{');
         is_open = true;
         const char *name = exporter->block->texts[count.name];
         if (as_share)
-            json_real(&exporter->json, name, (double)stretch.counted_ns / (double)stretch.cpu_ns);
+            record_real(&exporter->record, name,
+                        (double)stretch.counted_ns / (double)stretch.cpu_ns);
         else
-            json_integer(&exporter->json, name, stretch.value);
+            record_integer(&exporter->record, name, stretch.value);
     }
     if (is_open)
-        json_close(&exporter->json, '}');
+        record_close(&exporter->record, '}');
 }
 
 static bool find_counts(struct exporter *exporter, size_t place)
@@ -158,15 +160,15 @@ void put_switch(struct exporter *exporter, const void *row, size_t place)
     const struct switch_row *change = row;
     if (!selection_overlaps(exporter->selection, change->time_ns, change->time_ns))
         return;
-    struct json *json = open_record(exporter, "switch");
-    json_integer(json, "rank", exporter->block->rank);
-    json_count(json, "thread", change->thread);
-    json_count(json, "tid", change->tid);
-    json_count(json, "cpu", change->cpu);
-    json_count(json, "time_ns", change->time_ns);
-    json_text(json, "state",
-              (uint64_t)change->state < SWITCH_STATES ? states[change->state] : NULL);
-    json_close(json, '}');
+    struct record *record = open_record(exporter, "switch");
+    record_integer(record, "rank", exporter->block->rank);
+    record_count(record, "thread", change->thread);
+    record_count(record, "tid", change->tid);
+    record_count(record, "cpu", change->cpu);
+    record_count(record, "time_ns", change->time_ns);
+    record_text(record, "state",
+                (uint64_t)change->state < SWITCH_STATES ? states[change->state] : NULL);
+    record_close(record, '}');
 }
 
 void put_kernel_event(struct exporter *exporter, const void *row, size_t place)
@@ -176,18 +178,18 @@ void put_kernel_event(struct exporter *exporter, const void *row, size_t place)
     if (field->name == UNKNOWN || !node_is_selected(exporter) ||
         !selection_overlaps(exporter->selection, field->time_ns, field->time_ns))
         return;
-    struct json *json = open_record(exporter, "kernel");
-    json_text(json, "node", set_reader_node_of(exporter->set, exporter->block->rank));
-    json_count(json, "cpu", field->cpu);
-    json_count(json, "time_ns", field->time_ns);
-    json_text(json, "name", texts[field->name]);
-    json_open(json, "fields", '{');
+    struct record *record = open_record(exporter, "kernel");
+    record_text(record, "node", set_reader_node_of(exporter->set, exporter->block->rank));
+    record_count(record, "cpu", field->cpu);
+    record_count(record, "time_ns", field->time_ns);
+    record_text(record, "name", texts[field->name]);
+    record_open(record, "fields", '{');
     do {
         if (field->text == UNKNOWN)
-            json_integer(json, texts[field->field], field->number);
+            record_integer(record, texts[field->field], field->number);
         else
-            json_text(json, texts[field->field], texts[field->text]);
+            record_text(record, texts[field->field], texts[field->text]);
     } while (++field < end && field->name == UNKNOWN);
-    json_close(json, '}');
-    json_close(json, '}');
+    record_close(record, '}');
+    record_close(record, '}');
 }

@@ -1,13 +1,13 @@
-/* What the parts of the JSON lines export share. */
-#ifndef SYSPROF_EXPORT_JSONL_H
-#define SYSPROF_EXPORT_JSONL_H
+/* What the parts of the JSON lines and CSV exports share. */
+#ifndef SYSPROF_EXPORT_RECORDS_H
+#define SYSPROF_EXPORT_RECORDS_H
 
-#include "base/json.h"
 #include "base/map.h"
 #include "export/export.h"
+#include "export/record.h"
 
 struct exporter {
-    struct json json;
+    struct record record;
     const struct set_reader *set;
     const struct selection *selection;
     const Sysprof__Block *block;
@@ -15,10 +15,10 @@ struct exporter {
     struct map described_metrics, selected_nodes;
 };
 
-struct json *open_record(struct exporter *exporter, const char *type);
-void put_if_known(struct json *json, const char *key, int64_t value);
+struct record *open_record(struct exporter *exporter, const char *type);
+void put_if_known(struct record *record, const char *key, int64_t value);
 void put_text_if_known(struct exporter *exporter, const char *key, int64_t text);
-void put_site(struct json *json, const Sysprof__Site *site);
+void put_site(struct record *record, const Sysprof__Site *site);
 
 /* The stack that starts there among the block's frames. */
 void put_frames(struct exporter *exporter, const char *key, int64_t start);

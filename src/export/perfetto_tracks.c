@@ -1,0 +1,137 @@
+#include "export/perfetto_tracks.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    PID = 1,
+    TID = 2,
+    THREAD_NAME = 5,
+    PROCESS_NAME = 6,
+    COUNTER_UNIT = 3,
+    COUNTER_UNIT_NAME = 6,
+    UNIT_BYTES = 3
+};
+enum track_kind { OF_PROCESS, OF_SERIES, OF_KERNEL };
+
+static uint64_t key_of(enum track_kind kind, uint64_t owner, uint64_t which)
+{
+    return hash_add(hash_add(kind, owner), which);
+}
+
+/* With what the caller has put in `outer`. */
+static uint64_t describe(struct tracks *tracks, uint64_t parent, const char *name)
+{
+    byte_vec *track = &tracks->packets->outer;
+    field_put_number(track, TRACK_UUID, ++tracks->count);
+    if (parent)
+        field_put_number(track, TRACK_PARENT, parent);
+    if (name)
+        field_put_text(track, TRACK_NAME, name);
+    packets_put(tracks->packets, PACKET_TRACK, track, UNKNOWN);
+    return tracks->count;
+}
+
+static uint64_t for_process(struct tracks *tracks, uint32_t pid, const char *name)
+{
+    uint64_t key = key_of(OF_PROCESS, pid, 0);
+    if (!map_get(&tracks->numbers, key)) {
+        field_put_number(&tracks->packets->inner, PID, pid);
+        field_put_text(&tracks->packets->inner, PROCESS_NAME, name);
+        field_put_message(&tracks->packets->outer, TRACK_PROCESS, &tracks->packets->inner);
+        map_put(&tracks->numbers, key, describe(tracks, 0, NULL));
+    }
+    return map_get(&tracks->numbers, key);
+}
+
+/* The viewer shows it after the name, where a number near the rank's would mislead. */
+uint32_t tracks_pid_of(const struct tracks *tracks, uint32_t rank)
+{
+    uint32_t base = 1000;
+    while (base <= tracks->packets->walk->export->set->ranks.count)
+        base *= 10;
+    return base + rank;
+}
+
+static uint64_t for_node(struct tracks *tracks, uint32_t node)
+{
+    const struct set_reader *set = tracks->packets->walk->export->set;
+    char name[320];
+    text_format(name, sizeof name, "node %.300s",
+                node < set->nodes.count ? set->nodes.items[node]->name : "");
+    return for_process(tracks, 2 * tracks_pid_of(tracks, 0) + node, name);
+}
+
+/* The viewer sorts by name. */
+static uint64_t for_rank(struct tracks *tracks)
+{
+    const struct walk *walk = tracks->packets->walk;
+    const char *node = set_reader_node_of(walk->export->set, walk->rank);
+    char name[340];
+    text_format(name, sizeof name, "rank %0*" PRIu32 " on %.300s",
+                snprintf(NULL, 0, "%zu", walk->export->set->ranks.count - 1), walk->rank,
+                node ? node : "?");
+    return for_process(tracks, tracks_pid_of(tracks, walk->rank), name);
+}
+
+uint64_t tracks_for_strand(struct tracks *tracks, uint32_t *tid)
+{
+    struct packets *packets = tracks->packets;
+    uint32_t pid = tracks_pid_of(tracks, packets->walk->rank);
+    char name[96];
+    for_rank(tracks);
+    walk_name_strand(packets->walk, name, sizeof name);
+    *tid = packets->walk->strand ? 3 * tracks_pid_of(tracks, 0) + tracks->threads++ : pid;
+    field_put_number(&packets->inner, PID, pid);
+    field_put_number(&packets->inner, TID, *tid);
+    field_put_text(&packets->inner, THREAD_NAME, name);
+    field_put_message(&packets->outer, TRACK_THREAD, &packets->inner);
+    return describe(tracks, 0, NULL);
+}
+
+uint64_t tracks_beside_strand(struct tracks *tracks, const char *purpose)
+{
+    char strand[96], name[160];
+    walk_name_strand(tracks->packets->walk, strand, sizeof strand);
+    text_format(name, sizeof name, "%s, %s", strand, purpose);
+    return describe(tracks, for_rank(tracks), name);
+}
+
+uint64_t tracks_for_series(struct tracks *tracks, uint32_t series)
+{
+    struct packets *packets = tracks->packets;
+    const struct walk *walk = packets->walk;
+    uint64_t key = key_of(OF_SERIES, walk->rank, series), known = map_get(&tracks->numbers, key);
+    if (known)
+        return known;
+    const struct series *metric = &walk->series.items[series - 1];
+    const char *unit = names_text(&walk->texts, metric->unit),
+               *device = names_text(&walk->texts, metric->device);
+    uint64_t parent = metric->is_for_node
+                          ? for_node(tracks, walk->export->set->ranks.items[walk->rank]->node)
+                          : for_rank(tracks);
+    char name[512];
+    text_format(name, sizeof name, "%.256s%s%.160s%s%.40s%s",
+                names_text(&walk->texts, metric->name), *device ? " " : "", device,
+                *unit ? " (" : "", unit, *unit ? ")" : "");
+    if (strcmp(unit, "bytes") == 0)
+        field_put_number(&packets->inner, COUNTER_UNIT, UNIT_BYTES);
+    else
+        field_put_text(&packets->inner, COUNTER_UNIT_NAME, unit);
+    field_put_message(&packets->outer, TRACK_COUNTER, &packets->inner);
+    map_put(&tracks->numbers, key, describe(tracks, parent, name));
+    return tracks->count;
+}
+
+uint64_t tracks_for_kernel(struct tracks *tracks, uint32_t node, int64_t cpu)
+{
+    uint64_t key = key_of(OF_KERNEL, node, (uint64_t)cpu);
+    char name[64];
+    if (!map_get(&tracks->numbers, key) &&
+        text_format(name, sizeof name, "kernel events, core %" PRId64, cpu))
+        map_put(&tracks->numbers, key, describe(tracks, for_node(tracks, node), name));
+    return map_get(&tracks->numbers, key);
+}
