@@ -6,7 +6,7 @@ struct meeting {
     VEC(struct sort_item) items;
     VEC(uint64_t) keys;
     const struct sort_item *by_time; /* NULL until it is needed */
-    const struct arrival *last, *source;
+    const struct arrival *last, *source, *last_to_wait;
 };
 
 static bool came_later(const struct arrival *ours, const struct arrival *theirs)
@@ -52,17 +52,34 @@ static const struct arrival *last_before(struct meeting *meeting, int64_t end_ns
     return &meeting->arrivals.items[meeting->by_time[low].record[TIME_KEY_WORDS]];
 }
 
+/* The root's data may pass through others, and a nonblocking one may move only while it is awaited.
+ */
+static struct lateness find_lateness(struct meeting *meeting, const struct arrival *arrival)
+{
+    enum { QUICK_NS = 20000 };
+    const struct arrival *late = meeting->source, *waiter = meeting->last_to_wait;
+    int64_t end_ns = arrival->end_ns;
+    /* It may have waited for one whose arrival was not recorded. */
+    bool has_all = meeting->arrivals.count >= arrival->members;
+    if (!late || late->begin_ns <= arrival->begin_ns)
+        late = has_all ? last_before(meeting, end_ns) : NULL;
+    else if (has_all && end_ns - late->begin_ns > QUICK_NS &&
+             was_released_by(late->begin_ns, last_before(meeting, end_ns)->begin_ns, end_ns))
+        late = last_before(meeting, end_ns);
+    if (!late)
+        return (struct lateness){0};
+    if (waiter != arrival &&
+        was_released_by(MAX(late->begin_ns, arrival->wait_begin_ns), waiter->wait_begin_ns, end_ns))
+        return (struct lateness){waiter->wait_begin_ns - arrival->wait_begin_ns, waiter->rank,
+                                 waiter->wait_site_key};
+    return (struct lateness){MIN(late->begin_ns, end_ns) - arrival->wait_begin_ns, late->rank,
+                             late->site_key};
+}
+
 static void note_wait(struct merge *merge, struct meeting *meeting, const struct arrival *arrival)
 {
-    bool awaits_source = meeting->source && meeting->source->begin_ns > arrival->begin_ns;
-    const struct arrival *late =
-        awaits_source ? meeting->source : last_before(meeting, arrival->end_ns);
-    /* It may have waited for one whose arrival was not recorded. */
-    if (!awaits_source && meeting->arrivals.count < arrival->members)
-        return;
     struct call_ref call = {arrival->thread, arrival->id};
-    struct lateness lateness = {MIN(late->begin_ns, arrival->end_ns) - arrival->wait_begin_ns,
-                                late->rank, late->site_key};
+    struct lateness lateness = find_lateness(meeting, arrival);
     if (!lateness_is_real(lateness, arrival->rank, call))
         return;
     struct patch *patch =
@@ -127,10 +144,13 @@ static void compare_meeting(struct merge *merge, struct meeting *meeting)
 {
     meeting->by_time = NULL;
     meeting->source = NULL;
-    meeting->last = meeting->arrivals.items;
+    meeting->last = meeting->last_to_wait = meeting->arrivals.items;
     VEC_EACH (arrival, meeting->arrivals) {
         if (came_later(arrival, meeting->last))
             meeting->last = arrival;
+        int order = COMPARE(arrival->wait_begin_ns, meeting->last_to_wait->wait_begin_ns);
+        if (order ? order > 0 : arrival->rank > meeting->last_to_wait->rank)
+            meeting->last_to_wait = arrival;
         if ((uint32_t)arrival->source == arrival->rank &&
             (!meeting->source || came_later(arrival, meeting->source)))
             meeting->source = arrival;

@@ -62,6 +62,7 @@ static void end_send(struct rank_input *input, const struct operation *operation
     send.done_site_key = 0;
     if (may_have_held_up(operation, ending->call)) {
         send.done_id = ending->call->ref.id;
+        send.done_site_key = ending->call->kind->site_key;
         send.done_thread = ending->call->ref.thread;
         send.wait_begin_ns = blocking_since(ending->call);
         send.polling_rows = polling_rows_before(ending->call);
@@ -188,6 +189,7 @@ static void end_collective(struct rank_input *input, const struct operation *ope
         .end_ns = call ? call->end_ns : UNKNOWN,
         .id = call ? call->ref.id - polling_rows_before(call) : UNKNOWN,
         .site_key = operation->site_key,
+        .wait_site_key = call ? call->kind->site_key : 0,
         .members = size,
         .rank = input->rank,
         .thread = call ? call->ref.thread : 0,
@@ -196,6 +198,15 @@ static void end_collective(struct rank_input *input, const struct operation *ope
         .role = members->remote.size ? ROLE_FREE : role_in(operation, input->rank),
     };
     draft->last_traffic_ns = MAX(draft->last_traffic_ns, arrival->end_ns);
+}
+
+void operation_meet_on_file(struct rank_input *input, const struct timeline *call,
+                            uint64_t sequence, int64_t number)
+{
+    struct operation operation = {
+        .object = call->call->signature.object, .sequence = sequence, .collective = number};
+    operation_post(&operation, call, 0);
+    end_collective(input, &operation, call);
 }
 
 static void note_other_wait(const struct rank_input *input, const struct operation *operation)

@@ -80,6 +80,10 @@ void operation_end(struct rank_input *input, struct operation *operation,
 void operation_repeat(struct rank_input *input, const struct operation *operation,
                       const struct spool_envelope *status, int64_t count);
 
+/* For a collective call on a file. */
+void operation_meet_on_file(struct rank_input *input, const struct timeline *call,
+                            uint64_t sequence, int64_t number);
+
 /* For the call that started a persistent operation: what it sends, and to whom. */
 void operation_show_start(struct rank_input *input, const struct operation *operation);
 

@@ -56,7 +56,7 @@ struct endpoint {
     int64_t time_ns; /* when a send began, or a receive completed */
     int64_t bytes;
     uint64_t site_key;      /* of its posting */
-    uint64_t done_site_key; /* of the call that completed a receive */
+    uint64_t done_site_key; /* of the call that completed it */
     int64_t done_id;        /* the call that completed a receive, or that a send may have held up */
     int64_t wait_begin_ns;  /* when it began to block, or UNKNOWN */
     int64_t polling_rows;   /* how many rows before done_id that was */
@@ -87,7 +87,7 @@ enum arrival_role {
 struct arrival {
     uint64_t sequence, number;
     int64_t begin_ns, wait_begin_ns, end_ns, id;
-    uint64_t site_key, members;
+    uint64_t site_key, wait_site_key, members;
     uint32_t rank;
     int32_t thread;
     int32_t source; /* the root, if the data come from there; else UNKNOWN */
@@ -136,6 +136,13 @@ static inline void patch_address(struct patch *patch, uint32_t rank, struct call
 static inline bool lateness_is_real(struct lateness lateness, uint32_t rank, struct call_ref call)
 {
     return lateness.wait_ns > 0 && lateness.site_key && lateness.rank != rank && call.id != UNKNOWN;
+}
+
+/* Whether a call that was blocked from `since_ns` ended so soon after `came_ns` that it must have
+ * waited for that. */
+static inline bool was_released_by(int64_t since_ns, int64_t came_ns, int64_t end_ns)
+{
+    return came_ns > since_ns && came_ns <= end_ns && end_ns - came_ns < (came_ns - since_ns) / 2;
 }
 
 struct sorted_message {

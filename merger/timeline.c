@@ -1,6 +1,7 @@
 #include "merger/timeline.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "merger/sites.h"
 
 void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t thread)
@@ -43,6 +44,11 @@ static bool has_plain_word(const char *name, const char *word)
 static enum collective_style style_of(const struct spool_function *function)
 {
     const char *name = function->name;
+    if (text_starts_with(name, "MPI_File_") &&
+        text_matches_any(
+            name + strlen("MPI_File_"),
+            "[rw]*_all [rw]*_all_c *_ordered *_ordered_c set_view set_size preallocate sync close"))
+        return COLLECTIVE_ON_FILE;
     if (!(function->traits & TRAIT_COLLECTIVE))
         return COLLECTIVE_OTHER;
     if (strcasestr(name, "barrier"))

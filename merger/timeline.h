@@ -11,6 +11,7 @@ enum collective_style {
     COLLECTIVE_FANS_OUT,
     COLLECTIVE_FANS_IN,
     COLLECTIVE_BARRIER,
+    COLLECTIVE_ON_FILE,
     COLLECTIVE_ALL_TO_ALL, /* a barrier too, if it moves any data */
 };
 

@@ -87,6 +87,20 @@ static void number_collective(struct tracker *tracker, const struct timeline *ti
         operation->collective = (int64_t)map_count(&tracker->counts, operation->sequence);
     if (timeline->ref.id != UNKNOWN)
         call_writer_set_collective(tracker->input->current_writer, operation->collective);
+    const struct spool_object *created = timeline->call->created;
+    if (UNLIKELY(created && created->kind == OBJECT_FILE))
+        map_put(&tracker->file_sequences, created->id,
+                hash_add(operation->sequence, (uint64_t)operation->collective) | 1);
+}
+
+/* A file is known to all its ranks by the call that opened it. */
+static void meet_on_file(struct tracker *tracker, const struct timeline *timeline)
+{
+    const struct spool_object *file = timeline->call->signature.object;
+    uint64_t sequence = file ? map_get(&tracker->file_sequences, file->id) : 0;
+    if (sequence && timeline->call->returned)
+        operation_meet_on_file(tracker->input, timeline, sequence,
+                               (int64_t)map_count(&tracker->counts, sequence));
 }
 
 /* Partitioned requests pair in the order of their making, not of their starting. */
@@ -183,7 +197,9 @@ void tracker_follow(struct tracker *tracker, const struct timeline *timeline)
         else if (i > 0)
             move_request(tracker, request[-1].handle, request->handle);
     }
-    if (timeline->traits & (TRAIT_CANCELS | TRAIT_PEEKS)) {
+    if (UNLIKELY(timeline->kind->style == COLLECTIVE_ON_FILE)) {
+        meet_on_file(tracker, timeline);
+    } else if (timeline->traits & (TRAIT_CANCELS | TRAIT_PEEKS)) {
         note_on_request(tracker, timeline);
     } else if ((timeline->traits & operating) && !call->folded && !call->abandoned &&
                (!call->failed || call->has_received)) {
@@ -294,4 +310,5 @@ void tracker_finish(struct tracker *tracker)
     handles_free(&tracker->requests);
     handles_free(&tracker->probed_messages);
     map_free(&tracker->counts);
+    map_free(&tracker->file_sequences);
 }

@@ -8,7 +8,8 @@
 struct tracker {
     struct rank_input *input;
     struct handles requests, probed_messages;
-    struct map counts; /* of collectives, and of partitioned requests */
+    struct map counts;         /* of collectives, and of partitioned requests */
+    struct map file_sequences; /* by object */
     uint64_t postings;
 };
 

@@ -127,6 +127,34 @@ def test_ranks_that_are_late_in_turn_share_one_finding():
     assert "were late in turn" in finding["headline"]
 
 
+def test_small_delays_at_many_lines_add_up():
+    made = Constructed([1000] * 2)
+    for step in range(10):
+        made.meet(10 + step, [100 * step + 80 - (step == 4), 100 * step + 99], 100 * step + 100)
+    keys = ("culprit_ranks", "line", "lost_s")
+    assert first_finding(made.write(), *keys) == ([1], 14, approx(0.191))
+
+
+def test_a_relay_of_many_messages_is_not_blamed():
+    made = Constructed([1002] * 3)
+    for begin in range(0, 1000, 10):
+        made.call(0, "MPI_Send", 10, begin + 9.9, begin + 10)
+        made.call(1, "MPI_Recv", 20, begin, begin + 10, ("sender", 0, "MPI_Send", 10, begin + 9.9))
+    made.call(1, "MPI_Send", 30, 1000, 1001)
+    made.call(2, "MPI_Recv", 40, 0, 1001, ("sender", 1, "MPI_Send", 30, 1000))
+    (finding,) = made.write().report["findings"]
+    assert pick(finding, "culprit_ranks", "lost_s") == ([0], approx(1.98, rel=0.01))
+
+
+def test_waits_that_cannot_be_followed_leave_no_verdict():
+    made = Constructed([500] * 2)
+    made.call(0, "MPI_Neighbor_alltoall", 10, 400, 500)
+    made.call(1, "MPI_Neighbor_alltoall", 10, 499, 500)
+    trace = made.write()
+    assert pick(trace.report, "healthy", "critical_path_by_rank") == (None, None)
+    assert "it is unknown who waited for whom" in trace.text
+
+
 def test_messages_by_size_and_pair_and_the_samples():
     made = Constructed([100] * 3)
     for sender, receiver, size in [(0, 1, 0), (0, 1, 1023), (2, 1, 1024), (1, 0, 2047)]:

@@ -106,6 +106,17 @@ def test_a_delay_is_traced_back_to_its_start(openmpi, scenario, culprit, marker)
     assert len(trace.report["findings"]) == 1
 
 
+@pytest.mark.parametrize(
+    "ranks, scenario, marker",
+    [(4, "tree", "tree"), (2, "shared_file", "file"), (2, "nonblocking", "awaited")],
+)
+@twice_if_need_be
+def test_other_kinds_of_collective(openmpi, ranks, scenario, marker):
+    trace = openmpi.trace(ranks, "slow.c", scenario)
+    lost_s = (ranks - 1) * planted_s(trace)[1]
+    assert_finding(trace, "wait_at_collective", [1], marker, "blocked", lost_s)
+
+
 @twice_if_need_be
 def test_a_culprit_that_changes_between_phases(openmpi):
     trace = openmpi.trace(4, "slow.c", "phases")

@@ -197,10 +197,11 @@ struct activity activity_measure(const struct summary *summary, uint32_t rank,
     return measure.activity;
 }
 
-void activity_find_disk(const struct summary *summary, uint32_t rank, const stretch_vec *stretches,
-                        struct cause *cause)
+double activity_find_disk(const struct summary *summary, uint32_t rank,
+                          const stretch_vec *stretches, struct cause *cause)
 {
     struct tally disks = {0}; /* whose bytes are the sums of percentages, weighted by time */
+    struct tally busy = {0};
     VEC_EACH (entry, summary->set->index) {
         struct set_block block;
         if (entry->kind != BLOCK_SAMPLES ||
@@ -213,6 +214,9 @@ void activity_find_disk(const struct summary *summary, uint32_t rank, const stre
         for (size_t i = 1; i < block.count; i++) {
             double ns = stretches_overlap(stretches, rows[i - 1].time_ns, rows[i].time_ns);
             tally_add(&disks, "", block.head->metric->device, ns, ns * rows[i].value);
+            if (ns > 0)
+                tally_add(&busy, "", block.head->metric->device,
+                          (double)(rows[i].time_ns - rows[i - 1].time_ns) * rows[i].value / 100, 0);
         }
     }
     VEC_EACH (disk, disks.lines) {
@@ -221,5 +225,9 @@ void activity_find_disk(const struct summary *summary, uint32_t rank, const stre
             text_format(cause->disk, sizeof cause->disk, "%s", disk->name);
         }
     }
+    const struct tally_line *busiest = tally_find(&busy, "", cause->disk);
+    double busy_ns = busiest ? busiest->ns : 0;
     tally_free(&disks);
+    tally_free(&busy);
+    return busy_ns;
 }

@@ -26,8 +26,9 @@ struct activity {
 struct activity activity_measure(const struct summary *summary, uint32_t rank,
                                  const stretch_vec *stretches, const Sysprof__Site *site);
 
-/* The disk of the rank's node that was busiest in them, if there are samples. */
-void activity_find_disk(const struct summary *summary, uint32_t rank, const stretch_vec *stretches,
-                        struct cause *cause);
+/* The disk of the rank's node that was busiest in them, if there are samples. Returns for how long
+ * it was busy, in the samples that overlap them. */
+double activity_find_disk(const struct summary *summary, uint32_t rank,
+                          const stretch_vec *stretches, struct cause *cause);
 
 #endif

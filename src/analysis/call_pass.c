@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -20,12 +21,13 @@ static void end_thread(struct call_pass *pass)
 {
     struct rank_summary *rank = &pass->summary->ranks[pass->rank];
     rank->mpi_ns = MAX(rank->mpi_ns, pass->mpi_ns);
-    if (pass->calls > rank->lead_calls) {
+    if (pass->calls && (!rank->lead_calls || pass->communications > rank->lead_communications)) {
         rank->lead_calls = pass->calls;
+        rank->lead_communications = pass->communications;
         rank->lead_thread = pass->thread;
     }
     pass->mpi_ns = 0;
-    pass->calls = 0;
+    pass->calls = pass->communications = 0;
     if (!pass->last.site)
         return;
     if (!is_open(&pass->last) &&
@@ -56,6 +58,7 @@ static void add_calls(struct call_pass *pass, int64_t site, int64_t count, int64
 static void see_waste(struct call_pass *pass, const struct call_row *call, int64_t inside_ns)
 {
     struct site_total *site = summary_site(pass->summary, call->site);
+    pass->communications += call->polls <= 0 && (call->peer >= 0 || call->collective >= 0);
     if (call->polls > 0) {
         site->polls += (uint64_t)call->polls;
         site->polling_ns += (double)inside_ns;
@@ -63,7 +66,7 @@ static void see_waste(struct call_pass *pass, const struct call_row *call, int64
     } else if (call->peer >= 0 && call->bytes >= 0 && call->bytes <= TINY_MESSAGE_BYTES) {
         site->tiny_calls++;
         site->tiny_ns +=
-            (double)MAX(0, inside_ns - (call->wait_ns > LATENCY_NS ? call->wait_ns : 0));
+            (double)MAX(0, inside_ns - (call->wait_ns > QUICKEST_LATENCY_NS ? call->wait_ns : 0));
     }
     if (call->wait_ns > 0 && !(call->flags & (CALL_INITIALIZES | CALL_FINALIZES | CALL_NESTED))) {
         site->wait_ns += (double)call->wait_ns;
@@ -161,8 +164,24 @@ void call_pass_see_block(struct call_pass *pass, enum block_kind kind,
             see_call(pass, block->head, (const struct call_row *)block->rows + i);
 }
 
+/* The merger does not know for whom these wait. */
+static void find_unfollowed(struct summary *summary)
+{
+    VEC_EACH (total, summary->calls) {
+        if (!text_matches_any(total->name, "MPI_Neighbor_* MPI_Win_start MPI_Win_complete "
+                                           "MPI_Win_wait MPI_Win_*lock* MPI_Win_flush*"))
+            continue;
+        summary->unfollowed_ns += total->time_ns;
+        summary->unfollowed_call =
+            summary->unfollowed_call ? summary->unfollowed_call : total->name;
+    }
+    if (!summary_is_notable(summary, summary->unfollowed_ns, 0.05))
+        summary->unfollowed_call = NULL;
+}
+
 void call_pass_conclude(struct call_pass *pass)
 {
     end_thread(pass);
     add_up_calls(pass->summary);
+    find_unfollowed(pass->summary);
 }

@@ -15,7 +15,7 @@ struct call_pass {
     uint32_t rank, thread;
     struct last_call last, outermost;
     int64_t mpi_ns;
-    uint64_t calls;
+    uint64_t calls, communications;
 };
 
 /* For a block of calls or of totals. */

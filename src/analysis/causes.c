@@ -11,15 +11,15 @@
 #define NS_A_FAULT 500
 #define NS_A_HUGE_FAULT 300e3
 #define NS_A_MAJOR_FAULT 20e6
-/* Slower than these, a sleeping rank's I/O is only a log that it keeps. */
-#define DISK_BYTES_A_NS 1e-4
-#define FILE_BYTES_A_NS 1e-3
+/* Slower than this, a sleeping rank may only be keeping a log, unless a disk is busy. */
+#define BYTES_A_NS 5e-3
 
 enum { IN_MPI = CAUSE_UNKNOWN };
 
 struct contrast {
     struct activity culprit, victim;
-    double scale; /* of the victim's, which may cover fewer of the stretches */
+    double scale;        /* of the victim's, which may cover fewer of the stretches */
+    double disk_busy_ns; /* during the samples that overlap them */
 };
 
 #define EXTRA(contrast, field)                                                                     \
@@ -47,8 +47,14 @@ static enum cause_kind cause_of_sleep(const struct contrast *contrast, double ns
     double disk_bytes = EXTRA(contrast, usage.disk_bytes), bytes = extra_bytes(contrast);
     if (EXTRA(contrast, usage.major_faults) * NS_A_MAJOR_FAULT >= ns && bytes < disk_bytes / 2)
         return CAUSE_PAGE_FAULTS;
-    return disk_bytes >= DISK_BYTES_A_NS * ns || bytes >= FILE_BYTES_A_NS * ns ? CAUSE_IO
-                                                                               : CAUSE_BLOCKED;
+    double probed_ns = contrast->culprit.probed_io_ns;
+    if (probed_ns > 0 && probed_ns < ns / 4 && bytes >= disk_bytes / 100)
+        return CAUSE_BLOCKED;
+    bool keeps_disk_busy =
+        disk_bytes > 0 && EXTRA(contrast, usage.io_calls) > 0 && contrast->disk_busy_ns > ns / 3;
+    /* The disk's bytes include the tracer's mapped buffer, whenever that is written back. */
+    double own_bytes = MAX(disk_bytes / 8, MIN(disk_bytes, 4096 * EXTRA(contrast, usage.io_calls)));
+    return keeps_disk_busy || MAX(own_bytes, bytes) >= BYTES_A_NS * ns ? CAUSE_IO : CAUSE_BLOCKED;
 }
 
 static void weigh(const struct contrast *contrast, double extra_ns[CAUSE_KINDS])
@@ -117,6 +123,8 @@ static void add_details(const struct contrast *contrast, struct cause *cause)
     double least_ns = cause->extra_ns / 4;
     cause->bytes_read = culprit->usage.bytes_read;
     cause->bytes_written = culprit->usage.bytes_written;
+    cause->preempted_ns = culprit->usage.preempted_ns;
+    cause->is_in_kernel = EXTRA(contrast, usage.system_ns) > 0.6 * cause->extra_ns;
     cause->minor_faults = culprit->usage.minor_faults;
     cause->major_faults = culprit->usage.major_faults;
     if (cause->kind == CAUSE_UNKNOWN) {
@@ -145,14 +153,14 @@ void causes_find(const struct summary *summary, struct comparison *comparison,
     struct contrast contrast = {
         activity_measure(summary, comparison->culprit, &comparison->late, finding->site),
         activity_measure(summary, comparison->victim, &comparison->on_time, NULL),
-        paired_ns > 0 ? stretches_length(&comparison->late) / paired_ns : 0};
+        paired_ns > 0 ? stretches_length(&comparison->late) / paired_ns : 0, 0};
     struct cause *cause = &finding->cause;
     finding->all_calls = contrast.culprit.calls_at_site;
+    if (contrast.culprit.usage.disk_bytes + contrast.culprit.mpi_file_ns > 0)
+        contrast.disk_busy_ns =
+            activity_find_disk(summary, comparison->culprit, &comparison->late, cause);
     choose(&contrast, summary->ranks[comparison->culprit].is_crowded, cause);
     add_details(&contrast, cause);
-    if (cause->kind == CAUSE_IO &&
-        contrast.culprit.usage.disk_bytes + contrast.culprit.mpi_file_ns > 0)
-        activity_find_disk(summary, comparison->culprit, &comparison->late, cause);
     tally_free(&contrast.culprit.named);
     tally_free(&contrast.victim.named);
 }

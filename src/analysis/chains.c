@@ -2,22 +2,26 @@
 
 #include "base/memory.h"
 
-enum { REMEMBERED = 16, BLAMES = 3 };
+#include <math.h>
+
+enum { REMEMBERED = 16, KEPT_APART = 6, BLAMES = 3 };
 
 struct blame {
     uint32_t delay;
     float share;
 };
 
+/* Or several, which have been joined. */
 struct past_wait {
     int64_t begin_ns, end_ns;
+    float density; /* the share of its span that was spent waiting */
     uint32_t late_rank;
     struct blame blames[BLAMES]; /* greatest first */
 };
 
 struct history {
-    struct past_wait ring[REMEMBERED];
-    uint64_t count;
+    struct past_wait waits[REMEMBERED]; /* oldest first */
+    size_t count;
 
     /* The last time that it kept another waiting by its own fault. */
     int64_t late_at_ns;
@@ -46,9 +50,7 @@ struct blame_sum {
 /* `age` 0 is the latest. */
 static const struct past_wait *recall(const struct history *history, size_t age)
 {
-    return age < MIN(history->count, REMEMBERED)
-               ? &history->ring[(history->count - 1 - age) % REMEMBERED]
-               : NULL;
+    return age < history->count ? &history->waits[history->count - 1 - age] : NULL;
 }
 
 /* When the two were last in step: one waited for the other, or both for a third. */
@@ -58,16 +60,16 @@ static int64_t last_meeting(const struct chains *chains, const struct wait *wait
                          *theirs = &chains->ranks[wait->late_rank];
     for (size_t our_age = 0, their_age = 0;;) {
         const struct past_wait *own = recall(ours, our_age), *other = recall(theirs, their_age);
-        if (!own && our_age == REMEMBERED)
-            return recall(ours, REMEMBERED - 1)->begin_ns;
-        if (!other && their_age == REMEMBERED)
-            return recall(theirs, REMEMBERED - 1)->begin_ns;
         if (!own && !other)
             return chains->summary->begin_ns;
         if (own && other && own->end_ns == other->end_ns && own->late_rank == other->late_rank)
             return own->end_ns;
         bool is_own = own && (!other || own->end_ns >= other->end_ns);
-        const struct past_wait *later = is_own ? own : other;
+        const struct past_wait *later = is_own ? own : other, *earlier = is_own ? other : own;
+        /* A joined one has forgotten its meetings. */
+        if (earlier && later->density < 1 && later->begin_ns < earlier->end_ns &&
+            later->late_rank != (is_own ? wait->late_rank : wait->rank))
+            return earlier->end_ns;
         if (later->late_rank == (is_own ? wait->late_rank : wait->rank))
             return later->end_ns;
         our_age += is_own;
@@ -77,7 +79,7 @@ static int64_t last_meeting(const struct chains *chains, const struct wait *wait
 
 static double part_since(const struct past_wait *past, int64_t since_ns)
 {
-    return (double)(past->end_ns - MAX(past->begin_ns, since_ns));
+    return past->density * (double)(past->end_ns - MAX(past->begin_ns, since_ns));
 }
 
 static double waited_since(const struct history *history, int64_t since_ns)
@@ -213,12 +215,52 @@ static void blame_wait(struct chains *chains, const struct wait *wait, struct pa
         chains->summary->ranks[wait->rank].waited_ns += wait_ns;
 }
 
+static void join(struct past_wait *older, const struct past_wait *newer)
+{
+    struct blame_sum sum;
+    sum.count = 0;
+    double older_ns = part_since(older, 0), newer_ns = part_since(newer, 0);
+    for (size_t i = 0; i < BLAMES; i++) {
+        if (older->blames[i].share > 0)
+            add_blame(&sum, older->blames[i].delay, older_ns * older->blames[i].share);
+        if (newer->blames[i].share > 0)
+            add_blame(&sum, newer->blames[i].delay, newer_ns * newer->blames[i].share);
+    }
+    *older = (struct past_wait){
+        older->begin_ns,
+        newer->end_ns,
+        (float)((older_ns + newer_ns) / (double)(newer->end_ns - older->begin_ns)),
+        newer->late_rank,
+        {{0}}};
+    keep_greatest(&sum, older->blames);
+}
+
+/* To make room, it joins the two that are shortest for their age. */
+static void remember(struct history *history, const struct past_wait *past)
+{
+    struct past_wait *waits = history->waits;
+    if (history->count == REMEMBERED) {
+        size_t best = 0;
+        double least = INFINITY;
+        for (size_t i = 0; i + 1 < REMEMBERED - KEPT_APART; i++) {
+            double length = (double)(waits[i + 1].end_ns - waits[i].begin_ns) /
+                            (double)(past->end_ns - waits[i + 1].end_ns);
+            best = length < least ? i : best;
+            least = MIN(least, length);
+        }
+        join(&waits[best], &waits[best + 1]);
+        memmove(&waits[best + 1], &waits[best + 2], (--history->count - best - 1) * sizeof *waits);
+    }
+    waits[history->count++] = *past;
+}
+
 static void follow(struct chains *chains, const struct wait *wait, struct trail *trail)
 {
     struct history *history = &chains->ranks[wait->rank];
     const struct past_wait *before = recall(history, 0);
     struct past_wait past = {MAX(wait->begin_ns, before ? before->end_ns : 0),
                              wait->end_ns,
+                             1,
                              wait->late_rank,
                              {{TRACERS_DELAY, 1}}};
     if (past.end_ns <= past.begin_ns)
@@ -229,7 +271,7 @@ static void follow(struct chains *chains, const struct wait *wait, struct trail 
                               .late_rank = wait->late_rank};
     if (wait->kind != WAIT_FOR_TRACER)
         blame_wait(chains, wait, &past, &step);
-    history->ring[history->count++ % REMEMBERED] = past;
+    remember(history, &past);
     trail_push(trail, &step);
 }
 

@@ -15,8 +15,8 @@ struct path_walk path_walk_start(struct summary *summary, struct failure *failur
 
 static bool is_known(const struct summary *summary)
 {
-    return summary->efficiency.is_known && summary_has_timeline(summary) &&
-           set_reader_has_mpi(summary->set);
+    return summary->efficiency.is_known && !summary->unfollowed_call &&
+           summary_has_timeline(summary) && set_reader_has_mpi(summary->set);
 }
 
 static void go_back_to(struct path_walk *walk, int64_t time_ns)

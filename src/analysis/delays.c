@@ -51,6 +51,7 @@ static void count_late_calls(struct suspect *suspect)
 {
     struct finding *finding = &suspect->finding;
     double sum_ns = 0, squares = 0, worst_ns = 0;
+    int64_t counted_from_ns = INT64_MAX;
     VEC_EACH (call, suspect->calls) {
         sum_ns += call->direct_ns;
         squares += (double)call->direct_ns * call->direct_ns;
@@ -58,8 +59,10 @@ static void count_late_calls(struct suspect *suspect)
     VEC_EACH (call, suspect->calls) {
         struct stretch stretch = stretch_before(call->end_ns, call->stretch_ns, 0);
         VEC_PUSH(suspect->comparison.late, stretch);
-        if (call->direct_ns * sum_ns < squares / 10)
+        /* Calls in quick succession, as to each neighbour, are late by one delay. */
+        if (call->direct_ns * sum_ns < squares / 10 || call->end_ns > counted_from_ns)
             continue;
+        counted_from_ns = call->end_ns - (int64_t)(call->direct_ns / 2);
         finding->late_calls++;
         finding->lateness_ns += call->direct_ns;
         if (call->direct_ns >= worst_ns) {
@@ -113,12 +116,14 @@ static bool is_excused(const struct summary *summary, const struct suspect *susp
     const struct finding *finding = &suspect->finding;
     bool is_in_mpi = finding->cause.kind == CAUSE_UNKNOWN;
     bool is_flooded = has_finding(summary, FINDING_TINY_MESSAGES, FINDING_TINY_MESSAGES);
-    if (finding->lateness_ns < LATENCY_NS && (is_in_mpi || is_flooded))
+    if (finding->lateness_ns < (is_in_mpi ? LATENCY_NS : is_flooded ? QUICKEST_LATENCY_NS : 0))
         return true;
-    if (finding->kind == FINDING_LATE_FINISH)
-        return is_in_mpi || has_finding(summary, FINDING_COLLECTIVE, FINDING_SLOW_NODE);
+    if (finding->kind == FINDING_LATE_FINISH &&
+        (is_in_mpi || has_finding(summary, FINDING_COLLECTIVE, FINDING_SLOW_NODE)))
+        return true;
     return summary->ranks[finding->worst_rank].is_crowded && suspect->is_marginal &&
-           (is_in_mpi || finding->cause.kind == CAUSE_PREEMPTED || finding->culprit_varies);
+           (is_in_mpi || finding->cause.kind == CAUSE_PREEMPTED ||
+            (finding->culprit_varies && finding->cause.preempted_ns > finding->cause.extra_ns / 4));
 }
 
 static void judge(struct summary *summary, struct suspect *suspect)
@@ -170,11 +175,12 @@ void delays_explain(struct summary *summary, struct waits *waits, struct failure
     }
     trail_free(&trail);
     path_walk_conclude(&walk);
-    VEC_EACH (suspect, suspects) {
-        if (has_memory)
-            judge(summary, suspect);
+    for (int is_finish = 0; has_memory && is_finish < 2; is_finish++)
+        VEC_EACH (suspect, suspects)
+            if ((suspect->finding.kind == FINDING_LATE_FINISH) == is_finish)
+                judge(summary, suspect);
+    VEC_EACH (suspect, suspects)
         free_suspect(suspect);
-    }
     VEC_FREE(suspects);
     VEC_FREE(delays);
 }

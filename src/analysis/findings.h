@@ -37,7 +37,9 @@ enum { CAUSE_NAME_BYTES = 256 };
 /* What a late rank did in the stretches that made it late. A name is empty if it is unknown. */
 struct cause {
     enum cause_kind kind;
-    double extra_ns; /* how much more of that it did than a rank that waited */
+    double extra_ns;     /* how much more of that it did than a rank that waited */
+    double preempted_ns; /* in all */
+    bool is_in_kernel;   /* most of the computing */
     double bytes_read, bytes_written, minor_faults, major_faults, disk_busy_pct;
     char path[CAUSE_NAME_BYTES], function[CAUSE_NAME_BYTES], kernel[CAUSE_NAME_BYTES];
     char disk[CAUSE_NAME_BYTES];
@@ -56,6 +58,7 @@ struct finding {
     /* Where ranks were late. The calls are those of the worst culprit. */
     uint32_t worst_rank, usual_victim, victims;
     double victims_ns, passed_on_ns; /* parts of the loss: theirs, and what came through others */
+    double elsewhere_ns;             /* the part that it caused at other calls */
     uint64_t late_calls, all_calls;
     double lateness_ns;              /* the mean */
     bool culprit_varies, is_sampled; /* the latter: the cause is from only some of the calls */

@@ -40,8 +40,8 @@ struct rank_summary {
     double polling_ns, waited_ns, caused_ns, critical_ns;
     double off_core_ns; /* ready to run, without a core */
     uint32_t threads;
-    uint32_t lead_thread; /* the one that made the most calls; waits are followed through it */
-    uint64_t lead_calls;
+    uint32_t lead_thread; /* the one that communicated most often; waits are followed through it */
+    uint64_t lead_calls, lead_communications;
     int64_t latest_return_ns, finalize_site;
     size_t first_block, end_block; /* in the index */
     bool has_gap;
@@ -90,6 +90,9 @@ struct summary {
     double flush_ns, flush_waits_ns;      /* the tracer's writing, and others' waiting for that */
     size_t oversubscribed_ranks;          /* on nodes with fewer cores than ranks */
     double oversubscribed_ns;             /* their waiting for one */
+    const char
+        *unfollowed_call; /* the costliest of those whose waits are unknown, if they matter */
+    double unfollowed_ns;
     VEC(struct omission) omissions;
     struct counter_table counters;
     text_vec warnings;
@@ -149,8 +152,8 @@ static inline bool summary_has_timeline(const struct summary *summary)
 /* Whether there is enough to judge by. */
 static inline bool summary_can_judge(const struct summary *summary)
 {
-    return summary->is_complete && summary->efficiency.is_known && summary_has_timeline(summary) &&
-           set_reader_has_mpi(summary->set);
+    return summary->is_complete && !summary->unfollowed_call && summary->efficiency.is_known &&
+           summary_has_timeline(summary) && set_reader_has_mpi(summary->set);
 }
 
 static inline bool summary_is_healthy(const struct summary *summary)

@@ -110,6 +110,39 @@ static void gather_at_site(struct gathering *gathering, struct delay *const *lis
             VEC_LAST(gathering->suspects).is_marginal = true;
 }
 
+/* A rank that is a little late at many calls. `all` has the greatest first. */
+static void gather_by_rank(struct gathering *gathering, const delay_list *all)
+{
+    const struct summary *summary = gathering->summary;
+    size_t ranks = summary->set->ranks.count;
+    double *lost_ns = ranks > 1 ? memory_zeroed(ranks, sizeof *lost_ns) : NULL, sum_ns = 0;
+    if (!lost_ns)
+        return;
+    VEC_EACH (delay, *all) {
+        double ns =
+            (*delay)->finding || (*delay)->kind == FINDING_LATE_FINISH ? 0 : (*delay)->lost_ns;
+        lost_ns[(*delay)->rank] += ns;
+        sum_ns += ns;
+    }
+    for (uint32_t rank = 0; rank < ranks; rank++) {
+        double usual_ns = (sum_ns - lost_ns[rank]) / (double)(ranks - 1);
+        if (lost_ns[rank] < 3 * usual_ns ||
+            !summary_is_notable(summary, lost_ns[rank] - usual_ns, NOTABLE_SHARE))
+            continue;
+        gathering->group.count = 0;
+        VEC_EACH (delay, *all)
+            if ((*delay)->rank == rank && !(*delay)->finding &&
+                (*delay)->kind != FINDING_LATE_FINISH)
+                VEC_PUSH(gathering->group, *delay);
+        struct finding *finding = gathering->group.count ? accuse_group(gathering) : NULL;
+        if (!finding)
+            break;
+        finding->elsewhere_ns = finding->lost_ns - gathering->group.items[0]->lost_ns;
+        VEC_LAST(gathering->suspects).is_marginal = true;
+    }
+    free(lost_ns);
+}
+
 struct node_work {
     double least_ns, sum_ns;
     uint32_t ranks;
@@ -190,7 +223,6 @@ static int compare_losses(const void *left, const void *right)
     return order ? order : COMPARE(ours, theirs);
 }
 
-/* The waits for the last rank to finish come last. */
 static int compare_places(const struct delay *ours, const struct delay *theirs)
 {
     int order = COMPARE(ours->kind, theirs->kind);
@@ -218,6 +250,8 @@ suspect_vec suspects_gather(const struct summary *summary, delay_vec *delays)
             end++;
         gather_at_site(&gathering, all.items + first, end - first);
     }
+    VEC_SORT(all, compare_losses);
+    gather_by_rank(&gathering, &all);
     VEC_FREE(all);
     VEC_FREE(gathering.group);
     return gathering.suspects;

@@ -6,7 +6,7 @@
 #include "sorting/sorter.h"
 
 /* A shorter wait is as likely the time that a message takes as anybody's fault. */
-enum { LATENCY_NS = 50000 };
+enum { LATENCY_NS = 50000, QUICKEST_LATENCY_NS = 5000 };
 
 /* Besides the kinds of finding. The rank waits for the tracer to write its buffer out. */
 enum { WAIT_FOR_TRACER = FINDING_KINDS };

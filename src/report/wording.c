@@ -46,7 +46,7 @@ static struct phrase activity_of(const struct finding *finding)
     const char *over = finding->is_sampled ? "over " : "";
     switch (cause->kind) {
     case CAUSE_COMPUTE:
-        return phrase("computing");
+        return phrase("%s", cause->is_in_kernel ? "busy in system calls" : "computing");
     case CAUSE_IO:
         return cause->disk_busy_pct >= 10
                    ? phrase("%s, with %s %.0f%% busy", bytes_moved(finding).text, cause->disk,
@@ -73,6 +73,8 @@ static const char *advice_on_cause(const struct finding *finding)
     const struct cause *cause = &finding->cause;
     switch (cause->kind) {
     case CAUSE_COMPUTE:
+        if (cause->is_in_kernel)
+            return "Make fewer system calls. --preset io shows those on files.";
         return *cause->function
                    ? "Spread that function's work more evenly over the ranks."
                    : "Spread the work more evenly. --preset detailed names the function.";
@@ -104,16 +106,20 @@ static void add_lateness(const struct finding *finding, struct wording *words)
         add(words, phrase("%s reached %s late, by %s.", who.text, phrase_site(finding->site).text,
                           by.text));
     else
-        add(words, phrase("%s reached %s late, in %s%s of %s, by %s%s.", who.text,
-                          phrase_site(finding->site).text, finding->is_sampled ? "over " : "",
-                          phrase_number(finding->late_calls).text,
-                          phrase_count(MAX(finding->all_calls, finding->late_calls), "call").text,
-                          by.text, finding->late_calls > 1 ? " each" : ""));
+        add(words,
+            phrase("%s reached %s %s, in %s%s of %s, by %s%s.", who.text,
+                   phrase_site(finding->site).text, is_one ? "late" : "last",
+                   finding->is_sampled ? "over " : "", phrase_number(finding->late_calls).text,
+                   phrase_count(MAX(finding->all_calls, finding->late_calls), "call").text, by.text,
+                   finding->late_calls > 1 ? " each" : ""));
     if (*doing.text && *finding->cause.function)
         add(words,
             phrase("In that time it was in %.100s, %s.", finding->cause.function, doing.text));
     else if (*doing.text)
         add(words, phrase("In that time it was %s.", doing.text));
+    if (finding->elsewhere_ns > finding->lost_ns / 10)
+        add(words, phrase("%.0f%% of the waiting came from other calls, to which it was late too.",
+                          100 * finding->elsewhere_ns / finding->lost_ns));
     if (finding->passed_on_ns > finding->lost_ns / 5)
         add(words,
             phrase("%.0f%% of the waiting was for other ranks, which only passed the delay on.",
@@ -253,6 +259,11 @@ struct phrase wording_of_verdict(const struct summary *summary)
         return phrase(
             "The %s mode keeps no single calls or messages, so it cannot say who waited for whom.",
             summary->set->job->mode == SYSPROF__JOB__MODE__BURSTS ? "bursts" : "profile");
+    if (summary->unfollowed_call)
+        return phrase("%.0f%% of the ranks' time went to calls such as %s, in which it is unknown "
+                      "who waited for whom.",
+                      MIN(100, percent_of_all(summary, summary->unfollowed_ns)),
+                      summary->unfollowed_call);
     if (summary_is_healthy(summary))
         return phrase(
             "The run is healthy: no rank held the others up, and MPI took %.0f%% of their time.",

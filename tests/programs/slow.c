@@ -242,6 +242,41 @@ static void rarely(void)
     tell();
 }
 
+/* The culprit passes the data on, so others leave late through no fault of theirs. */
+static void tree(void)
+{
+    for (int step = 0; step < STEPS; step++) {
+        usleep(rank ? 1000 : 2000);
+        plant(CULPRIT, nap);
+        MPI_Bcast(buffer, 8, MPI_BYTE, 0, WORLD); /* @tree */
+        meet();
+    }
+    tell();
+}
+
+static void shared_file(void)
+{
+    MPI_File file;
+    MPI_File_open(WORLD, "all.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    for (int step = 0; step < STEPS; step++) {
+        plant(CULPRIT, nap);
+        MPI_File_write_at_all(file, 8L * rank, buffer, 8, MPI_BYTE, MPI_STATUS_IGNORE); /* @file */
+    }
+    MPI_File_close(&file);
+    tell();
+}
+
+static void nonblocking(void)
+{
+    for (int step = 0; step < STEPS; step++) {
+        MPI_Request request;
+        MPI_Iallreduce(MPI_IN_PLACE, buffer, MEGABYTE / 16, MPI_INT, MPI_SUM, WORLD, &request);
+        plant(CULPRIT, nap);
+        MPI_Wait(&request, MPI_STATUS_IGNORE); /* @awaited */
+    }
+    tell();
+}
+
 static void no_meeting(void)
 {
     for (int step = 0; step < STEPS; step++)
@@ -289,13 +324,24 @@ static void balanced(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario list[] = {SCENARIO(late),         SCENARIO(preempted),
-                                           SCENARIO(late_sender),  SCENARIO(late_receiver),
-                                           SCENARIO(polling),      SCENARIO(pipeline),
-                                           SCENARIO(halo),         SCENARIO(phases),
-                                           SCENARIO(two_culprits), SCENARIO(rarely),
-                                           SCENARIO(no_meeting),   SCENARIO(one_core),
-                                           SCENARIO(flood),        SCENARIO(full_memory),
-                                           SCENARIO(balanced),     {0}};
+    static const struct scenario list[] = {SCENARIO(late),
+                                           SCENARIO(preempted),
+                                           SCENARIO(late_sender),
+                                           SCENARIO(late_receiver),
+                                           SCENARIO(polling),
+                                           SCENARIO(pipeline),
+                                           SCENARIO(halo),
+                                           SCENARIO(phases),
+                                           SCENARIO(two_culprits),
+                                           SCENARIO(rarely),
+                                           SCENARIO(tree),
+                                           SCENARIO(shared_file),
+                                           SCENARIO(nonblocking),
+                                           SCENARIO(no_meeting),
+                                           SCENARIO(one_core),
+                                           SCENARIO(flood),
+                                           SCENARIO(full_memory),
+                                           SCENARIO(balanced),
+                                           {0}};
     return run_scenario(argc, argv, list, MPI_THREAD_FUNNELED);
 }
