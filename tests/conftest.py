@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("browser", "harness")
+pytest.register_assert_rewrite("browser", "harness", "paraver", "perfetto")
 
 from browser import start_browser  # noqa: E402
 from cluster import start_cluster  # noqa: E402
 from harness import BUILD, EXTRAS, ROOT, Mpi, need, run, wait_until  # noqa: E402
+from perfetto import serve_perfetto  # noqa: E402
 from users import User  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
@@ -99,6 +100,12 @@ def large_trace(tmp_path_factory):
 def browser():
     with start_browser() as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def perfetto(browser):
+    with serve_perfetto(browser) as served:
+        yield served
 
 
 @pytest.fixture(params=["root", "ordinary"])

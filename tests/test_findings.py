@@ -108,7 +108,7 @@ def test_a_delay_is_traced_back_to_its_start(openmpi, scenario, culprit, marker)
 
 @pytest.mark.parametrize(
     "ranks, scenario, marker",
-    [(4, "tree", "tree"), (2, "shared_file", "file"), (2, "nonblocking", "awaited")],
+    [(4, "tree", "tree"), (4, "shared_file", "file"), (2, "nonblocking", "awaited")],
 )
 @twice_if_need_be
 def test_other_kinds_of_collective(openmpi, ranks, scenario, marker):

@@ -67,12 +67,12 @@ static void parse_ranks(const char *text, struct selection *selection)
 static const struct format {
     const char *name, *suffix; /* of the default path */
     void (*write)(struct export *export);
-    bool can_stream;
-} formats[] = {{"perfetto", ".pftrace", export_perfetto, true},
-               {"paraver", ".prv", export_paraver, false},
-               {"otf2", "-otf2", export_otf2, false},
-               {"csv", "-csv", export_csv, false},
-               {"jsonl", NULL, export_jsonl, true}};
+    bool can_stream, is_timeline;
+} formats[] = {{"perfetto", ".pftrace", export_perfetto, true, true},
+               {"paraver", ".prv", export_paraver, false, true},
+               {"otf2", "-otf2", export_otf2, false, true},
+               {"csv", "-csv", export_csv, false, false},
+               {"jsonl", NULL, export_jsonl, true, false}};
 
 #define FORMAT_NAMES "perfetto, paraver, otf2, csv or jsonl"
 
@@ -140,7 +140,10 @@ int main(int argc, char **argv)
         export.path = choose_path(format, path, directory);
         if (export.path || !isatty(STDOUT_FILENO))
             export.progress = progress_start();
-        format->write(&export);
+        if (format->is_timeline && set.job->mode == SYSPROF__JOB__MODE__PROFILE)
+            fail(&export.failure, "a profile has no timeline; export its totals as csv or jsonl");
+        else
+            format->write(&export);
         progress_end(&export.progress);
     }
     if (failed(&export.failure))

@@ -252,7 +252,7 @@ void export_as_configured(const char *directory, uint64_t deadline_ns)
         struct settings settings = paraver_settings_of(&set);
         const char *name =
             text_basename(*settings.paraver_name ? settings.paraver_name : set.job->program);
-        if (settings.trace_type == TRACE_PARAVER &&
+        if (settings.trace_type == TRACE_PARAVER && set.job->mode != SYSPROF__JOB__MODE__PROFILE &&
             file_join(path, directory, *name ? name : "trace")) {
             set_reader_open_files(&set);
             export_paraver(&export);

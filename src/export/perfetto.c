@@ -217,7 +217,8 @@ static void enter(struct walk *walk, const struct span *span)
 {
     struct perfetto *perfetto = (struct perfetto *)walk;
     if (!perfetto->lane_tracks[span->lane])
-        perfetto->lane_tracks[span->lane] = tracks_beside_strand(&perfetto->tracks, "overlapping");
+        perfetto->lane_tracks[span->lane] =
+            tracks_for_strand(&perfetto->tracks, "overlapping", NULL);
     if (span->is_call)
         describe_call(perfetto, span);
     else
@@ -258,7 +259,7 @@ static void put_stack(struct perfetto *perfetto, const struct item *item)
 {
     enum { SAMPLE_PID = 2, SAMPLE_TID, SAMPLE_STACK, SAMPLE_MODE, MODE_USER = 2 };
     byte_vec *sample = &perfetto->packets.event;
-    field_put_number(sample, SAMPLE_PID, tracks_pid_of(&perfetto->tracks, perfetto->walk.rank));
+    field_put_number(sample, SAMPLE_PID, tracks_pid(&perfetto->tracks));
     field_put_number(sample, SAMPLE_TID, perfetto->tid);
     field_put_number(sample, SAMPLE_STACK, packets_intern_stack(&perfetto->packets, item->stack));
     field_put_number(sample, SAMPLE_MODE, MODE_USER);
@@ -273,7 +274,7 @@ static void put_switch(struct perfetto *perfetto, const struct item *item)
     if (perfetto->schedule_track)
         put_event(perfetto, SLICE_END, perfetto->schedule_track, (int64_t)item->begin_ns);
     else
-        perfetto->schedule_track = tracks_beside_strand(&perfetto->tracks, "scheduling");
+        perfetto->schedule_track = tracks_for_strand(&perfetto->tracks, "scheduling", NULL);
     put_names(perfetto, names_add(texts, "scheduling"),
               names_add(texts, (uint64_t)item->change.state < SWITCH_STATES
                                    ? states[item->change.state]
@@ -305,7 +306,7 @@ static void begin_strand(struct walk *walk)
     memset(perfetto->lane_tracks, 0, sizeof perfetto->lane_tracks);
     perfetto->schedule_track = 0;
     if (walk->strand < STRAND_OTHER_THREAD)
-        perfetto->lane_tracks[0] = tracks_for_strand(&perfetto->tracks, &perfetto->tid);
+        perfetto->lane_tracks[0] = tracks_for_strand(&perfetto->tracks, "", &perfetto->tid);
 }
 
 static void end_strand(struct walk *walk)

@@ -47,57 +47,49 @@ static uint64_t for_process(struct tracks *tracks, uint32_t pid, const char *nam
     return map_get(&tracks->numbers, key);
 }
 
-/* The viewer shows it after the name, where a number near the rank's would mislead. */
-uint32_t tracks_pid_of(const struct tracks *tracks, uint32_t rank)
+static uint32_t node_of(const struct walk *walk)
 {
-    uint32_t base = 1000;
-    while (base <= tracks->packets->walk->export->set->ranks.count)
-        base *= 10;
-    return base + rank;
+    return walk->export->set->ranks.items[walk->rank]->node;
 }
 
-static uint64_t for_node(struct tracks *tracks, uint32_t node)
+uint32_t tracks_pid(const struct tracks *tracks)
+{
+    return node_of(tracks->packets->walk) + 1;
+}
+
+/* Its samples are a process of their own, or they would push its ranks apart. */
+static uint64_t for_node(struct tracks *tracks, uint32_t node, bool has_samples)
 {
     const struct set_reader *set = tracks->packets->walk->export->set;
-    char name[320];
-    text_format(name, sizeof name, "node %.300s",
-                node < set->nodes.count ? set->nodes.items[node]->name : "");
-    return for_process(tracks, 2 * tracks_pid_of(tracks, 0) + node, name);
-}
-
-/* The viewer sorts by name. */
-static uint64_t for_rank(struct tracks *tracks)
-{
-    const struct walk *walk = tracks->packets->walk;
-    const char *node = set_reader_node_of(walk->export->set, walk->rank);
     char name[340];
-    text_format(name, sizeof name, "rank %0*" PRIu32 " on %.300s",
-                snprintf(NULL, 0, "%zu", walk->export->set->ranks.count - 1), walk->rank,
-                node ? node : "?");
-    return for_process(tracks, tracks_pid_of(tracks, walk->rank), name);
+    text_format(name, sizeof name, "%s %.300s", has_samples ? "samples on" : "ranks on",
+                node < set->nodes.count ? set->nodes.items[node]->name : "?");
+    return for_process(tracks, node + 1 + (has_samples ? (uint32_t)set->nodes.count : 0), name);
 }
 
-uint64_t tracks_for_strand(struct tracks *tracks, uint32_t *tid)
+/* So that the names sort. */
+static int digits_of_ranks(const struct walk *walk)
+{
+    return snprintf(NULL, 0, "%zu", walk->export->set->ranks.count - 1);
+}
+
+uint64_t tracks_for_strand(struct tracks *tracks, const char *purpose, uint32_t *tid)
 {
     struct packets *packets = tracks->packets;
-    uint32_t pid = tracks_pid_of(tracks, packets->walk->rank);
-    char name[96];
-    for_rank(tracks);
-    walk_name_strand(packets->walk, name, sizeof name);
-    *tid = packets->walk->strand ? 3 * tracks_pid_of(tracks, 0) + tracks->threads++ : pid;
-    field_put_number(&packets->inner, PID, pid);
-    field_put_number(&packets->inner, TID, *tid);
+    const struct walk *walk = packets->walk;
+    char strand[96], name[160];
+    for_node(tracks, node_of(walk), false);
+    walk_name_strand(walk, strand, sizeof strand);
+    text_format(name, sizeof name, "rank %0*" PRIu32 " %s%s%s", digits_of_ranks(walk), walk->rank,
+                strand, *purpose ? " " : "", purpose);
+    uint32_t number = 2 * (uint32_t)walk->export->set->nodes.count + ++tracks->threads;
+    if (tid)
+        *tid = number;
+    field_put_number(&packets->inner, PID, tracks_pid(tracks));
+    field_put_number(&packets->inner, TID, number);
     field_put_text(&packets->inner, THREAD_NAME, name);
     field_put_message(&packets->outer, TRACK_THREAD, &packets->inner);
     return describe(tracks, 0, NULL);
-}
-
-uint64_t tracks_beside_strand(struct tracks *tracks, const char *purpose)
-{
-    char strand[96], name[160];
-    walk_name_strand(tracks->packets->walk, strand, sizeof strand);
-    text_format(name, sizeof name, "%s, %s", strand, purpose);
-    return describe(tracks, for_rank(tracks), name);
 }
 
 uint64_t tracks_for_series(struct tracks *tracks, uint32_t series)
@@ -110,12 +102,12 @@ uint64_t tracks_for_series(struct tracks *tracks, uint32_t series)
     const struct series *metric = &walk->series.items[series - 1];
     const char *unit = names_text(&walk->texts, metric->unit),
                *device = names_text(&walk->texts, metric->device);
-    uint64_t parent = metric->is_for_node
-                          ? for_node(tracks, walk->export->set->ranks.items[walk->rank]->node)
-                          : for_rank(tracks);
-    char name[512];
-    text_format(name, sizeof name, "%.256s%s%.160s%s%.40s%s",
-                names_text(&walk->texts, metric->name), *device ? " " : "", device,
+    uint64_t parent = for_node(tracks, node_of(walk), true);
+    char name[512], rank[32] = "";
+    if (!metric->is_for_node)
+        text_format(rank, sizeof rank, " rank %0*" PRIu32, digits_of_ranks(walk), walk->rank);
+    text_format(name, sizeof name, "%.256s%s%s%.160s%s%.40s%s",
+                names_text(&walk->texts, metric->name), rank, *device ? " " : "", device,
                 *unit ? " (" : "", unit, *unit ? ")" : "");
     if (strcmp(unit, "bytes") == 0)
         field_put_number(&packets->inner, COUNTER_UNIT, UNIT_BYTES);
@@ -132,6 +124,6 @@ uint64_t tracks_for_kernel(struct tracks *tracks, uint32_t node, int64_t cpu)
     char name[64];
     if (!map_get(&tracks->numbers, key) &&
         text_format(name, sizeof name, "kernel events, core %" PRId64, cpu))
-        map_put(&tracks->numbers, key, describe(tracks, for_node(tracks, node), name));
+        map_put(&tracks->numbers, key, describe(tracks, for_node(tracks, node, true), name));
     return map_get(&tracks->numbers, key);
 }

@@ -1,5 +1,5 @@
-/* Perfetto's tracks. Each node and each rank is a process, and each strand a thread. Each function
- * describes its track the first time, and returns its number. */
+/* Perfetto's tracks. A node is a process and each strand a thread, so that ranks lie side by side.
+ */
 #ifndef SYSPROF_EXPORT_PERFETTO_TRACKS_H
 #define SYSPROF_EXPORT_PERFETTO_TRACKS_H
 
@@ -12,11 +12,9 @@ struct tracks {
     uint32_t threads;
 };
 
-uint32_t tracks_pid_of(const struct tracks *tracks, uint32_t rank);
-
-/* These are for the walk's current rank and strand. */
-uint64_t tracks_for_strand(struct tracks *tracks, uint32_t *tid);
-uint64_t tracks_beside_strand(struct tracks *tracks, const char *purpose);
+/* These are for the walk's current rank and strand. The `purpose` of a strand's own track is "". */
+uint32_t tracks_pid(const struct tracks *tracks);
+uint64_t tracks_for_strand(struct tracks *tracks, const char *purpose, uint32_t *tid);
 uint64_t tracks_for_series(struct tracks *tracks, uint32_t series);
 
 uint64_t tracks_for_kernel(struct tracks *tracks, uint32_t node, int64_t cpu);

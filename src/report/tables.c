@@ -172,11 +172,11 @@ static struct table pairs(const struct summary *summary)
 static struct table metrics(const struct summary *summary)
 {
     static const struct table_column columns[] = {
-        {"name", "metric", CELL_TEXT},     {"of", "of", CELL_TEXT},
-        {"unit", "unit", CELL_TEXT},       {"mean", "mean", CELL_REAL},
-        {"least", "least", CELL_REAL},     {"greatest", "greatest", CELL_REAL},
-        {"node", "reached on", CELL_TEXT}, {"rank", "rank", CELL_INDEX},
-        {"device", "device", CELL_TEXT}};
+        {"name", "metric", CELL_TEXT},       {"of", "of", CELL_TEXT},
+        {"unit", "unit", CELL_TEXT},         {"samples", "samples", CELL_COUNT},
+        {"mean", "mean", CELL_REAL},         {"least", "least", CELL_REAL},
+        {"greatest", "greatest", CELL_REAL}, {"node", "reached on", CELL_TEXT},
+        {"rank", "rank", CELL_INDEX},        {"device", "device", CELL_TEXT}};
     struct table table = TABLE("metrics", "Samples", 0);
     VEC_EACH (total, summary->series.totals)
         if (total->samples > 0)
@@ -184,8 +184,8 @@ static struct table metrics(const struct summary *summary)
                     TEXT(total->is_by_device  ? "devices"
                          : total->is_for_node ? "nodes"
                                               : "ranks"),
-                    TEXT(total->unit), NUMBER(total->sum / total->samples), NUMBER(total->least),
-                    NUMBER(total->greatest),
+                    TEXT(total->unit), NUMBER(total->samples), NUMBER(total->sum / total->samples),
+                    NUMBER(total->least), NUMBER(total->greatest),
                     TEXT(set_reader_node_of(summary->set, total->greatest_rank)),
                     IF_KNOWN(!total->is_for_node, total->greatest_rank),
                     TEXT(*total->greatest_device ? total->greatest_device : NULL));
