@@ -214,40 +214,82 @@ void column_encoder_free(struct column_encoder *encoder)
     free(encoder);
 }
 
-static bool spread_pairs(const cell *pairs, size_t length, cell *cells, size_t stride, size_t rows)
+enum spreading { SPREAD_NOTHING, SPREAD_PLAIN, SPREAD_DELTAS, SPREAD_SHAPES, SPREAD_PAIRS };
+
+struct column {
+    const cell *values;
+    size_t length;
+    enum spreading spreading;
+};
+
+/* False if it does not fit the block. */
+static bool find_column(const Sysprof__Block *block, const ProtobufCMessage *columns, size_t place,
+                        size_t shapes_needed, struct column *column)
 {
-    for (size_t row = 0; row < rows; row++)
-        cells[row * stride] = (cell)UNKNOWN;
-    for (size_t i = 0, row = 0; i + 1 < length; i += 2, row++) {
-        if (pairs[i] >= rows - row)
-            return false;
-        row += pairs[i];
-        cells[row * stride] = pairs[i + 1];
+    const ProtobufCFieldDescriptor *field = &columns->descriptor->fields[place];
+    *column = (struct column){MEMBER(cell *, columns, field->offset),
+                              MEMBER(size_t, columns, field->quantifier_offset), SPREAD_NOTHING};
+    if (!column->length)
+        return true;
+    if (field->id >= FIRST_SHAPE_FIELD) {
+        column->spreading = SPREAD_SHAPES;
+        return block->n_shape == block->rows && column->length >= shapes_needed;
     }
-    return length % 2 == 0;
+    column->spreading = has_suffix(field, "_sparse")  ? SPREAD_PAIRS
+                        : has_suffix(field, "_delta") ? SPREAD_DELTAS
+                                                      : SPREAD_PLAIN;
+    return column->spreading == SPREAD_PAIRS ? column->length % 2 == 0
+                                             : column->length == block->rows;
 }
 
-static bool spread_column(const Sysprof__Block *block, const ProtobufCMessage *columns,
-                          size_t place, cell *rows)
+static void spread_rows(struct column column, const uint32_t *shapes, cell *cells, size_t stride,
+                        size_t first, size_t end)
 {
-    const ProtobufCFieldDescriptor *column = &columns->descriptor->fields[place];
-    const cell *values = MEMBER(cell *, columns, column->offset);
-    size_t length = MEMBER(size_t, columns, column->quantifier_offset);
-    size_t width = columns->descriptor->n_fields;
-    bool for_shapes = column->id >= FIRST_SHAPE_FIELD;
-    if (has_suffix(column, "_sparse"))
-        return spread_pairs(values, length, rows + place, width, block->rows);
-    if (length && (for_shapes ? block->n_shape : length) != block->rows)
-        return false;
-
-    cell previous = 0, delta_mask = has_suffix(column, "_delta") ? UINT64_MAX : 0;
-    for (size_t row = 0; row < block->rows; row++) {
-        size_t at = for_shapes && length ? block->shape[row] : row;
-        if (length && at >= length)
-            return false;
-        previous = length ? values[at] + (previous & delta_mask) : (cell)UNKNOWN;
-        rows[row * width + place] = previous;
+    if (column.spreading == SPREAD_SHAPES) {
+        for (size_t row = first; row < end; row++)
+            cells[row * stride] = column.values[shapes[row]];
+    } else if (column.spreading == SPREAD_PLAIN) {
+        for (size_t row = first; row < end; row++)
+            cells[row * stride] = column.values[row];
+    } else if (column.spreading == SPREAD_DELTAS) {
+        cell sum = first ? cells[(first - 1) * stride] : 0;
+        for (size_t row = first; row < end; row++)
+            cells[row * stride] = sum += column.values[row];
     }
+}
+
+static bool spread_pairs(struct column column, cell *cells, size_t stride, size_t rows)
+{
+    for (size_t i = 0, row = 0; i + 1 < column.length; i += 2, row++) {
+        if (column.values[i] >= rows - row)
+            return false;
+        row += column.values[i];
+        cells[row * stride] = column.values[i + 1];
+    }
+    return true;
+}
+
+static bool spread_columns(const Sysprof__Block *block, const ProtobufCMessage *message,
+                           cell *cells)
+{
+    enum { MAX_WIDTH = 32, CACHED_ROWS = 128 };
+    struct column columns[MAX_WIDTH];
+    size_t width = MIN(message->descriptor->n_fields, MAX_WIDTH), shapes_needed = 0;
+    for (size_t row = 0; row < block->n_shape; row++)
+        shapes_needed = MAX(shapes_needed, (size_t)block->shape[row] + 1);
+    for (size_t i = 0; i < width; i++)
+        if (!find_column(block, message, i, shapes_needed, &columns[i]))
+            return false;
+    for (size_t first = 0; first < block->rows; first += CACHED_ROWS) {
+        size_t end = MIN(first + CACHED_ROWS, block->rows);
+        memset(cells + first * width, 0xff, (end - first) * width * sizeof *cells); /* UNKNOWN */
+        for (size_t i = 0; i < width; i++)
+            spread_rows(columns[i], block->shape, cells + i, width, first, end);
+    }
+    for (size_t i = 0; i < width; i++)
+        if (columns[i].spreading == SPREAD_PAIRS &&
+            !spread_pairs(columns[i], cells + i, width, block->rows))
+            return false;
     return true;
 }
 
@@ -261,8 +303,5 @@ bool columns_take(const Sysprof__Block *block, enum block_kind kind, byte_vec *r
     if (!columns || block->rows > BLOCK_MAX_ROWS || !VEC_RESERVE(*rows, size))
         return false;
     rows->count = size;
-    for (size_t i = 0; i < columns->descriptor->n_fields; i++)
-        if (!spread_column(block, columns, i, (cell *)rows->items))
-            return false;
-    return true;
+    return spread_columns(block, columns, (cell *)rows->items);
 }

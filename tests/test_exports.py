@@ -87,12 +87,12 @@ def test_perfetto_nests_regions_and_has_lines_and_units(perfetto):
     slices = """select s.name, depth, thread.name from slice s
         join thread_track t on t.id = track_id join thread using (utid) where ts < 1e8"""
     assert set(perfetto.rows(slices)) == {
-        (HOSTILE, 0, "rank 0 thread 0"),
-        ("inner", 1, "rank 0 thread 0"),
-        ("MPI_Barrier", 2, "rank 0 thread 0"),
-        ("crossing", 0, "rank 0 thread 0 overlapping"),
-        ("MPI_Barrier", 0, "rank 1 thread 0"),
-        ("stencil", 0, "rank 1 GPU "),
+        (HOSTILE, 0, "rank 0 (thread 0)"),
+        ("inner", 1, "rank 0 (thread 0)"),
+        ("MPI_Barrier", 2, "rank 0 (thread 0)"),
+        ("crossing", 0, "rank 0 (thread 0 overlapping)"),
+        ("MPI_Barrier", 0, "rank 1 (thread 0)"),
+        ("stencil", 0, "rank 1 (GPU )"),
     }
     keys = ("source.file_name", "source.line_number", "debug.wait_ns", "debug.waited_for")
     arguments = ", ".join(f"extract_arg(arg_set_id, '{key}')" for key in keys)

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -79,38 +78,37 @@ void output_printf(struct output *output, const char *format, ...)
     output_advance(output, output->at + MIN(MAX(size, 0), OUTPUT_ROOM - 1));
 }
 
-/* Eight digits at once, one in each byte, with the first in the lowest. */
-ALWAYS_INLINE uint64_t spread_digits(uint64_t value)
+#define TENS(head)                                                                                 \
+    head "0" head "1" head "2" head "3" head "4" head "5" head "6" head "7" head "8" head "9"
+const char decimal_pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5") TENS("6")
+    TENS("7") TENS("8") TENS("9");
+
+ALWAYS_INLINE char *put_four(char *out, uint32_t value)
 {
-    uint64_t fours = value / 10000 | value % 10000 << 32;
-    uint64_t hundreds = (fours * 10486 >> 20) & 0x7f0000007f;
-    uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = (pairs * 103 >> 10) & 0x000f000f000f000f;
-    return tens | (pairs - 10 * tens) << 8;
+    return decimal_put_pair(decimal_put_pair(out, value / 100), value % 100);
 }
 
-ALWAYS_INLINE char *put_digits(char *out, uint64_t digits, int skipped)
+ALWAYS_INLINE char *put_eight(char *out, uint32_t value)
 {
-    uint64_t letters = htole64((digits + 0x3030303030303030) >> 8 * skipped);
-    memcpy(out, &letters, sizeof letters);
-    return out + 8 - skipped;
+    return put_four(put_four(out, value / 10000), value % 10000);
 }
 
-ALWAYS_INLINE char *put_leading(char *out, uint64_t value)
+ALWAYS_INLINE char *put_up_to_eight(char *out, uint32_t value)
 {
-    uint64_t digits = spread_digits(value);
-    return put_digits(out, digits, __builtin_ctzll(digits | UINT64_C(1) << 56) / 8);
+    if (value < 10000)
+        return decimal_put_short(out, value);
+    return put_four(decimal_put_short(out, value / 10000), value % 10000);
 }
 
-char *decimal_put(char *out, uint64_t value)
+char *decimal_put_long(char *out, uint64_t value)
 {
     const uint64_t group = 100000000;
     if (value < group)
-        return put_leading(out, value);
+        return put_up_to_eight(out, (uint32_t)value);
     if (value < group * group)
-        out = put_leading(out, value / group);
+        out = put_up_to_eight(out, (uint32_t)(value / group));
     else
-        out = put_digits(put_leading(out, value / group / group),
-                         spread_digits(value / group % group), 0);
-    return put_digits(out, spread_digits(value % group), 0);
+        out = put_eight(decimal_put_short(out, (uint32_t)(value / group / group)),
+                        (uint32_t)(value / group % group));
+    return put_eight(out, (uint32_t)(value % group));
 }

@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { OUTPUT_BYTES = 64 << 10, OUTPUT_ROOM = 4096, MAX_DECIMAL_BYTES = 24 };
+enum { OUTPUT_BYTES = 64 << 10, OUTPUT_ROOM = 4096 };
 
 struct output {
     char *at; /* there is always OUTPUT_ROOM from here */
@@ -39,13 +39,35 @@ static inline void output_advance(struct output *output, char *end)
 void output_put(struct output *output, const void *data, size_t size);
 void output_printf(struct output *output, const char *format, ...) PRINTF_LIKE(2);
 
-/* These may write up to MAX_DECIMAL_BYTES, and return the number's end. */
-char *decimal_put(char *out, uint64_t value);
+/* Each of these returns the number's end. They branch on its length, which measured faster than
+ * computing it. */
+extern const char decimal_pairs[];
+char *decimal_put_long(char *out, uint64_t value);
 
-static inline char *decimal_put_signed(char *out, int64_t value)
+ALWAYS_INLINE char *decimal_put_pair(char *out, uint32_t value)
 {
-    *out = '-';
-    return decimal_put(out + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);
+    memcpy(out, decimal_pairs + 2 * (size_t)value, 2);
+    return out + 2;
+}
+
+/* Below 10,000. */
+ALWAYS_INLINE char *decimal_put_short(char *out, uint32_t value)
+{
+    if (value < 10) {
+        *out = (char)('0' + value);
+        return out + 1;
+    }
+    if (value < 100)
+        return decimal_put_pair(out, value);
+    if (value >= 1000)
+        return decimal_put_pair(decimal_put_pair(out, value / 100), value % 100);
+    *out = (char)('0' + value / 100);
+    return decimal_put_pair(out + 1, value % 100);
+}
+
+ALWAYS_INLINE char *decimal_put(char *out, uint64_t value)
+{
+    return value < 10000 ? decimal_put_short(out, (uint32_t)value) : decimal_put_long(out, value);
 }
 
 #endif

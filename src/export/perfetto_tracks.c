@@ -80,7 +80,7 @@ uint64_t tracks_for_strand(struct tracks *tracks, const char *purpose, uint32_t 
     char strand[96], name[160];
     for_node(tracks, node_of(walk), false);
     walk_name_strand(walk, strand, sizeof strand);
-    text_format(name, sizeof name, "rank %0*" PRIu32 " %s%s%s", digits_of_ranks(walk), walk->rank,
+    text_format(name, sizeof name, "rank %0*" PRIu32 " (%s%s%s)", digits_of_ranks(walk), walk->rank,
                 strand, *purpose ? " " : "", purpose);
     uint32_t number = 2 * (uint32_t)walk->export->set->nodes.count + ++tracks->threads;
     if (tid)

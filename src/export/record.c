@@ -6,17 +6,6 @@
 #include <math.h>
 #include <stdio.h>
 
-static void put_letter(struct record *record, char letter)
-{
-    *record->out->at = letter;
-    output_advance(record->out, record->out->at + 1);
-}
-
-ALWAYS_INLINE bool is_cell(const struct record *record)
-{
-    return record->csv_directory && record->depth == 1;
-}
-
 static char *put_quote(const struct record *record, char *out)
 {
     *out++ = '"';
@@ -33,7 +22,7 @@ static size_t put_special(struct record *record, const char *text)
     char *out = record->out->at;
     if (!length)
         out = stpcpy(out, "\xef\xbf\xbd");
-    else if (is_cell(record) || byte >= 0x80)
+    else if (record_is_at_cell(record) || byte >= 0x80)
         out = byte == '"' ? stpcpy(out, "\"\"") : mempcpy(out, text, length);
     else if (byte == '"')
         out = put_quote(record, stpcpy(out, "\\"));
@@ -44,11 +33,12 @@ static size_t put_special(struct record *record, const char *text)
     return MAX(length, 1);
 }
 
-static void put_string(struct record *record, const char *text)
+void record_put_string(struct record *record, const char *text)
 {
     char *out = put_quote(record, record->out->at);
     /* A spreadsheet would run it as a formula. */
-    if (is_cell(record) && *text && strchr("=+-@\t\r", text[strspn(text, " \n")]))
+    if (record_is_at_cell(record) && *text && *text <= '@' &&
+        strchr("=+-@\t\r", text[strspn(text, " \n")]))
         *out++ = '\'';
     while (*text) {
         const char *limit = out + OUTPUT_ROOM / 2;
@@ -64,45 +54,10 @@ static void put_string(struct record *record, const char *text)
     output_advance(record->out, put_quote(record, out));
 }
 
-ALWAYS_INLINE bool is_same_key(const char *left, const char *right)
+void record_put_inner_key(struct record *record, const char *key)
 {
-    return left == right || (*left == *right && strcmp(left, right) == 0);
-}
-
-/* Each cell but the first is preceded by its comma. */
-static void skip_to_column(struct record *record, const char *key)
-{
-    char *out = record->out->at;
-    for (bool is_found = false; *record->column && !is_found; record->needs_comma = true) {
-        is_found = key && is_same_key(*record->column, key);
-        record->column++;
-        *out = ',';
-        out += record->needs_comma;
-    }
-    record->out->at = out;
-}
-
-ALWAYS_INLINE void begin_member(struct record *record, const char *key)
-{
-    if (is_cell(record)) {
-        skip_to_column(record, key);
-        return;
-    }
-    char *out = record->out->at;
-    *out = ',';
-    out += record->needs_comma;
-    record->needs_comma = true;
-    if (key && record->depth == 1) { /* one of our own, which needs no care */
-        *out++ = '"';
-        out = stpcpy(out, key);
-        *out++ = '"';
-        *out++ = ':';
-    }
-    record->out->at = out;
-    if (key && record->depth > 1) {
-        put_string(record, key);
-        put_letter(record, ':');
-    }
+    record_put_string(record, key);
+    record_put_letter(record, ':');
 }
 
 static struct output *open_table(struct record *record, const struct csv_table *table)
@@ -126,7 +81,7 @@ void record_begin(struct record *record, const char *type)
         return;
     }
     size_t place = 0;
-    while (csv_tables[place + 1].type && !is_same_key(csv_tables[place].type, type))
+    while (csv_tables[place + 1].type && !record_keys_match(csv_tables[place].type, type))
         place++;
     if (!record->tables[place])
         record->tables[place] = open_table(record, &csv_tables[place]);
@@ -143,62 +98,12 @@ void record_close_tables(struct record *record)
         output_close(record->tables[i]);
 }
 
-void record_open(struct record *record, const char *key, char bracket)
+void record_close_cells(struct record *record)
 {
-    begin_member(record, key);
-    if (is_cell(record))
-        put_letter(record, '"');
-    put_letter(record, bracket);
-    record->depth++;
-    record->needs_comma = false;
-}
-
-void record_close(struct record *record, char bracket)
-{
-    if (is_cell(record))
-        skip_to_column(record, NULL);
-    else
-        put_letter(record, bracket);
-    record->depth--;
-    record->needs_comma = true;
-    if (is_cell(record) || !record->depth)
-        put_letter(record, record->depth ? '"' : '\n');
-}
-
-static void put_word(struct record *record, const char *key, const char *word)
-{
-    begin_member(record, key);
-    output_advance(record->out, stpcpy(record->out->at, word));
-}
-
-void record_null(struct record *record, const char *key)
-{
-    put_word(record, key, is_cell(record) ? "" : "null");
-}
-
-void record_bool(struct record *record, const char *key, bool value)
-{
-    put_word(record, key, value ? "true" : "false");
-}
-
-void record_integer(struct record *record, const char *key, int64_t value)
-{
-    begin_member(record, key);
-    output_advance(record->out, decimal_put_signed(record->out->at, value));
-}
-
-void record_unsigned(struct record *record, const char *key, uint64_t value)
-{
-    begin_member(record, key);
-    output_advance(record->out, decimal_put(record->out->at, value));
-}
-
-void record_count(struct record *record, const char *key, int64_t value)
-{
-    if (value < 0)
-        record_null(record, key);
-    else
-        record_integer(record, key, value);
+    char *out = record->out->at;
+    for (const char *const *column = record->column; *column; column++)
+        *out++ = ',';
+    record->out->at = out;
 }
 
 void record_real(struct record *record, const char *key, double value)
@@ -209,15 +114,5 @@ void record_real(struct record *record, const char *key, double value)
     else if (fabs(value) < 1e15 && value == (double)(int64_t)value)
         record_integer(record, key, (int64_t)value);
     else
-        put_word(record, key, text_of_real(digits, value));
-}
-
-void record_text(struct record *record, const char *key, const char *text)
-{
-    if (!text) {
-        record_null(record, key);
-        return;
-    }
-    begin_member(record, key);
-    put_string(record, text);
+        record_put_word(record, key, text_of_real(digits, value));
 }

@@ -23,12 +23,6 @@ static struct record *open_thread_record(struct exporter *exporter, const char *
     return record;
 }
 
-void put_if_known(struct record *record, const char *key, int64_t value)
-{
-    if (value >= 0)
-        record_integer(record, key, value);
-}
-
 void put_text_if_known(struct exporter *exporter, const char *key, int64_t text)
 {
     if (text != UNKNOWN)
@@ -91,7 +85,7 @@ static void put_call(struct exporter *exporter, const void *row, size_t place)
     record_close(record, '}');
 }
 
-static void put_call_ref(struct record *record, const char *key, int64_t thread, int64_t id)
+ALWAYS_INLINE void put_call_ref(struct record *record, const char *key, int64_t thread, int64_t id)
 {
     if (id < 0) {
         record_null(record, key);

@@ -16,9 +16,15 @@ struct exporter {
 };
 
 struct record *open_record(struct exporter *exporter, const char *type);
-void put_if_known(struct record *record, const char *key, int64_t value);
+
 void put_text_if_known(struct exporter *exporter, const char *key, int64_t text);
 void put_site(struct record *record, const Sysprof__Site *site);
+
+ALWAYS_INLINE void put_if_known(struct record *record, const char *key, int64_t value)
+{
+    if (value >= 0)
+        record_unsigned(record, key, (uint64_t)value);
+}
 
 /* The stack that starts there among the block's frames. */
 void put_frames(struct exporter *exporter, const char *key, int64_t start);
