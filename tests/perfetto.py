@@ -1,4 +1,4 @@
-"""Opens a trace in Perfetto's own interface, served on loopback, and queries its trace processor."""
+"""Opens a trace in Perfetto's own interface, served on loopback, and queries it."""
 
 import contextlib
 import functools

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from constructed import MS, Constructed
-from harness import PREFIX, ROOT, Trace, configure, need, on, pick, run, snapshot
+from harness import PREFIX, ROOT, Trace, configure, need, pick, run, snapshot
 from paraver import Paraver
 from test_real_programs import MELT
 

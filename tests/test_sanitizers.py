@@ -27,6 +27,8 @@ CORE = {
     "test_hangs.py": "cycle or missing",
     "test_damage.py": "damaged",
     "test_formats.py": "opens",
+    "test_analysis.py": "barriers or gpu or relay",
+    "test_exports.py": "(paraver_keeps or csv_has or otf2_has) and probed",
     "test_probes.py": "plain or depths or locks",
     "test_stacks.py": "counts_a_sleep",
 }
