@@ -38,7 +38,8 @@ def main() -> None:
                 options.build, trace, "--format", name, "--from=10ms", "--to=20ms"
             )
             print(
-                f"{name}: {millions / seconds:.1f} million calls/s, {peak_mb:.0f} MB; a window of 10 ms in {window_s:.2f} s",
+                f"{name}: {millions / seconds:.1f} million calls/s, {peak_mb:.0f} MB; "
+                f"a window of 10 ms in {window_s:.2f} s",
                 flush=True,
             )
 

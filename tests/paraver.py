@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-HEADER = r"#Paraver \(\d\d/\d\d/\d{4} at \d\d:\d\d\):(\d+)_ns:(\d+)\(([\d,]+)\):1:(\d+)\(([\d:,]+)\),(\d+)"
+DATE = r"\d\d/\d\d/\d{4} at \d\d:\d\d"
+HEADER = rf"#Paraver \({DATE}\):(\d+)_ns:(\d+)\(([\d,]+)\):1:(\d+)\(([\d:,]+)\),(\d+)"
 
 
 class Paraver:

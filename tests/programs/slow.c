@@ -1,5 +1,7 @@
 /* Planted problems. A culprit prints how long its planted work took in all. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "work.h"
 
 #include <fcntl.h>

@@ -152,7 +152,8 @@ static void take_frames(void)
         relay.awaits_batch &= frame.type != WIRE_BATCH_ENDS;
     }
     relay.inbox.count = (size_t)(rest.end - rest.at);
-    memmove(relay.inbox.items, rest.at, relay.inbox.count);
+    if (rest.at)
+        memmove(relay.inbox.items, rest.at, relay.inbox.count);
     relay.heard_ticks = clock.ticks;
 }
 
