@@ -48,7 +48,7 @@ def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) ->
                 flush=True,
             )
         for name, flags in {"text": [], "page": ["--html", "-"]}.items():
-            report = [options.build / "install/bin/sysprof-report", *flags, trace]
+            report: list[Path | str] = [options.build / "install/bin/sysprof-report", *flags, trace]
             seconds, _, peak_mb = min(time_command(*report) for _ in range(options.rounds))
             share = f"{seconds / times[0]:.2f} of one worker's merge"
             print(f"  the report as {name}: {seconds:.1f} s, {share}, {peak_mb:.0f} MB", flush=True)
