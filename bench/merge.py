@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 CALLS_A_STEP = 14
+FORMS: dict[str, list[str]] = {"text": [], "page": ["--html", "-"]}
 
 
 def time_command(*command: Path | str) -> tuple[float, float, float]:
@@ -47,8 +48,8 @@ def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) ->
                 f"{millions / seconds / workers:.1f} million calls/s a worker, {peak_mb:.0f} MB",
                 flush=True,
             )
-        for name, flags in {"text": [], "page": ["--html", "-"]}.items():
-            report: list[Path | str] = [options.build / "install/bin/sysprof-report", *flags, trace]
+        for name, flags in FORMS.items():
+            report = (str(options.build / "install/bin/sysprof-report"), *flags, trace)
             seconds, _, peak_mb = min(time_command(*report) for _ in range(options.rounds))
             share = f"{seconds / times[0]:.2f} of one worker's merge"
             print(f"  the report as {name}: {seconds:.1f} s, {share}, {peak_mb:.0f} MB", flush=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from constructed import MS, Constructed
-from harness import PREFIX, ROOT, Trace, configure, need, pick, run, snapshot
+from harness import PREFIX, ROOT, Trace, configure, need, on, pick, run, snapshot
 from paraver import Paraver
 from test_real_programs import MELT
 
@@ -170,6 +170,33 @@ def test_extraes_user_events_keep_their_types(mpich):
         if "event_type" in m
     ]
     assert marks and set(marks) <= {event[1:] for event in paraver.events}
+
+
+def test_paraver_types_and_own_values_hold_in_any_trace():
+    def events_of(directory, *other_names):
+        made = Constructed([100])
+        for name in other_names:
+            made.samples(0, name, "", {5: 1})
+        made.samples(
+            0, "residual", "", {10: 3e-4, 20: -7.5}, description="One of the program's own counters"
+        )
+        paraver = Paraver(export("paraver", made.write(directory)))
+        return [
+            e[2:] for e in paraver.events if paraver.types[e[2]].startswith("residual (millionths")
+        ]
+
+    alone = events_of("alone")
+    assert [value for _, value in alone] == [300, -7500000]
+    assert events_of("among", "earlier", "another") == alone
+
+
+def test_paraver_has_callers_at_their_own_levels(mpich):
+    trace = mpich.trace(
+        1, ROOT / "examples/halo.c", 1, env=configure(on("callers", on("mpi", "3")))
+    )
+    paraver = Paraver(export("paraver", trace))
+    expected = [call["callers"][-1]["function"] for call in trace.calls() if call.get("callers")]
+    assert expected and paraver.named(70000003) == expected and 70000002 not in paraver.types
 
 
 @pytest.mark.parametrize("joint, count", [("yes", 2), ("no", 8)])

@@ -153,7 +153,13 @@ static void put_call_details(struct otf2 *otf2, OTF2_EvtWriter *writer, const st
     bool spreads = operation == OTF2_COLLECTIVE_OP_BCAST ||
                    operation == OTF2_COLLECTIVE_OP_SCATTER ||
                    operation == OTF2_COLLECTIVE_OP_SCATTERV;
-    bool only_receives = spreads && call->root != otf2->walk.rank;
+    bool gathers = operation == OTF2_COLLECTIVE_OP_GATHER ||
+                   operation == OTF2_COLLECTIVE_OP_GATHERV ||
+                   operation == OTF2_COLLECTIVE_OP_REDUCE;
+    bool is_root = call->root == otf2->walk.rank, is_inter = comm->runs.count > comm->local_length;
+    bool only_receives = is_root ? gathers && is_inter : spreads;
+    if (is_inter && (spreads || gathers) && (is_root || call->root < 0))
+        root = is_root ? OTF2_COLLECTIVE_ROOT_SELF : OTF2_COLLECTIVE_ROOT_THIS_GROUP;
     OTF2_EvtWriter_MpiCollectiveEnd(
         writer, NULL, (uint64_t)span->end_ns, (OTF2_CollectiveOp)operation,
         reference_to(otf2, comm), root == UNKNOWN ? OTF2_COLLECTIVE_ROOT_NONE : (uint32_t)root,
@@ -331,13 +337,14 @@ static void finish_locations(struct otf2 *otf2)
 void export_otf2(struct export *export)
 {
     static const struct walk_visitor visitor = {
-        ~(1U << ITEM_CALL | 1U << ITEM_STACK | 1U << ITEM_SWITCH),
+        ~(1U << ITEM_CALL | 1U << ITEM_STACK | 1U << ITEM_SWITCH | 1U << ITEM_COUNT),
         ROLE_POSTS | ROLE_SENDS | ROLE_RECEIVES,
         begin_strand,
         enter,
         leave,
         instant,
-        end_strand};
+        end_strand,
+        true};
     OTF2_Error_RegisterCallback(note_error, export);
     struct otf2 otf2 = {.archive = open_archive(export),
                         .comms = communicators_read(export->set),

@@ -26,7 +26,15 @@ struct output *output_open(const char *path, struct failure *failure)
     }
     output->at = output->buffer;
     output->failure = failure;
-    output->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    struct stat status;
+    /* A link or a device is written through. */
+    if (path && (lstat(path, &status) != 0 || S_ISREG(status.st_mode)))
+        text_format(output->draft, sizeof output->draft, "%s.part", path);
+    output->fd =
+        path ? open(*output->draft ? output->draft : path,
+                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (*output->draft ? O_NOFOLLOW : 0),
+                    0666)
+             : STDOUT_FILENO;
     if (output->fd >= 0 && text_format(output->path, sizeof output->path, "%s", path ? path : ""))
         return output;
     fail(failure, "cannot write %s: %s", path, strerror(errno));
@@ -51,14 +59,15 @@ void output_flush(struct output *output)
 
 void output_close(struct output *output)
 {
-    struct stat status;
     if (!output)
         return;
     output_flush(output);
     if (*output->path && close(output->fd) != 0)
         note_error(output);
-    if (failed(output->failure) && lstat(output->path, &status) == 0 && S_ISREG(status.st_mode))
-        unlink(output->path);
+    if (*output->draft && !failed(output->failure) && rename(output->draft, output->path) != 0)
+        note_error(output);
+    if (*output->draft && failed(output->failure))
+        unlink(output->draft);
     free(output);
 }
 

@@ -16,14 +16,15 @@ struct output {
     int fd;
     uint64_t written;
     struct failure *failure;
-    char path[PATH_MAX];
+    char path[PATH_MAX], draft[PATH_MAX];
     char buffer[OUTPUT_BYTES + OUTPUT_ROOM];
 };
 
 /* `path` is NULL for standard output. Returns NULL on failure. */
 struct output *output_open(const char *path, struct failure *failure);
 
-/* After any failure a file is removed, so that no part of an export passes for the whole. */
+/* Only now does a file get its name, and only if nothing has failed, so that no part of an export
+ * passes for the whole. */
 void output_close(struct output *output);
 
 void output_flush(struct output *output);

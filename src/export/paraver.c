@@ -1,8 +1,10 @@
 #include "export/paraver.h"
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/options.h"
+#include "config/tidy.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,13 +29,38 @@ static void release_event(struct paraver *paraver, struct moment *held)
     held->type = 0;
 }
 
-static void put_event(struct paraver *paraver, int64_t time_ns, uint32_t type, uint64_t value)
+static void put_signed_event(struct paraver *paraver, int64_t time_ns, uint32_t type,
+                             uint64_t magnitude, bool is_negative)
 {
     if (paraver->last.time_ns == time_ns && paraver->last.type)
         release_event(paraver, &paraver->last);
-    put_moment(paraver, &(struct moment){time_ns, 0, value, type,
-                                         (uint32_t)paraver->objects.count - 1, false, NO_STATE});
+    put_moment(paraver,
+               &(struct moment){time_ns, 0, magnitude, type, (uint32_t)paraver->objects.count - 1,
+                                false, NO_STATE, is_negative});
     paraver->time_ns = MAX(paraver->time_ns, time_ns);
+}
+
+static void put_event(struct paraver *paraver, int64_t time_ns, uint32_t type, uint64_t value)
+{
+    put_signed_event(paraver, time_ns, type, value, false);
+}
+
+/* From the names' hash, so that a saved view means the same in every trace. */
+static uint32_t type_for(struct paraver *paraver, uint32_t base, uint32_t name, uint32_t qualifier)
+{
+    enum { TYPES_A_BASE = 999983 };
+    uint64_t key = hash_add(hash_add(base, name), qualifier),
+             type = map_get(&paraver->named_types, key);
+    if (type)
+        return (uint32_t)type;
+    uint64_t hash = hash_add_text(hash_add_text(0, names_text(&paraver->walk.texts, name)),
+                                  names_text(&paraver->walk.texts, qualifier)) >>
+                    1;
+    while (map_count(&paraver->taken_types, base + hash % TYPES_A_BASE) &&
+           paraver->taken_types.count < TYPES_A_BASE)
+        hash++;
+    map_put(&paraver->named_types, key, base + hash % TYPES_A_BASE);
+    return base + (uint32_t)(hash % TYPES_A_BASE);
 }
 
 static void put_named_event(struct paraver *paraver, int64_t time_ns, uint32_t type, uint64_t value,
@@ -60,9 +87,14 @@ static enum paraver_state state_now(const struct paraver *paraver)
 static void change(struct paraver *paraver, int64_t time_ns, uint32_t type, uint64_t value,
                    bool begins_call)
 {
-    struct moment next = {
-        time_ns,           0, value, type, (uint32_t)paraver->objects.count - 1, begins_call,
-        state_now(paraver)};
+    struct moment next = {time_ns,
+                          0,
+                          value,
+                          type,
+                          (uint32_t)paraver->objects.count - 1,
+                          begins_call,
+                          state_now(paraver),
+                          false};
     struct moment *last = &paraver->last, *before = &paraver->before;
     paraver->time_ns = MAX(paraver->time_ns, time_ns);
     if (last->time_ns >= time_ns) { /* it lasted no time */
@@ -103,15 +135,25 @@ static void name_frame(struct paraver *paraver, uint32_t function_type, uint32_t
                           place->function ? place->function : "Unresolved");
 }
 
-/* The types are those of its first frame. */
-static void put_stack(struct paraver *paraver, int64_t time_ns, uint32_t stack, uint32_t skipped,
-                      uint32_t function_type, uint32_t line_type)
+/* A stack has only the chosen depths, which count from 1. A call's site, at depth 1, is given
+ * anyway. */
+static void put_stack(struct paraver *paraver, int64_t time_ns, uint32_t stack, bool is_of_call)
 {
     const uint32_t *sites = names_list(&paraver->walk.stacks, stack);
-    for (uint32_t i = skipped; i < MIN(sites[0], MAX_STACK_LEVELS); i++) {
-        name_frame(paraver, function_type + i, line_type + i, sites[i + 1]);
-        put_event(paraver, time_ns, function_type + i, paraver->sites[sites[i + 1]].function);
-        put_event(paraver, time_ns, line_type + i, paraver->sites[sites[i + 1]].line);
+    const char *depths =
+        is_of_call ? paraver->settings.mpi_callers : paraver->settings.sampling_callers;
+    for (uint32_t depth = 1, place = 0; depth <= MAX_STACK_LEVELS && place < sites[0]; depth++) {
+        if (*depths && !choice_includes(depths, depth))
+            continue;
+        uint32_t site = sites[++place];
+        uint32_t function_type =
+            is_of_call ? TYPE_CALLER_FUNCTION + depth : TYPE_SAMPLED_FUNCTION + depth - 1;
+        uint32_t line_type = is_of_call ? TYPE_CALLER_LINE + depth : TYPE_SAMPLED_LINE + depth - 1;
+        if (is_of_call && depth == 1)
+            continue;
+        name_frame(paraver, function_type, line_type, site);
+        put_event(paraver, time_ns, function_type, paraver->sites[site].function);
+        put_event(paraver, time_ns, line_type, paraver->sites[site].line);
     }
 }
 
@@ -135,19 +177,25 @@ static void learn_site(struct paraver *paraver, uint32_t site)
     code->length = (uint32_t)strlen(code->events);
 }
 
+static void put_counter(struct paraver *paraver, int64_t time_ns, uint32_t counter,
+                        int64_t increase)
+{
+    const char *name = names_text(&paraver->walk.texts, counter);
+    int preset = paraver_preset_of(name);
+    uint32_t type = preset < 0 ? type_for(paraver, TYPE_NATIVE_COUNTER, counter, 0)
+                               : TYPE_PRESET_COUNTER + (uint32_t)preset;
+    if (increase >= 0)
+        put_named_event(paraver, time_ns, type, (uint64_t)increase, name);
+}
+
 static void put_counters(struct paraver *paraver, const struct span *span, bool is_end)
 {
     for (uint32_t i = 0; i < span->call.count_count; i++) {
         const struct call_increase *count =
             &paraver->walk.increases.items[span->call.first_count + i];
-        const char *name = names_text(&paraver->walk.texts, count->name);
-        int64_t value = is_end ? count->inside : count->before;
-        int preset = paraver_preset_of(name);
-        uint32_t type =
-            preset < 0 ? TYPE_NATIVE_COUNTER + count->name : TYPE_PRESET_COUNTER + (uint32_t)preset;
-        if (value >= 0)
-            put_named_event(paraver, is_end ? span->end_ns : span->begin_ns, type, (uint64_t)value,
-                            name);
+        put_counter(paraver, is_end ? span->end_ns : span->begin_ns, count->name,
+                    is_end ? count->inside : count->before);
+        paraver->has_counts_at_calls = true;
     }
 }
 
@@ -174,9 +222,9 @@ static void enter_call(struct paraver *paraver, const struct span *span)
     const struct site_code *code = &paraver->sites[call->site];
     if (!code->length)
         learn_site(paraver, (uint32_t)call->site);
-    bool is_mostly_work = call->inside_ns >= 0 && call->inside_ns < call->duration_ns / 2;
+
     if (!paraver->open_calls++)
-        paraver->call_state = is_mostly_work ? STATE_RUNNING : code->mpi.state;
+        paraver->call_state = code->mpi.state;
     change(paraver, span->begin_ns, code->mpi.type, (uint64_t)call->site, true);
     if (code->mpi.type == TYPE_COLLECTIVE)
         put_collective(paraver, call);
@@ -193,8 +241,7 @@ static void enter_call(struct paraver *paraver, const struct span *span)
             (uint64_t)call->polls,
             code->mpi.type == TYPE_POINT_TO_POINT ? "MPI_Iprobe misses" : "MPI_Test misses");
     if (span->call.callers)
-        put_stack(paraver, call->begin_ns, span->call.callers, 1, TYPE_CALLER_FUNCTION + 1,
-                  TYPE_CALLER_LINE + 1);
+        put_stack(paraver, call->begin_ns, span->call.callers, true);
     put_counters(paraver, span, false);
 }
 
@@ -221,7 +268,7 @@ static void cross_item(struct paraver *paraver, const struct span *span, bool en
 {
     const struct item *item = &span->item;
     const char *category = names_text(&paraver->walk.texts, item->category);
-    uint32_t step = enters ? 1 : -1U, type = TYPE_REGION + item->category,
+    uint32_t step = enters ? 1 : -1U, type = type_for(paraver, TYPE_REGION, item->category, 0),
              value = enters ? item->name : 0;
     bool is_burst = strcmp(category, "burst") == 0;
     paraver->open_io += item->kind == ITEM_FLUSH || strcmp(category, "io") == 0 ? step : 0;
@@ -266,11 +313,17 @@ static void leave(struct walk *walk, const struct span *span)
         cross_item((struct paraver *)walk, span, false);
 }
 
-/* Paraver has only whole numbers, and ours have no sign. */
+/* Paraver has only whole numbers. */
 static void put_real(struct paraver *paraver, int64_t time_ns, uint32_t type, double value)
 {
-    if (value >= 0 && value < 0x1p63)
-        put_event(paraver, time_ns, type, (uint64_t)(value + 0.5));
+    if (fabs(value) < 0x1p63)
+        put_signed_event(paraver, time_ns, type, (uint64_t)(fabs(value) + 0.5), value <= -0.5);
+}
+
+static void put_own_real(struct paraver *paraver, int64_t time_ns, uint32_t type, double value)
+{
+    paraver->unfit_values += value != 0 && !(fabs(value) >= 1e-4 && fabs(value) < 9e12);
+    put_real(paraver, time_ns, type, 1e6 * value);
 }
 
 static void put_mark(struct paraver *paraver, const struct item *item)
@@ -278,17 +331,18 @@ static void put_mark(struct paraver *paraver, const struct item *item)
     const struct names *texts = &paraver->walk.texts;
     bool has_own_type = item->mark.event_type > 0 && item->mark.event_type <= UINT32_MAX,
          is_real = item->mark.value_kind == MARK_HAS_REAL;
-    uint32_t type =
-        has_own_type ? (uint32_t)item->mark.event_type : TYPE_MARK + 2 * item->name + is_real;
+    uint32_t type = has_own_type
+                        ? (uint32_t)item->mark.event_type
+                        : type_for(paraver, TYPE_MARK, item->name, is_real ? item->category : 0);
     uint64_t value = item->mark.value_kind == MARK_HAS_NO_VALUE ? 1 : (uint64_t)item->mark.value;
     double real;
     memcpy(&real, &value, sizeof real);
     labels_name_type(&paraver->labels, type, "%s%s", names_text(texts, item->name),
-                     is_real ? " (thousandths)" : "");
+                     is_real ? " (millionths)" : "");
     if (item->path)
         labels_name_value(&paraver->labels, type, value, "%s", names_text(texts, item->path));
     if (is_real)
-        put_real(paraver, (int64_t)item->begin_ns, type, 1000 * real);
+        put_own_real(paraver, (int64_t)item->begin_ns, type, real);
     else
         put_event(paraver, (int64_t)item->begin_ns, type, value);
 }
@@ -299,12 +353,16 @@ static void put_sample(struct paraver *paraver, const struct item *item)
     const struct series *series = &paraver->walk.series.items[item->series - 1];
     const char *unit = names_text(texts, series->unit);
     bool is_fine_enough = text_starts_with(unit, "bytes") || strcmp(unit, "Hz") == 0;
-    labels_name_type(&paraver->labels, TYPE_METRIC + item->series, "%s%s%s (%s%s)",
-                     names_text(texts, series->name), series->device ? " " : "",
-                     names_text(texts, series->device), is_fine_enough ? "" : "thousandths of ",
+    bool is_own = strcmp(names_text(texts, series->description), OWN_COUNTER_DESCRIPTION) == 0;
+    uint32_t type = type_for(paraver, TYPE_METRIC, series->name, series->device);
+    const char *scale = is_own ? "millionths of " : is_fine_enough ? "" : "thousandths of ";
+    labels_name_type(&paraver->labels, type, "%s%s%s (%s%s)", names_text(texts, series->name),
+                     series->device ? " " : "", names_text(texts, series->device), scale,
                      *unit ? unit : "one");
-    put_real(paraver, (int64_t)item->begin_ns, TYPE_METRIC + item->series,
-             item->value * (is_fine_enough ? 1 : 1000));
+    if (is_own)
+        put_own_real(paraver, (int64_t)item->begin_ns, type, item->value);
+    else
+        put_real(paraver, (int64_t)item->begin_ns, type, item->value * (is_fine_enough ? 1 : 1000));
 }
 
 static void instant(struct walk *walk, const struct item *item)
@@ -313,10 +371,11 @@ static void instant(struct walk *walk, const struct item *item)
     if (item->kind == ITEM_MARK)
         put_mark(paraver, item);
     else if (item->kind == ITEM_STACK)
-        put_stack(paraver, (int64_t)item->begin_ns, item->stack, 0, TYPE_SAMPLED_FUNCTION,
-                  TYPE_SAMPLED_LINE);
-    else
+        put_stack(paraver, (int64_t)item->begin_ns, item->stack, false);
+    else if (item->kind == ITEM_SAMPLE)
         put_sample(paraver, item);
+    else if (!paraver->has_counts_at_calls) /* whose increases include this one */
+        put_counter(paraver, (int64_t)item->begin_ns, item->name, item->mark.value);
 }
 
 /* A GPU's streams follow the rank's threads, and the samples go with its first. */
@@ -340,6 +399,7 @@ static void begin_strand(struct walk *walk)
     VEC_PUSH(paraver->objects, object);
     paraver->before = paraver->last = (struct moment){.time_ns = UNKNOWN, .state = NO_STATE};
     paraver->time_ns = 0;
+    paraver->has_counts_at_calls = false;
 }
 
 static void end_strand(struct walk *walk)
@@ -396,7 +456,8 @@ struct settings paraver_settings_of(const struct set_reader *set)
     for (size_t i = 0; i < set->job->n_settings; i++) {
         const Sysprof__Job__Setting *setting = set->job->settings[i];
         if (setting->name && setting->value &&
-            text_matches_any(setting->name, "@type merge merge@joint-states merge@sort-addresses"))
+            text_matches_any(setting->name,
+                             "@type merge merge@joint-states merge@sort-addresses callers/*"))
             settings_set(&settings, setting->name, setting->value, &(struct failure){""});
     }
     return settings;
@@ -410,7 +471,8 @@ void export_paraver(struct export *export)
                                                 enter,
                                                 leave,
                                                 instant,
-                                                end_strand};
+                                                end_strand,
+                                                true};
     struct paraver paraver = {
         .settings = paraver_settings_of(export->set),
         .sites = memory_zeroed(export->set->sites.count, sizeof *paraver.sites),
@@ -422,6 +484,12 @@ void export_paraver(struct export *export)
     }
     if (export_goes_on(export, "sorting", 0, 1))
         paraver_write_files(&paraver);
+    if (paraver.unfit_values)
+        log_message("%" PRIu64 " of the program's own values are too small or large for Paraver's "
+                               "millionths; csv and jsonl have them exactly",
+                    paraver.unfit_values);
+    map_free(&paraver.named_types);
+    map_free(&paraver.taken_types);
     sorter_free(&paraver.moments);
     sorter_free(&paraver.communications);
     labels_free(&paraver.labels);

@@ -12,7 +12,7 @@ struct moment {
     int64_t time_ns, state_end_ns;
     uint64_t value; /* at a call's begin, its site */
     uint32_t type;  /* 0 for none */
-    uint32_t object : 26, begins_call : 1, state : 5;
+    uint32_t object : 25, begins_call : 1, state : 5, is_negative : 1;
 };
 
 struct communication {
@@ -41,11 +41,14 @@ struct paraver {
     struct site_code *sites;
     VEC(struct object) objects;
     struct sorter moments, communications;
+    struct map named_types, taken_types;
+    uint64_t unfit_values;
     int64_t end_ns;
 
     /* Of the current strand. The state before the last is held too, as it may yet go on. */
     struct moment before, last;
     int64_t time_ns;
+    bool has_counts_at_calls;
     enum paraver_state call_state;
     uint32_t open_calls, open_io, open_gaps, open_bursts;
 };

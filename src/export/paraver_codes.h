@@ -52,7 +52,7 @@ enum paraver_type {
     TYPE_CALLER_FUNCTION = 70000000, /* plus the level, from 1 */
     TYPE_CALLER_LINE = 80000000,
 
-    /* Our own, each plus the number of a name. */
+    /* Our own, each plus the hash of a name. */
     TYPE_MARK = 91000000,
     TYPE_REGION = 92000000,
     TYPE_METRIC = 93000000,

@@ -1,13 +1,18 @@
 /* Writes the .prv, .pcf and .row files. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/free_memory.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "export/communicators.h"
 #include "export/paraver.h"
 
 #include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <time.h>
+
+#define SORTING_BYTES 80e6
 
 struct layout {
     const struct set_reader *set;
@@ -122,8 +127,13 @@ static char *put_moment(char *out, const struct paraver *paraver, const struct m
         out = decimal_put(put_prefix(out, object), (uint64_t)moment->time_ns);
         *line = (struct open_line){moment->time_ns, moment->object};
     }
-    if (!moment->begins_call)
-        return put_field(put_field(out, moment->type), moment->value);
+    if (!moment->begins_call) {
+        out = put_field(out, moment->type);
+        *out++ = ':';
+        if (moment->is_negative)
+            *out++ = '-';
+        return decimal_put(out, moment->value);
+    }
     const struct site_code *site = &paraver->sites[moment->value];
     memcpy(out, site->events, sizeof site->events);
     return out + site->length;
@@ -242,6 +252,21 @@ void paraver_write_files(struct paraver *paraver)
     free(layout.cores);
 }
 
+/* A job must not lose its memory or its disk to a file that can be made later. */
+static bool has_room(const struct set_reader *set, const char *directory)
+{
+    enum { BYTES_A_BYTE = 120, BYTES_A_BLOCK = 300 * 4096 }; /* with the scratch files */
+    struct statfs status;
+    double needed = 0;
+    VEC_EACH (entry, set->index)
+        needed += (double)MIN(BYTES_A_BYTE * entry->size, BYTES_A_BLOCK);
+    if (statfs(directory, &status) != 0)
+        return false;
+    bool is_in_memory = status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC;
+    return needed < (double)status.f_bavail * (double)status.f_bsize / 2 &&
+           (double)free_memory_bytes() > SORTING_BYTES + (is_in_memory ? 2 * needed : 0);
+}
+
 void export_as_configured(const char *directory, uint64_t deadline_ns)
 {
     struct set_reader set;
@@ -255,7 +280,10 @@ void export_as_configured(const char *directory, uint64_t deadline_ns)
         if (settings.trace_type == TRACE_PARAVER && set.job->mode != SYSPROF__JOB__MODE__PROFILE &&
             file_join(path, directory, *name ? name : "trace")) {
             set_reader_open_files(&set);
-            export_paraver(&export);
+            if (deadline_ns && !has_room(&set, directory))
+                fail(&export.failure, "too little memory or disk is free");
+            else
+                export_paraver(&export);
         }
     }
     progress_end(&export.progress);

@@ -18,7 +18,11 @@ enum argument {
     ARG_INSIDE,
     ARG_WAIT,
     ARG_WAITED_FOR,
+    ARG_COLLECTIVE,
     ARG_FAILED,
+    ARG_NESTED,
+    ARG_ABANDONED,
+    ARG_INTERLEAVED,
     ARG_UNFINISHED,
     ARG_PATH,
     ARG_REASON,
@@ -32,9 +36,10 @@ enum argument {
 };
 
 static const char *const argument_names[ARGUMENTS] = {
-    "comm",      "peer",        "tag",        "root",   "bytes",      "window", "count",
-    "inside_ns", "wait_ns",     "waited_for", "failed", "unfinished", "path",   "reason",
-    "callers",   "correlation", "errno",      "value",  "label",      "core"};
+    "comm",    "peer",        "tag",         "root",       "bytes",      "window",
+    "count",   "inside_ns",   "wait_ns",     "waited_for", "collective", "failed",
+    "nested",  "abandoned",   "interleaved", "unfinished", "path",       "reason",
+    "callers", "correlation", "errno",       "value",      "label",      "core"};
 
 struct site_numbers {
     uint32_t name, source;
@@ -176,8 +181,12 @@ static void describe_call(struct perfetto *perfetto, const struct span *span)
     put_if_known(perfetto, ARG_WAIT, call->wait_ns);
     put_if_known(perfetto, ARG_WAITED_FOR, call->late_rank);
     put_text_if_known(perfetto, ARG_PATH, span->call.path);
-    if (call->flags & CALL_FAILED)
-        put_named_number(perfetto, perfetto->arguments[ARG_FAILED], ARGUMENT_BOOL, true);
+    put_if_known(perfetto, ARG_COLLECTIVE,
+                 call->flags & CALL_TOGETHER ? UNKNOWN : call->collective);
+    for (unsigned bit = 0; bit <= ARG_INTERLEAVED - ARG_FAILED;
+         bit++) /* in the order of the flags */
+        if (call->flags >> bit & 1)
+            put_named_number(perfetto, perfetto->arguments[ARG_FAILED + bit], ARGUMENT_BOOL, true);
     if (span->call.callers)
         put_callers(perfetto, span->call.callers);
     put_counters(perfetto, span);
@@ -365,9 +374,14 @@ static void put_kernel_events(struct perfetto *perfetto)
 
 void export_perfetto(struct export *export)
 {
-    static const struct walk_visitor visitor = {
-        ~(1U << ITEM_CALL), ROLE_SENDS | ROLE_RECEIVES, begin_strand, enter, leave, instant,
-        end_strand};
+    static const struct walk_visitor visitor = {~(1U << ITEM_CALL | 1U << ITEM_COUNT),
+                                                ROLE_SENDS | ROLE_RECEIVES,
+                                                begin_strand,
+                                                enter,
+                                                leave,
+                                                instant,
+                                                end_strand,
+                                                false};
     struct perfetto perfetto = {
         .packets = {.out = output_open(export->path, &export->failure), .walk = &perfetto.walk},
         .tracks.packets = &perfetto.packets,

@@ -20,7 +20,8 @@ enum item_kind {
     ITEM_MARK,
     ITEM_STACK,
     ITEM_SWITCH,
-    ITEM_SAMPLE
+    ITEM_SAMPLE,
+    ITEM_COUNT /* a counter's increase at a mark */
 };
 
 /* Anything but a call. Texts are numbers in `texts`, and 0 if there is none. */
@@ -93,6 +94,7 @@ struct walk_visitor {
     void (*leave)(struct walk *walk, const struct span *span);
     void (*instant)(struct walk *walk, const struct item *item);
     void (*end_strand)(struct walk *walk);
+    bool shortens_polls; /* to their time inside MPI */
 };
 
 enum { MAX_LANES = 32 };

@@ -1,6 +1,7 @@
 /* Sorts what the set does not hold in the order of the walk. */
 #include "base/hash.h"
 #include "export/walk.h"
+#include "proto/call_counts.h"
 
 uint32_t walk_text(struct walk *walk, const Sysprof__Block *block, int64_t text)
 {
@@ -141,6 +142,21 @@ static void add_mark(struct walk *walk, const Sysprof__Block *head, const void *
     add_item(walk, item, mark->time_ns, 0);
 }
 
+static void add_counts_at_marks(struct walk *walk, const struct set_block *block)
+{
+    const struct mark_row *marks = block->rows;
+    struct call_count count;
+    for (size_t i = 0, next = 0; i < block->count; i++)
+        while (call_counts_take(block->head, i, &next, &count))
+            if (count.inside.counted_ns >= count.inside.cpu_ns)
+                add_item(walk,
+                         (struct item){.strand = thread_strand(marks[i].thread),
+                                       .kind = ITEM_COUNT,
+                                       .name = walk_text(walk, block->head, count.name),
+                                       .mark.value = count.inside.value},
+                         marks[i].time_ns, 0);
+}
+
 static void add_stack(struct walk *walk, const Sysprof__Block *head, const void *row)
 {
     const struct stack_row *stack = row;
@@ -205,4 +221,6 @@ void walk_gather_items(struct walk *walk, const struct index_row *entry)
     size_t row_size = columns_row_size(entry->kind);
     for (size_t i = 0; sources[entry->kind].add && i < block.count; i++)
         sources[entry->kind].add(walk, block.head, (const char *)block.rows + i * row_size);
+    if (entry->kind == BLOCK_MARKS && (walk->visitor->items >> ITEM_COUNT & 1))
+        add_counts_at_marks(walk, &block);
 }

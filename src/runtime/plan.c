@@ -98,7 +98,21 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
         label_by_time(job);
 }
 
-static void clear_if_ended(const char *directory, const char *spool)
+/* What a merge made of the trace that is being replaced. */
+static void remove_paraver_files(const char *directory, const struct spool_job *job)
+{
+    static const char *const suffixes[] = {"prv", "pcf", "row"};
+    const char *stem =
+        text_basename(*job->settings.paraver_name ? job->settings.paraver_name : job->program);
+    size_t length = strlen(stem);
+    length -= length > 4 && strcmp(stem + length - 4, ".prv") == 0 ? 4 : 0;
+    char name[NAME_MAX];
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (text_format(name, sizeof name, "%.*s.%s", (int)length, stem, suffixes[i]))
+            file_remove(directory, name);
+}
+
+static void clear_if_ended(const struct spool_job *job, const char *directory, const char *spool)
 {
     struct spool_job theirs;
     char staging[PATH_MAX];
@@ -114,6 +128,7 @@ static void clear_if_ended(const char *directory, const char *spool)
     set_files_remove(directory, names);
     set_files_remove_drafts(directory, names);
     late_remove_files(directory);
+    remove_paraver_files(directory, is_known ? &theirs : job);
     spool_directory_remove(spool);
 }
 
@@ -181,7 +196,7 @@ static bool reserve_under_lock(struct spool_job *job, const char *directory, uin
     int lock = may_overwrite ? trace_directory_lock(directory, LOCK_PATIENCE_MS) : -1;
     bool reserved = reserve(job, directory, rank);
     if (!reserved && errno == EEXIST && lock >= 0) {
-        clear_if_ended(directory, spool);
+        clear_if_ended(job, directory, spool);
         reserved = reserve(job, directory, rank);
     }
     int saved_errno = errno;
