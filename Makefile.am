@@ -15,7 +15,7 @@ noinst_LTLIBRARIES =
 module_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
-EXTRA_DIST = README.md docs examples scripts bench/export.py bench/loops.c bench/merge.py bench/overhead.py \
+EXTRA_DIST = LICENSE README.md docs examples scripts bench/export.py bench/loops.c bench/merge.py bench/overhead.py \
     bench/probed.c bench/probes.py bench/sampling.py bench/sleeper.c bench/two_reads.c \
     tests/configs tests/fixtures tests/gpu tests/programs $(wildcard $(srcdir)/tests/*.py) pyproject.toml
 
@@ -24,6 +24,7 @@ include xml/Makefile.inc
 include proto/Makefile.inc
 include merger/Makefile.inc
 include mpi-wrappers/Makefile.inc
+include packaging/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc
 

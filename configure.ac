@@ -64,6 +64,17 @@ AS_IF([test "$with_otf2$have_otf2" = yesno],
       [AC_MSG_ERROR([--with-otf2 needs OTF2 3 (Debian: libopen-trace-format2-dev)])])
 AM_CONDITIONAL([HAVE_OTF2], [test "$have_otf2" = yes])
 
+AC_ARG_WITH([slurm], [AS_HELP_STRING([--with-slurm=DIR], [build the SPANK plugin for the SLURM installed in DIR])])
+have_slurm=no
+AS_CASE([$with_slurm], [/*], [SLURM_CFLAGS="-isystem $with_slurm/include"])
+AS_IF([test "$with_slurm" != no], [
+    saved_CPPFLAGS=$CPPFLAGS CPPFLAGS="$CPPFLAGS $SLURM_CFLAGS"
+    AC_CHECK_HEADER([slurm/spank.h], [have_slurm=yes],
+                    [AS_IF([test -n "$with_slurm"], [AC_MSG_ERROR([--with-slurm needs slurm/spank.h (Debian: libslurm-dev)])])])
+    CPPFLAGS=$saved_CPPFLAGS])
+AC_SUBST([SLURM_CFLAGS])
+AM_CONDITIONAL([HAVE_SLURM], [test "$have_slurm" = yes])
+
 SYSPROF_CUPTI
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
@@ -81,7 +92,13 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
-AC_CONFIG_FILES([Makefile sysprof-mpi.pc])
+dnl These two find the rest from where they lie, so that the tree can be moved.
+AS_IF([test "$libdir" = '${exec_prefix}/lib' && test "$exec_prefix" = NONE],
+      [PC_PREFIX='${pcfiledir}/../..'], [PC_PREFIX=$prefix])
+AS_IF([test "$PC_PREFIX" = NONE], [PC_PREFIX=$ac_default_prefix])
+AC_SUBST([PC_PREFIX])
+AC_SUBST([LIBDIR_NAME], [$(basename "$libdir")])
+AC_CONFIG_FILES([Makefile sysprof-mpi.pc packaging/modulefiles/sysprof-mpi])
 AC_OUTPUT
 
 cat <<SUMMARY
@@ -95,6 +112,7 @@ sysprof $PACKAGE_VERSION will install in $prefix
   Counters (PAPI, libpfm4) $have_papi
   ftrace (libtraceevent)   $have_traceevent
   OTF2 export              $have_otf2
+  SLURM plugin             $have_slurm
   GPUs (CUPTI)             $have_cupti
   Unit tests (cmocka)      $have_cmocka
 

@@ -47,6 +47,15 @@ static void put_job(byte_vec *manifest, const struct merge *merge, Sysprof__Job_
               settings->mpi_enabled &&
                   (settings->mode != MODE_BURSTS || settings->burst_statistics));
     PROTO_SET(job, mode, (Sysprof__Job__Mode)settings->mode);
+    Sysprof__Job__Setting facts[SLURM_FACTS], *known_facts[SLURM_FACTS];
+    job.slurm = known_facts;
+    for (size_t i = 0; i < SLURM_FACTS; i++) {
+        sysprof__job__setting__init(&facts[i]);
+        facts[i].name = (char *)slurm_fact_names[i];
+        facts[i].value = (char *)merge->job->slurm[i];
+        if (*facts[i].value && text_is_utf8(facts[i].value))
+            known_facts[job.n_slurm++] = &facts[i];
+    }
     packet_put(manifest, &job);
     for (size_t i = 0; i < option_table.count; i++)
         free(records[i].value);

@@ -8,19 +8,20 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
     src/base/intern.h src/base/json.c src/base/json.h src/base/kept_file.c src/base/kept_file.h \
     src/base/log.c src/base/log.h src/base/macros.h src/base/map.c src/base/map.h \
     src/base/memory.c src/base/memory.h src/base/progress.c src/base/progress.h \
-    src/base/set_files.c src/base/set_files.h src/base/slurm_time.c src/base/slurm_time.h \
-    src/base/suggestion.c src/base/suggestion.h src/base/text.c src/base/text.h src/base/varint.h \
-    src/base/vec.c src/base/vec.h src/config/load.c src/config/load.h src/config/option_table.c \
-    src/config/options.c src/config/options.h src/config/presets.c src/config/presets.h \
-    src/config/settings.h src/config/source.c src/config/source.h src/config/tidy.c \
-    src/config/tidy.h src/config/values.c src/config/values.h src/sorting/heap.h \
-    src/sorting/radix_sort.c src/sorting/radix_sort.h src/sorting/sorter.c src/sorting/sorter.h \
-    src/spool/buffer_pool.c src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h \
-    src/spool/definitions.c src/spool/definitions.h src/spool/digest.c src/spool/digest.h \
-    src/spool/digest_record.c src/spool/directory.c src/spool/directory.h src/spool/format.h \
-    src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h src/spool/reader.c \
-    src/spool/reader.h src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c \
-    src/spool/slots.h src/spool/staging.c src/spool/staging.h src/spool/writer.c \
+    src/base/set_files.c src/base/set_files.h src/base/slurm_job.c src/base/slurm_job.h \
+    src/base/slurm_time.c src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h \
+    src/base/text.c src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h \
+    src/config/load.c src/config/load.h src/config/option_table.c src/config/options.c \
+    src/config/options.h src/config/presets.c src/config/presets.h src/config/settings.h \
+    src/config/source.c src/config/source.h src/config/tidy.c src/config/tidy.h \
+    src/config/values.c src/config/values.h src/sorting/heap.h src/sorting/radix_sort.c \
+    src/sorting/radix_sort.h src/sorting/sorter.c src/sorting/sorter.h src/spool/buffer_pool.c \
+    src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/claim_check.c \
+    src/spool/claim_check.h src/spool/definitions.c src/spool/definitions.h src/spool/digest.c \
+    src/spool/digest.h src/spool/digest_record.c src/spool/directory.c src/spool/directory.h \
+    src/spool/format.h src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h \
+    src/spool/reader.c src/spool/reader.h src/spool/ring_reader.c src/spool/ring_reader.h \
+    src/spool/slots.c src/spool/slots.h src/spool/staging.c src/spool/staging.h src/spool/writer.c \
     src/spool/writer.h
 
 # The parts of the samplers that also run outside a traced process.
@@ -125,6 +126,19 @@ module_PROGRAMS = gpu-sampler
 gpu_sampler_SOURCES = src/samplers/gpu/outbox.c src/samplers/gpu/outbox.h \
     src/samplers/gpu/sampler_main.c
 gpu_sampler_LDADD = libsources.la libcore.la
+
+if HAVE_SLURM
+module_LTLIBRARIES += spank-sysprof.la
+spank_sysprof_la_SOURCES = src/slurm/plugin.c src/slurm/plugin.h src/slurm/program.c \
+    src/slurm/program.h src/slurm/rescue.c src/slurm/task.c
+spank_sysprof_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CFLAGS)
+spank_sysprof_la_LIBADD = libcore.la
+spank_sysprof_la_LDFLAGS = $(MODULE_LDFLAGS)
+
+module_PROGRAMS += collect
+collect_SOURCES = src/slurm/collect_main.c
+collect_LDADD = libcore.la
+endif
 
 if HAVE_CUPTI
 # One of CUPTI's headers includes C++'s <string>, and uses nothing of it.

@@ -2,10 +2,11 @@
 own disk, at `local`."""
 
 import contextlib
+import shutil
 import socket
 from pathlib import Path
 
-from harness import Process, run, wait_until
+from harness import PREFIX, Process, run, wait_until
 
 NODES = ["alpha", "beta"]
 
@@ -14,6 +15,9 @@ class Cluster:
     def __init__(self, home, stack):
         self.home, self.stack, self.local = home, stack, home / "local"
         self.local.mkdir()
+        home.chmod(0o755)
+        self.prefix = shutil.copytree(PREFIX, home / "prefix")  # a checkout may be closed to others
+        self.plugin = self.prefix / "lib/sysprof-mpi/spank-sysprof.so"
         self.env = {
             "SLURM_CONF": home / "slurm.conf",
             "OMPI_MCA_btl": "self,vader,tcp",
@@ -48,6 +52,7 @@ class Cluster:
             "SelectTypeParameters": "CR_CPU",
             "SlurmdParameters": "config_overrides",
             "KillWait": 2,
+            "SchedulerParameters": "batch_sched_delay=0,sched_interval=1,sched_min_interval=0",
         }
         lines = [f"{key}={value}" for key, value in settings.items()]
         for port, node in enumerate(NODES, 16900):
@@ -84,6 +89,24 @@ class Cluster:
         return self.run(
             "srun", interface, f"-N{min(ranks, len(NODES))}", f"-n{ranks}", *words, **options
         )
+
+    def sbatch(self, *words, become=(), **options):
+        """Waits for the job, and returns its number."""
+        job = self.run(*become, "sbatch", "--parsable", *words, **options).out.strip()
+        self.await_end(job)
+        return job
+
+    def await_end(self, job):
+        wait_until(lambda: not self.run("squeue", "--noheader", f"--job={job}").out)
+
+    @contextlib.contextmanager
+    def with_plugin(self, *arguments):
+        stack = self.home / "plugins.conf"
+        stack.write_text(f"required {self.plugin} {' '.join(arguments)}\n")
+        try:
+            yield self
+        finally:
+            stack.unlink(missing_ok=True)
 
     def local_files(self):
         listing = self.run("srun", f"-N{len(NODES)}", "find", self.local, "-mindepth", 1)

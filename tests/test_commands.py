@@ -35,7 +35,8 @@ def test_what_is_no_trace_fails_with_one_line(reader):
 def test_flags(command):
     assert_one_line(run(command, "--frobnicate", status=2), "--frobnicate", f"{command} --help")
     assert_one_line(run(command, "-Z", status=2), "-Z")
-    assert run(command, "--help").out.startswith("Usage: ")
+    example, _, usage, *_ = run(command, "--help").out.splitlines()
+    assert example.startswith("Example: ") and command in example and usage.startswith("Usage: ")
     assert run(command, "--version").out.startswith(command)
 
 

@@ -31,6 +31,8 @@ static void plan_job(MPI_Group world_group)
     PMPI_Group_size(world_group, &job.ranks);
     status_layout_discover();
     runtime_plan_job(&job.plan, (uint32_t)job.rank, (uint32_t)job.ranks);
+    if (settings->enabled)
+        runtime_check_launch((uint32_t)job.ranks);
     job.planned = true;
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/slurm_job.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -99,16 +100,6 @@ long host_local_ranks(void)
     return first_number_of(names, COUNT_OF(names), sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-bool host_slurm_job(char *label, size_t size)
-{
-    const char *job = getenv("SLURM_JOB_ID");
-    const char *step = getenv("SLURM_STEP_ID");
-    if (!job || !*job)
-        return false;
-    return step ? text_format(label, size, "%s.%s", job, step)
-                : text_format(label, size, "%s", job);
-}
-
 /* MPICH's mpiexec names the job only on the command line of the proxy behind PMI_FD. */
 static uint64_t hydra_launch_key(void)
 {
@@ -142,5 +133,5 @@ uint64_t host_launch_key(void)
         return hash_add_text(0, pmix_job);
     uint64_t key = hydra_launch_key();
     char label[64];
-    return !key && host_slurm_job(label, sizeof label) ? hash_add_text(0, label) : key;
+    return !key && slurm_job_label(label, sizeof label) ? hash_add_text(0, label) : key;
 }

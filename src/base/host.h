@@ -37,9 +37,6 @@ long host_launcher_size(void);
 /* How many ranks the launcher put on this node; if it does not say, the number of cores. */
 long host_local_ranks(void);
 
-/* "job.step" under SLURM; false elsewhere. */
-bool host_slurm_job(char *label, size_t size);
-
 /* The same for all ranks of one launch, or 0 if the launcher offers nothing to tell it by. */
 uint64_t host_launch_key(void);
 

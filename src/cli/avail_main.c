@@ -9,6 +9,8 @@ enum { SHOWN_DEVICES = 4 };
 static const struct command command = {
     .name = "sysprof-avail",
     .help =
+        "Example: sysprof-avail --preset detailed\n"
+        "\n"
         "Usage: sysprof-avail [--json] [--chip NAME] [-c FILE]... [--preset NAME]\n"
         "\n"
         "Lists what this node can measure for this user, and for the rest, why not and what would\n"

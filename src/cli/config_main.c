@@ -6,6 +6,8 @@
 static const struct command command = {
     .name = "sysprof-config",
     .help =
+        "Example: sysprof-config --check extrae.xml\n"
+        "\n"
         "Usage: sysprof-config [--check] [--origins] [--format xml|json] [--preset NAME] [-o DIR] "
         "[FILE]...\n"
         "       sysprof-config --reference | --schema\n"

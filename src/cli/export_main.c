@@ -11,6 +11,8 @@
 static const struct command command = {
     .name = "sysprof-export",
     .help =
+        "Example: sysprof-export --format perfetto --ranks 0-7 trace\n"
+        "\n"
         "Usage: sysprof-export --format FORMAT [-o PATH] [--ranks LIST] [--from T] [--to T] DIR\n"
         "\n"
         "Writes a trace for another tool. The job may be unmerged, killed or still running.\n"

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/host.h"
+#include "base/slurm_job.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -78,6 +79,6 @@ void launcher_end_job(int status)
     if (is_hydra && text_format(text, sizeof text, "cmd=abort exitcode=%d\n", status))
         send((int)host_variable_number("PMI_FD", 0), text, strlen(text), MSG_NOSIGNAL);
     /* Without a step, the label would name the whole job. */
-    if (is_srun && host_slurm_job(text, sizeof text) && strchr(text, '.'))
+    if (is_srun && slurm_job_label(text, sizeof text) && strchr(text, '.'))
         cancel_step(text);
 }

@@ -13,6 +13,8 @@ enum { MAX_WORKERS = 1024, MAX_MEMORY_MB = 1 << 24 };
 static const struct command command = {
     .name = "sysprof-merge",
     .help =
+        "Example: srun -n 64 sysprof-merge trace\n"
+        "\n"
         "Usage: sysprof-merge [-j N] [--max-memory MB] [--sync node|task|no] [--remove-spool] DIR\n"
         "\n"
         "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run "

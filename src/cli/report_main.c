@@ -9,7 +9,9 @@
 
 static const struct command command = {
     .name = "sysprof-report",
-    .help = "Usage: sysprof-report [--all | --show LIST | --json | --html FILE] DIR\n"
+    .help = "Example: sysprof-report trace\n"
+            "\n"
+            "Usage: sysprof-report [--all | --show LIST | --json | --html FILE] DIR\n"
             "\n"
             "Says why a job was slow: which rank was late, where and why. The job may be\n"
             "unmerged, killed or still running. Nothing is written in DIR.\n"

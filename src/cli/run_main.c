@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/host.h"
+#include "base/slurm_job.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "xml/config_file.h"
@@ -16,6 +17,8 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as from a shell */
 static const struct command command = {
     .name = "sysprof-run",
     .help =
+        "Example: mpirun -n 4 sysprof-run -o trace ./app\n"
+        "\n"
         "Usage: mpirun sysprof-run [-o DIR] [-c FILE]... [--preset NAME] [--] PROGRAM "
         "[ARGUMENT]...\n"
         "\n"
@@ -24,7 +27,8 @@ static const struct command command = {
         "\n"
         "  -o, --output DIR    the trace directory (default: a new sysprof-PROGRAM-JOB)\n"
         "  -c, --config FILE   a configuration file; later ones win\n"
-        "  --preset NAME       default, minimal, profile, detailed, gpu, io or flight-recorder;\n"
+        "  --preset NAME       default, minimal, profile, detailed, gpu, io, flight-recorder or "
+        "site;\n"
         "                      it applies before the files\n",
     .short_flags = "+:ho:c:",
     .long_flags = (const struct option[]){{"output", required_argument, NULL, 'o'},
@@ -85,7 +89,11 @@ static void anchor_paths(const char *variable, const char *separators)
 /* The application may change directory before MPI starts. */
 static void anchor_variables(void)
 {
-    anchor_paths("SYSPROF_OUTPUT", "");
+    const char *output = getenv("SYSPROF_OUTPUT");
+    char here[PATH_MAX], escaped[PATH_MAX], full[PATH_MAX];
+    if (output && *output && *output != '/' && getcwd(here, sizeof here) &&
+        slurm_escape_path(escaped, here) && file_join(full, escaped, output))
+        set_list("SYSPROF_OUTPUT", full, NULL);
     anchor_paths("SYSPROF_CONFIG", ":");
     anchor_paths("EXTRAE_CONFIG_FILE", ":");
 }

@@ -39,5 +39,5 @@ const struct csv_table csv_tables[] = {
     {"clock",
      COLUMNS("rank", "node", "method", "source", "offset_ns", "drift_ppm", "reference_ns",
              "bend_ns", "error_ns", "measured_until_ns", "moved_receives", "longest_move_ns")},
-    {"trace", COLUMNS("format_version", "start_unix_s", "ranks", "program")},
+    {"trace", COLUMNS("format_version", "start_unix_s", "ranks", "program", "slurm")},
     {0}};

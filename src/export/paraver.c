@@ -486,7 +486,7 @@ void export_paraver(struct export *export)
         paraver_write_files(&paraver);
     if (paraver.unfit_values)
         log_message("%" PRIu64 " of the program's own values are too small or large for Paraver's "
-                               "millionths; csv and jsonl have them exactly",
+                    "millionths; csv and jsonl have them exactly",
                     paraver.unfit_values);
     map_free(&paraver.named_types);
     map_free(&paraver.taken_types);

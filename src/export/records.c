@@ -288,6 +288,13 @@ static void put_records(struct export *export, struct record writer)
     record_real(record, "start_unix_s", (double)set->job->start_unix_ns / NS_PER_S);
     record_integer(record, "ranks", set->job->ranks);
     record_text(record, "program", set->job->program);
+    if (set->job->n_slurm) {
+        record_open(record, "slurm", '{');
+        for (size_t i = 0; i < set->job->n_slurm; i++)
+            record_text(record, set->job->slurm[i]->name ? set->job->slurm[i]->name : "",
+                        set->job->slurm[i]->value);
+        record_close(record, '}');
+    }
     record_close(record, '}');
     for (uint32_t rank = 0; rank < set->ranks.count; rank++)
         if (set->ranks.items[rank]->clock && selection_has_rank(selection, rank))

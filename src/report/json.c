@@ -242,6 +242,19 @@ static void put_figures(struct json *json, const struct summary *summary)
     json_close(json, '}');
 }
 
+static void put_slurm(struct json *json, const Sysprof__Job *job)
+{
+    if (!job->n_slurm) {
+        json_null(json, "slurm");
+        return;
+    }
+    json_open(json, "slurm", '{');
+    for (size_t i = 0; i < job->n_slurm; i++)
+        if (job->slurm[i]->name)
+            json_text(json, job->slurm[i]->name, job->slurm[i]->value);
+    json_close(json, '}');
+}
+
 void report_json(const struct summary *summary, FILE *out)
 {
     struct json json = {.out = out, .line_depth = 2};
@@ -249,6 +262,7 @@ void report_json(const struct summary *summary, FILE *out)
     json_integer(&json, "format_version", summary->set->format_version);
     json_bool(&json, "complete", summary->is_complete);
     put_seconds(&json, "runtime_s", (double)summary_runtime_ns(summary));
+    put_slurm(&json, summary->set->job);
     json_open(&json, "ranks", '[');
     for (uint32_t rank = 0; rank < summary->set->ranks.count; rank++)
         put_rank(&json, summary, rank);

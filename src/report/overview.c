@@ -1,6 +1,7 @@
 #include "report/overview.h"
 
 #include "base/macros.h"
+#include "base/text.h"
 
 static void add(struct overview *overview, const char *label, struct phrase text)
 {
@@ -96,9 +97,22 @@ static void add_distortions(const struct summary *summary, struct overview *over
                    100 * tracer_ns / summary_all_ns(summary)));
 }
 
+static void add_slurm(const Sysprof__Job *job, struct overview *overview)
+{
+    struct phrase line = {""};
+    for (size_t i = 0; i < job->n_slurm; i++)
+        if (job->slurm[i]->name && job->slurm[i]->value &&
+            text_matches_any(job->slurm[i]->name, "job step array_task partition nodes"))
+            line = phrase("%s%s%s %.48s", line.text, *line.text ? ", " : "", job->slurm[i]->name,
+                          job->slurm[i]->value);
+    if (*line.text)
+        add(overview, "SLURM", line);
+}
+
 void overview_make(const struct summary *summary, struct overview *overview)
 {
     overview->count = 0;
+    add_slurm(summary->set->job, overview);
     if (!set_reader_has_mpi(summary->set)) {
         add(overview, "MPI", phrase("The program did not start MPI."));
     } else if (!summary->set->job->records_calls) {

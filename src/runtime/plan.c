@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/host.h"
 #include "base/intern.h"
+#include "base/slurm_job.h"
 #include "base/text.h"
 #include "config/load.h"
 #include "runtime/alone.h"
@@ -58,6 +59,13 @@ static void load_settings(struct settings *settings, bool speaks)
     VEC_FREE(config.messages);
     *settings = config.settings;
 
+    const char **patterns[] = {&settings->trace_directory, &settings->final_directory,
+                               &settings->temporal_directory};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (strchr(*patterns[i], '%') && slurm_expand_path(absolute, *patterns[i]) &&
+            intern_text(absolute))
+            *patterns[i] = intern_text(absolute);
+
     /* The application may change directory, and other ranks may start in another. */
     const char **paths[] = {&settings->temporal_directory, &settings->control_file,
                             &settings->user_function_list};
@@ -94,8 +102,30 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
     job->created_unix_ns = clock_ns(CLOCK_REALTIME);
     job->id = hash_add(hash_add(host_pid_space(), (uint64_t)getpid()), job->created_unix_ns);
     text_format(job->program, sizeof job->program, "%s", program_invocation_short_name);
-    if (!host_slurm_job(job->label, sizeof job->label))
+    if (!slurm_job_label(job->label, sizeof job->label))
         label_by_time(job);
+    for (enum slurm_fact fact = 0; fact < SLURM_FACTS; fact++)
+        if (slurm_fact(fact) &&
+            !text_format(job->slurm[fact], sizeof job->slurm[fact], "%s", slurm_fact(fact)))
+            job->slurm[fact][0] = '\0';
+}
+
+void runtime_check_launch(uint32_t ranks)
+{
+    char text[400];
+    long tasks = host_launcher_size();
+    if (ranks > 1 || tasks < 2)
+        return;
+    text_format(
+        text, sizeof text,
+        "%ld tasks were started, but each runs as a job of one rank, with a trace of its own. %s",
+        tasks,
+        getenv("SLURM_STEP_NUM_TASKS")
+            ? "srun needs --mpi=pmix for Open MPI, and --mpi=pmi2 for MPICH"
+            : "The launcher may belong to another MPI than the program");
+    runtime_add_note(false, text);
+    if (host_launcher_rank() == 0)
+        log_message("%s", text);
 }
 
 /* What a merge made of the trace that is being replaced. */
@@ -296,7 +326,7 @@ void runtime_join_directory(struct job_plan *plan, uint32_t rank)
     struct spool_job *job = &plan->job;
     job->launch_key = host_launch_key();
     /* Rank 0's PID is not known here, but the launcher's name for the job is. */
-    if (job->ranks > 1 && !host_slurm_job(job->label, sizeof job->label))
+    if (job->ranks > 1 && !slurm_job_label(job->label, sizeof job->label))
         text_format(job->label, sizeof job->label, "%08" PRIx32, (uint32_t)job->launch_key);
     choose_directory(plan, rank, job->program, reserve_for_one);
 }

@@ -12,6 +12,7 @@
 #include "runtime/signals.h"
 #include "runtime/thread_state.h"
 #include "samplers/thread.h"
+#include "spool/claim_check.h"
 #include "spool/directory.h"
 #include "spool/staging.h"
 
@@ -262,8 +263,11 @@ static bool open_spool(const struct job_plan *plan, const char *library, bool an
     /* It exists already, unless this node does not share rank 0's file system. */
     file_make_directories(traced_process.spool_directory);
     choose_staging(&plan->job);
-    return spool_writer_open(&traced_process.writer, files_directory(), header,
-                             retention_for(&plan->job.settings));
+    bool is_open = spool_writer_open(&traced_process.writer, files_directory(), header,
+                                     retention_for(&plan->job.settings));
+    if (is_open && (*traced_process.staging || traced_process.writer.status.buffers_place))
+        claim_check_leave(traced_process.spool_directory);
+    return is_open;
 }
 
 static void define_gap(enum spool_gap_reason reason)

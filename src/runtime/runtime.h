@@ -37,6 +37,9 @@ struct job_plan {
 void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
     EXPORTED(runtime_plan_job);
 
+/* Warns if MPI has made a world of one out of each of the launcher's tasks. */
+void runtime_check_launch(uint32_t ranks) EXPORTED(runtime_check_launch);
+
 /* The same settings, for before there is a job. It reports nothing. */
 const struct settings *runtime_early_settings(void);
 

@@ -37,7 +37,9 @@ static struct spool_buffer *map_another(struct buffer_pool *pool)
 bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uint64_t job_id,
                       uint32_t rank)
 {
-    for (int place = 0; place < SPOOL_BUFFER_PLACES; place++) {
+    static const int by_preference[SPOOL_BUFFER_PLACES] = {0, 3, 1, 2};
+    for (size_t i = 0; i < SPOOL_BUFFER_PLACES; i++) {
+        int place = by_preference[i];
         char path[PATH_MAX];
         *pool = (struct buffer_pool){.job_id = job_id, .place = place};
         if (!spool_buffers_path(path, place, spool_directory, job_id, rank) ||

@@ -83,6 +83,10 @@ bool spool_buffers_path(char path[PATH_MAX], int place, const char *spool_direct
 {
     if (place == 0)
         return text_format(path, PATH_MAX, "%s/rank-%u.buffers", spool_directory, rank);
-    return text_format(path, PATH_MAX, "%s/sysprof-%016" PRIx64 "-%u.buffers",
-                       place == 1 ? "/dev/shm" : "/tmp", job_id, rank);
+    const char *directory = place == 1   ? "/dev/shm"
+                            : place == 2 ? "/tmp"
+                                         : getenv(SITE_SCRATCH_VARIABLE);
+    return directory && *directory == '/' &&
+           text_format(path, PATH_MAX, "%s/sysprof-%016" PRIx64 "-%u.buffers", directory, job_id,
+                       rank);
 }

@@ -24,9 +24,10 @@ bool spool_process_is_alive(const struct spool_header *header);
 
 bool spool_rank_path(char path[PATH_MAX], const char *spool_directory, uint32_t rank);
 
-/* The places where a rank's buffers may be, best first. The first is the spool directory; the
+/* The places where a rank's buffers may be. The first is the spool directory; the
  * others are on the node. */
-enum { SPOOL_BUFFER_PLACES = 3 };
+enum { SPOOL_BUFFER_PLACES = 4 };
+#define SITE_SCRATCH_VARIABLE "SLURM_TMPDIR"
 bool spool_buffers_path(char path[PATH_MAX], int place, const char *spool_directory,
                         uint64_t job_id, uint32_t rank);
 

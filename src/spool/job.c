@@ -28,6 +28,8 @@ static bool encode(const struct spool_job *job, byte_vec *out)
     bytes_put_text(out, job->program);
     bytes_put_text(out, job->label);
     settings_encode(&job->settings, out);
+    for (size_t i = 0; i < SLURM_FACTS && *job->slurm[SLURM_JOB]; i++)
+        bytes_put_text(out, job->slurm[i]);
     uint32_t checksum = crc32c(0, out->items, out->count);
     return bytes_put(out, &checksum, sizeof checksum);
 }
@@ -93,6 +95,9 @@ static enum spool_job_verdict decode(struct spool_job *job, const byte_vec *cont
     text_format(job->program, sizeof job->program, "%s", cursor_text(&in));
     text_format(job->label, sizeof job->label, "%s", cursor_text(&in));
     settings_decode(&job->settings, &in);
+    for (size_t i = 0; i < SLURM_FACTS; i++)
+        text_format(job->slurm[i], sizeof job->slurm[i], "%s",
+                    cursor_has_more(&in) ? cursor_text(&in) : "");
     if (intact && !in.bad && job->ranks > 0)
         return JOB_READ;
     fail(failure, "%s is damaged, or is not sysprof's", path);

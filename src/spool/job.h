@@ -3,6 +3,7 @@
 #define SYSPROF_SPOOL_JOB_H
 
 #include "base/log.h"
+#include "base/slurm_job.h"
 #include "config/settings.h"
 
 struct spool_job {
@@ -13,6 +14,7 @@ struct spool_job {
     char program[256];
     char label[64]; /* SLURM's job and step, or the start time and a PID */
     struct settings settings;
+    char slurm[SLURM_FACTS][256]; /* empty where it is unknown, or too long */
 };
 
 /* False with EEXIST if there is one already. No reader ever sees half of it. */

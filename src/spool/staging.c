@@ -53,7 +53,7 @@ static bool copy_durably(int from, const char *draft)
     struct stat status;
     if (fstat(from, &status) != 0 || !file_size_is_allowed((uint64_t)status.st_size))
         return false;
-    int to = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int to = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & 0666);
     if (to < 0)
         return false;
     ssize_t size;
@@ -139,7 +139,8 @@ static bool rank_is_dead(const char *spool_directory, uint32_t rank)
 static void collect_buffers(const char *spool_directory, uint64_t job_id, int place)
 {
     char staged[PATH_MAX], kept[PATH_MAX];
-    spool_buffers_path(staged, place, spool_directory, job_id, 0);
+    if (!spool_buffers_path(staged, place, spool_directory, job_id, 0))
+        return;
     staged[text_basename(staged) - staged] = '\0';
     DIR *directory = opendir(staged);
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {

@@ -1,0 +1,110 @@
+#include "slurm/plugin.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* Every hook returns success: a job is never failed for the sake of its trace. */
+#pragma GCC visibility push(default)
+SPANK_PLUGIN(sysprof, 1)
+int slurm_spank_init(spank_t spank, int count, char **words);
+int slurm_spank_task_init(spank_t spank, int count, char **words);
+int slurm_spank_task_exit(spank_t spank, int count, char **words);
+int slurm_spank_exit(spank_t spank, int count, char **words);
+#pragma GCC visibility pop
+
+static enum wish wish;
+static char file[PATH_MAX];
+
+bool plugin_path(char path[PATH_MAX], const char *relative)
+{
+    Dl_info info;
+    char own[PATH_MAX], guess[PATH_MAX];
+    return dladdr(&wish, &info) && realpath(info.dli_fname, own) &&
+           text_format(guess, sizeof guess, "%.*s%s", (int)(text_basename(own) - own), own,
+                       relative) &&
+           realpath(guess, path);
+}
+
+bool plugin_check_prefix(spank_t spank, char *prefix, size_t size)
+{
+    uid_t user;
+    uint32_t job, step, node = 0;
+    char name[256] = "";
+    /* Several nodes can be one machine. */
+    if (spank_getenv(spank, "SLURMD_NODENAME", name, sizeof name) == ESPANK_SUCCESS)
+        node = (uint32_t)hash_add_text(0, name);
+    return spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS &&
+           spank_get_item(spank, S_JOB_ID, &job) == ESPANK_SUCCESS &&
+           spank_get_item(spank, S_JOB_STEPID, &step) == ESPANK_SUCCESS &&
+           text_format(prefix, size, "sysprof-staged-%u-%" PRIx32 "-%" PRIu32 ".%" PRIu32 "-", user,
+                       node, job, step);
+}
+
+/* Whatever their order, --no-sysprof wins, since a step also inherits its job's options. */
+static int take_option(int value, const char *argument, int is_remote)
+{
+    (void)is_remote;
+    wish = wish == WISH_NO_TRACE ? wish : (enum wish)value;
+    if (value == WISH_TRACE && (!argument || strcmp(argument, "(null)") == 0 ||
+                                !text_format(file, sizeof file, "%s", argument)))
+        file[0] = '\0';
+    return 0;
+}
+
+static struct site site_of(int count, char **words, bool complains)
+{
+    struct site site = {.patience_s = 30};
+    for (char **word = words; word < words + count; word++)
+        if (strcmp(*word, "default=on") == 0 || strcmp(*word, "default=off") == 0)
+            site.traces_by_default = strcmp(*word, "default=on") == 0;
+        else if (text_starts_with(*word, "config=/"))
+            site.config = *word + strlen("config=");
+        else if (text_starts_with(*word, "timeout=") &&
+                 strtol(*word + strlen("timeout="), NULL, 10) > 0)
+            site.patience_s = MIN(strtol(*word + strlen("timeout="), NULL, 10), 86400);
+        else if (complains)
+            slurm_error("sysprof: ignoring \"%s\"; the plugin takes default=on|off, config=/FILE "
+                        "and timeout=SECONDS",
+                        *word);
+    return site;
+}
+
+int slurm_spank_init(spank_t spank, int count, char **words)
+{
+    static struct spank_option options[] = {
+        {"sysprof", "FILE", "Trace MPI programs with sysprof, as FILE configures it.", 2,
+         WISH_TRACE, take_option},
+        {"no-sysprof", NULL, "Do not trace, even if the site or the job does.", 0, WISH_NO_TRACE,
+         take_option}};
+    site_of(count, words, spank_remote(spank));
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        spank_option_register(spank, &options[i]);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_init(spank_t spank, int count, char **words)
+{
+    struct site site = site_of(count, words, false);
+    prepare_task(spank, &site, wish, file);
+    return ESPANK_SUCCESS;
+}
+
+/* Before srun learns of the task's end, so that the next command finds its files. */
+int slurm_spank_task_exit(spank_t spank, int count, char **words)
+{
+    struct site site = site_of(count, words, false);
+    rescue_staged_files(spank, &site, false);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_exit(spank_t spank, int count, char **words)
+{
+    struct site site = site_of(count, words, false);
+    if (spank_remote(spank) > 0)
+        rescue_staged_files(spank, &site, true);
+    return ESPANK_SUCCESS;
+}

@@ -1,0 +1,96 @@
+/* Starts the collector. Root only looks at the names in one directory; all else is done as the
+ * user. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "slurm/plugin.h"
+#include "spool/claim_check.h"
+#include "spool/header.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct identity {
+    uid_t user;
+    gid_t group, *groups;
+    int group_count;
+};
+
+static bool job_has_checks(const char *step_prefix)
+{
+    bool found = false;
+    DIR *checks = opendir(CLAIM_CHECK_DIRECTORY);
+    for (const struct dirent *entry; checks && !found && (entry = readdir(checks));)
+        found = strncmp(entry->d_name, step_prefix, strcspn(step_prefix, ".") + 1) == 0;
+    if (checks)
+        closedir(checks);
+    return found;
+}
+
+/* Bare system calls, since slurmstepd has threads. */
+static _Noreturn void become_collector(const struct identity *identity, char **arguments,
+                                       char **environment)
+{
+    uid_t real, effective, saved;
+    if (syscall(SYS_setresuid, -1, 0, -1) == 0 &&
+        (syscall(SYS_setgroups, identity->group_count, identity->groups) != 0 ||
+         syscall(SYS_setresgid, identity->group, identity->group, identity->group) != 0))
+        _exit(EXIT_FAILURE);
+    if (syscall(SYS_setresuid, identity->user, identity->user, identity->user) != 0 ||
+        getresuid(&real, &effective, &saved) != 0 || real != identity->user ||
+        effective != identity->user || saved != identity->user)
+        _exit(EXIT_FAILURE);
+    if (syscall(SYS_close_range, 0, ~0U, 0) != 0)
+        for (int fd = 0; fd < 1 << 16; fd++)
+            close(fd);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        open("/dev/null", O_RDWR);
+    execve(arguments[0], arguments, environment);
+    _exit(EXIT_FAILURE);
+}
+
+/* One that is stuck in a file system may not even die, so it is waited for only briefly then. */
+static bool await_child(pid_t child, int64_t *left_ns)
+{
+    enum { LOOK_US = 2000, LOOKS_AFTER_KILL = 100 };
+    for (uint64_t last_ns = clock_ns(CLOCK_MONOTONIC); *left_ns > 0;) {
+        if (waitpid(child, NULL, WNOHANG) != 0)
+            return true;
+        usleep(LOOK_US);
+        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+        *left_ns -= (int64_t)(now_ns - last_ns);
+        last_ns = now_ns;
+    }
+    kill(child, SIGKILL);
+    for (int look = 0; look < LOOKS_AFTER_KILL && waitpid(child, NULL, WNOHANG) == 0; look++)
+        usleep(LOOK_US);
+    return false;
+}
+
+void rescue_staged_files(spank_t spank, const struct site *site, bool is_last)
+{
+    static int64_t spent_ns; /* the limit is for the whole step */
+    int64_t left_ns = site->patience_s * NS_PER_S - spent_ns;
+    char prefix[96], program[PATH_MAX], scratch[PATH_MAX] = SITE_SCRATCH_VARIABLE "=";
+    struct identity identity;
+    if (left_ns <= 0 || !plugin_check_prefix(spank, prefix, sizeof prefix) ||
+        !job_has_checks(prefix) || !plugin_path(program, "collect") ||
+        spank_get_item(spank, S_JOB_UID, &identity.user) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_GID, &identity.group) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &identity.groups, &identity.group_count) !=
+            ESPANK_SUCCESS)
+        return;
+    spank_getenv(spank, SITE_SCRATCH_VARIABLE, scratch + strlen(scratch),
+                 (int)(sizeof scratch - strlen(scratch)));
+    pid_t child = fork();
+    if (child == 0)
+        become_collector(&identity, (char *[]){program, prefix, is_last ? "last" : NULL, NULL},
+                         (char *[]){scratch, NULL});
+    if (child > 0 && !await_child(child, &left_ns))
+        slurm_error("sysprof: gave up saving the step's trace after %ld s", site->patience_s);
+    spent_ns = site->patience_s * NS_PER_S - left_ns;
+}
