@@ -28,6 +28,11 @@ include packaging/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc
 
+# Whole folders are copied with what was built in them.
+dist-hook:
+	cd $(distdir)/tests && chmod -R u+w . && rm -rf programs/*.o programs/sample_tree programs/.deps \
+	    programs/.libs programs/.dirstamp
+
 # Nothing links to these through libtool.
 install-data-hook:
 	rm -f "$(DESTDIR)$(moduledir)"/*.la

@@ -23,9 +23,10 @@ def test_destdir_a_move_and_uninstall(mpich):
     run("make", "-C", BUILD, "uninstall", f"DESTDIR={stage}")
     assert not files_in(stage)
 
+    ring = f"{mpich.build('basic.c')} ring"
     script = f"""eval "$(modulecmd sh load {moved}/share/sysprof-mpi/modulefiles/sysprof-mpi)"
         pkg-config --variable=includedir sysprof-mpi
-        mpirun.mpich -n 2 sysprof-run -o trace sh -c 'echo $LD_PRELOAD; exec {mpich.build("basic.c")} ring'
+        mpirun.mpich -n 2 sysprof-run -o trace sh -c 'echo $LD_PRELOAD; exec {ring}'
         python3 -B -c 'import sysprof_mpi; print(sysprof_mpi.__file__)'"""
     *paths, _, module = run("sh", "-ec", script, env={"PATH": "/usr/bin:/bin"}).out.split()
     assert all(moved in Path(path).resolve().parents for path in [*paths, module])
@@ -74,7 +75,8 @@ def test_the_demo_works_on_a_fresh_debian():
         timeout=900,
     )
     run("git", "clone", ROOT, "root/sysprof")
-    script = "mount --rbind /dev root/dev; mount --rbind /sys root/sys; mount -t proc none root/proc; chroot root /sysprof/scripts/demo"
+    script = """mount --rbind /dev root/dev; mount --rbind /sys root/sys
+        mount -t proc none root/proc; chroot root /sysprof/scripts/demo"""
     assert (
         "Rank 1 kept 1 rank waiting"
         in run("unshare", "--mount", "sh", "-ec", script, timeout=1800).out

@@ -96,7 +96,7 @@ static void preload(spank_t spank, const char *library)
         set_list(spank, "LD_PRELOAD", others, library);
     else
         set_list(spank, "LD_PRELOAD", library, others);
-    /* A script may yet start a sanitized program, which would otherwise refuse to run. */
+    /* A script may yet start a sanitized program whose own defaults replace our library's. */
     set_list(spank, "ASAN_OPTIONS", "verify_asan_link_order=0",
              variable_or(spank, "ASAN_OPTIONS", ""));
 }
