@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdint.h>
 
-static volatile uint64_t total;
+static __thread volatile uint64_t total __attribute__((tls_model("initial-exec")));
 
 static inline uint64_t cycles(void)
 {
@@ -46,4 +46,9 @@ int MPI_Wait(MPI_Request *request, MPI_Status *status)
 int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses)
 {
     TIMED(PMPI_Waitall(count, requests, statuses));
+}
+
+int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    TIMED(PMPI_Test(request, flag, status));
 }

@@ -142,6 +142,9 @@ void recorder_end_polls(struct recorder *recorder)
         return;
     struct spool_live *live = &recorder->buffer->live;
     recorder->polling = false;
+    if (recorder->poll_timer.skipped_last && !live->open_poll)
+        poll_run_goes_on(recorder, runtime_now());
+    recorder->poll_timer.skipped_last = false;
     if (live->poll_count && live->polls[0].count) {
         for (uint32_t i = 0; i < live->poll_count; i++)
             if (live->polls[i].count)
@@ -282,6 +285,9 @@ static bool begin_polls(struct recorder *recorder)
     __atomic_store_n(&buffer->live.poll_position, buffer->position + buffer->length,
                      __ATOMIC_RELEASE);
     recorder->poll_epoch = runtime_shared.epoch;
+    bool times_all = recorder->counts || runtime_shared.burst_ticks != UINT64_MAX;
+    recorder->poll_timer.brief_ticks =
+        times_all ? 0 : traced_process.ticks_per_ms / POLL_BRIEF_A_MS;
     recorder->polling = true;
     return true;
 }
@@ -338,6 +344,7 @@ static bool add_poll(struct recorder *recorder, struct call *call, const struct 
     if (!resolve(recorder, key, &live->polls[index]))
         return false;
     recorder->poll_keys[index] = *key;
+    poll_timer_add_kind(&recorder->poll_timer, index);
     __atomic_store_n(&live->poll_count, index + 1, __ATOMIC_RELEASE);
     poll_open(call, recorder, index, runtime_now());
     if (index == 0)

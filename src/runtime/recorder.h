@@ -9,6 +9,7 @@
 #ifndef SYSPROF_RUNTIME_RECORDER_H
 #define SYSPROF_RUNTIME_RECORDER_H
 
+#include "runtime/poll_timer.h"
 #include "runtime/runtime.h"
 #include "runtime/thread_state.h"
 #include "runtime/usage.h"
@@ -78,6 +79,7 @@ struct recorder {
     struct call_counts *counts; /* NULL unless counters are read at calls */
     uint32_t poll_epoch;
     uint64_t recent_polls; /* a bit for each key since the last ordinary call */
+    struct poll_timer poll_timer;
     struct call_key poll_keys[SPOOL_MAX_POLLS];
     struct module_range module;
     struct spool_stream stream;
@@ -245,9 +247,13 @@ ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint3
 }
 
 /* A burst between two polls ends their run, or nobody would see it. */
-ALWAYS_INLINE bool poll_run_goes_on(const struct recorder *recorder, uint64_t now)
+ALWAYS_INLINE bool poll_run_goes_on(struct recorder *recorder, uint64_t now)
 {
-    return now - recorder->buffer->live.poll_end_ticks < runtime_shared.burst_ticks;
+    uint64_t pause = now - recorder->buffer->live.poll_end_ticks;
+    if (LIKELY(pause < recorder->poll_timer.brief_ticks))
+        return true;
+    poll_timer_see_pause(&recorder->poll_timer, now, pause);
+    return pause < runtime_shared.burst_ticks;
 }
 
 /* In place of call_enter. If the poll finds nothing, try poll_fold before call_return. */
@@ -277,16 +283,23 @@ ALWAYS_INLINE bool poll_fold(const struct call *call)
     struct recorder *recorder = call->recorder;
     if (UNLIKELY(!recorder->polling || recorder->frames[recorder->depth] != call->frame))
         return false;
-    uint64_t now = runtime_now();
     struct spool_live *live = &recorder->buffer->live;
-    struct spool_poll *poll = &live->polls[live->open_poll - 1];
+    struct poll_timer *timer = &recorder->poll_timer;
+    uint32_t kind = live->open_poll - 1;
+    struct spool_poll *poll = &live->polls[kind];
+    uint64_t end = live->open_ticks, inside = timer->usual_ticks[kind];
+    if (UNLIKELY(!poll_timer_skips(timer))) {
+        end = runtime_now();
+        inside = end - MIN(end, live->open_ticks);
+        poll_timer_see_timed(timer, kind, poll->count, end, inside);
+    }
     live->open_poll = 0;
-    live->poll_end_ticks = now;
-    poll->inside_ticks += now - MIN(now, live->open_ticks);
+    live->poll_end_ticks = end;
+    poll->inside_ticks += inside;
     __atomic_store_n(&poll->count, poll->count + 1, __ATOMIC_RELEASE);
     recorder->depth = 0;
     if (UNLIKELY(recorder->counts))
-        recorder_count_poll(recorder, (uint32_t)(poll - live->polls) + 1);
+        recorder_count_poll(recorder, kind + 1);
     this_thread.note = call->note_after;
     return true;
 }

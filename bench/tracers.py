@@ -1,0 +1,115 @@
+"""What the benchmarks that compare tracers share: options, building, running and statistics."""
+
+import argparse
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Dict, List, Sequence
+
+HERE = Path(__file__).resolve().parent
+AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+UNTRACED, FLOOR, SYSPROF, EZTRACE = "untraced", "two counter reads", "sysprof", "EZTrace"
+
+Prefixes = Dict[str, List[str]]
+
+
+@dataclass
+class Run:
+    output: str
+    seconds: float
+
+
+def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    parser.add_argument("--prefix", type=Path, default=HERE.parent / "build/demo/install")
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument(
+        "--tracer",
+        action="append",
+        default=[],
+        metavar="COMMAND",
+        help="another tracer, as what goes between mpirun and the program",
+    )
+    options = parser.parse_args()
+    options.prefix = options.prefix.resolve()
+    if not (options.prefix / "bin/sysprof-run").exists():
+        parser.error(f"sysprof is not in {options.prefix}: run scripts/demo, or give --prefix")
+    for program, package in (("mpirun.openmpi", "openmpi-bin"), ("eztrace", "eztrace")):
+        if not shutil.which(program):
+            parser.error(f"{program} is missing: install Debian's package {package}")
+    if options.rounds < 2:
+        parser.error("--rounds must be at least 2")
+    return options
+
+
+def prefixes(options: argparse.Namespace) -> Prefixes:
+    return {
+        UNTRACED: ["env"],
+        SYSPROF: [str(options.prefix / "bin/sysprof-run"), "-o", "trace"],
+        EZTRACE: ["eztrace", "-t", "openmpi"],
+        **{command: shlex.split(command) for command in options.tracer if command},
+    }
+
+
+def build(source: str, work: Path, *flags: str) -> str:
+    compiler = "mpif90.openmpi" if source.endswith(".f90") else "mpicc.openmpi"
+    program = work / source.replace(".", "_")
+    subprocess.run([compiler, "-O2", "-g", *flags, HERE / source, "-o", program], check=True)
+    return str(program)
+
+
+def run_in(directory: Path, ranks: int, command: Sequence[str]) -> Run:
+    begin = time.monotonic()
+    done = subprocess.run(
+        ["mpirun.openmpi", "-n", str(ranks), *command],
+        cwd=directory,
+        env={**os.environ, **AS_ROOT},
+        capture_output=True,
+        text=True,
+    )
+    seconds = time.monotonic() - begin
+    if done.returncode:
+        raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stdout}{done.stderr}"[:2000])
+    return Run(done.stdout, seconds)
+
+
+def run_rounds(
+    rounds: int, tools: Prefixes, ranks: int, command: Sequence[str], *launcher_flags: str
+) -> Dict[str, List[Run]]:
+    """Interleaves the tools, so that a slow minute hits them all. Another's failure drops it."""
+    runs: Dict[str, List[Run]] = {tool: [] for tool in tools}
+    for _ in range(rounds):
+        for tool in list(runs):
+            with tempfile.TemporaryDirectory() as name:
+                try:
+                    words = [*launcher_flags, *tools[tool], *command]
+                    runs[tool].append(run_in(Path(name), ranks, words))
+                except RuntimeError as error:
+                    if tool in (UNTRACED, SYSPROF):
+                        raise SystemExit(str(error)) from None
+                    print(f"{tool} is left out: {str(error).splitlines()[0]}")
+                    del runs[tool]
+                if tool == SYSPROF and not Path(name, "trace/manifest.pb").exists():
+                    raise SystemExit(f"sysprof left no merged trace of {shlex.join(command)}")
+    return runs
+
+
+def differences(values: Sequence[float], bases: Sequence[float]) -> List[float]:
+    return [value - base for value, base in zip(values, bases)]
+
+
+def ratios(values: Sequence[float], bases: Sequence[float]) -> List[float]:
+    return [value / base for value, base in zip(values, bases) if base > 0]
+
+
+def spread(values: Sequence[float], digits: int, unit: str = "") -> str:
+    """The median, and the quartiles."""
+    if len(values) < 2:
+        return "lost in the noise"
+    low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
+    return f"{middle:.{digits}f}{unit} ({low:.{digits}f} to {high:.{digits}f})"

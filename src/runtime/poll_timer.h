@@ -1,0 +1,63 @@
+/* Decides which failed polls have their end timed. Every poll's begin is, since any may succeed.
+ *
+ * In a long, tight loop most are skipped, and count as long as the last timed one of their kind.
+ * After a skipped poll nobody can tell whether a long pause lay inside MPI or outside, so one such
+ * pause stops the skipping for 50 times as long. That leaves at most 2% of the time in doubt. */
+#ifndef SYSPROF_RUNTIME_POLL_TIMER_H
+#define SYSPROF_RUNTIME_POLL_TIMER_H
+
+#include "base/macros.h"
+#include "spool/format.h"
+
+#include <stdbool.h>
+
+enum {
+    POLLS_ALWAYS_TIMED = 64,
+    POLLS_A_SAMPLE = 31, /* a prime, so that it keeps in step with no loop, ours or MPI's */
+    POLL_BRIEF_A_MS = 50,
+    POLL_DOUBT_FACTOR = 50,
+};
+
+struct poll_timer {
+    uint32_t to_skip;
+    bool skipped_last;
+    uint64_t brief_ticks; /* 0 if every poll must be timed */
+    uint64_t wary_until;
+    uint64_t usual_ticks[SPOOL_MAX_POLLS];
+};
+
+static inline void poll_timer_add_kind(struct poll_timer *timer, uint32_t kind)
+{
+    timer->to_skip = 0;
+    timer->usual_ticks[kind] = 0;
+}
+
+/* `pause` is the time since the last poll ended or, if that was skipped, began. */
+ALWAYS_INLINE void poll_timer_see_pause(struct poll_timer *timer, uint64_t now, uint64_t pause)
+{
+    if (timer->skipped_last && pause >= timer->brief_ticks) {
+        timer->to_skip = 0;
+        timer->skipped_last = false;
+        timer->wary_until = now + POLL_DOUBT_FACTOR * pause;
+    }
+}
+
+ALWAYS_INLINE bool poll_timer_skips(struct poll_timer *timer)
+{
+    timer->skipped_last = timer->to_skip;
+    timer->to_skip -= timer->skipped_last;
+    return timer->skipped_last;
+}
+
+/* `count` is how many of this kind the run has had. */
+ALWAYS_INLINE void poll_timer_see_timed(struct poll_timer *timer, uint32_t kind, uint64_t count,
+                                        uint64_t now, uint64_t inside)
+{
+    if (inside >= timer->brief_ticks)
+        return;
+    timer->usual_ticks[kind] = inside;
+    if (count >= POLLS_ALWAYS_TIMED && now >= timer->wary_until)
+        timer->to_skip = POLLS_A_SAMPLE - 1;
+}
+
+#endif
