@@ -31,6 +31,12 @@ AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([DW], [libdw libelf], [have
 AS_IF([test "$with_libdw$have_libdw" = yesno], [AC_MSG_ERROR([--with-libdw: $DW_PKG_ERRORS])])
 AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
 
+AC_ARG_WITH([zstd], [AS_HELP_STRING([--without-zstd], [write and read no compressed traces])])
+have_zstd=no
+AS_IF([test "$with_zstd" != no], [PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4], [have_zstd=yes], [:])])
+AS_IF([test "$with_zstd$have_zstd" = yesno], [AC_MSG_ERROR([--with-zstd: $ZSTD_PKG_ERRORS])])
+AM_CONDITIONAL([HAVE_ZSTD], [test "$have_zstd" = yes])
+
 dnl PAPI's own builds have libpfm4 inside them, and distributions' have it apart.
 AC_ARG_WITH([papi], [AS_HELP_STRING([--without-papi], [count only the kernel's generic events])])
 have_papi=no
@@ -109,6 +115,7 @@ sysprof $PACKAGE_VERSION will install in $prefix
   MPICH backend            ${MPICH_MPICC:-no}
   MPI 5 ABI backend        ${MPI_ABI_MPICC:-no}
   Source lines (libdw)     $have_libdw
+  Compression (zstd)       $have_zstd
   Counters (PAPI, libpfm4) $have_papi
   ftrace (libtraceevent)   $have_traceevent
   OTF2 export              $have_otf2

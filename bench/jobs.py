@@ -27,7 +27,9 @@ from tracers import (
 )
 
 MELT = ["lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"]
-COMPRESSED = '<trace><storage enabled="yes"><compression enabled="yes"/></storage></trace>'
+COMPRESSED = """<trace enabled="yes">
+  <storage enabled="yes"><compression enabled="yes"/></storage>
+</trace>"""
 
 
 def seconds(runs: Sequence[Run]) -> List[float]:

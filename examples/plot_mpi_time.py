@@ -7,6 +7,7 @@ It needs protobuf and matplotlib, and the schema's module on PYTHONPATH:
 """
 
 import collections
+import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -22,12 +23,16 @@ def packets(data: bytes, kind: str) -> list[Any]:
     return [getattr(p, kind) for p in Trace.FromString(data).packet if p.HasField(kind)]
 
 
-def sparse(pairs: Sequence[int]) -> dict[int, int]:
-    row, values = -1, {}
-    for skipped, value in zip(pairs[::2], pairs[1::2]):
-        row += skipped + 1
-        values[row] = value
-    return values
+def shapes(block: Any) -> list[int]:
+    new, numbers = itertools.count(), list[int]()
+    for back in block.shape_back:
+        numbers.append(numbers[-back] if back else next(new))
+    return numbers
+
+
+def beside(pairs: Sequence[int], column: Sequence[int]) -> dict[int, int]:
+    ends = itertools.accumulate(skipped + 1 for skipped in pairs[::2])
+    return {end - 1: value for end, value in zip(ends, itertools.cycle(column))}
 
 
 def blocks_of_calls(directory: Path, manifest: bytes) -> Iterator[Any]:
@@ -40,7 +45,10 @@ def blocks_of_calls(directory: Path, manifest: bytes) -> Iterator[Any]:
             if kind == CALLS:
                 with open(directory / names[file], "rb") as stream:
                     stream.seek(offset)
-                    yield from packets(stream.read(size), "block")
+                    data = stream.read(size)
+                if packets(data, "compressed"):
+                    sys.exit(f"{directory} is compressed: read it through sysprof-export")
+                yield from packets(data, "block")
 
 
 def main(directory: Path, picture: str) -> None:
@@ -48,9 +56,10 @@ def main(directory: Path, picture: str) -> None:
     sites, ranks = packets(manifest, "site"), range(len(packets(manifest, "rank")))
     seconds: dict[str, list[float]] = collections.defaultdict(lambda: [0.0 for _ in ranks])
     for block in blocks_of_calls(directory, manifest):
-        polling_ns = sparse(block.calls.inside_ns_sparse)
-        for row, duration_ns in enumerate(block.calls.duration_ns):  # -1 if it never returned
-            name = sites[block.calls.site[block.shape[row]]].name
+        calls = block.calls
+        polling_ns = beside(calls.polls_sparse, calls.inside_ns_beside)
+        for row, (shape, duration_ns) in enumerate(zip(shapes(block), calls.duration_ns)):
+            name = sites[calls.site[shape % len(calls.site)]].name  # one site stands for all
             seconds[name][block.rank] += polling_ns.get(row, max(duration_ns, 0)) / 1e9
 
     figure = Figure()

@@ -25,6 +25,8 @@
     <temporal-directory enabled="no">$TMPDIR$</temporal-directory>
     <!-- Each rank stops recording at this many megabytes. -->
     <size enabled="no">100</size>
+    <!-- Halves the merged trace. -->
+    <compression enabled="no"/>
   </storage>
 
   <buffer enabled="yes">

@@ -63,13 +63,31 @@ static void store_draft(struct call_writer *writer)
     block_writer_store(&writer->calls);
 }
 
+static struct usage_row usage_row_of(const struct rank_input *input,
+                                     const struct spool_usage *usage)
+{
+    const int64_t *totals = (const int64_t *)usage->totals;
+    return (struct usage_row){
+        .time_ns = rank_time(input, usage->ticks),
+        .user_us = totals[USAGE_USER_US],
+        .system_us = totals[USAGE_SYSTEM_US],
+        .minor_faults = totals[USAGE_MINOR_FAULTS],
+        .cpu_wait_us = totals[USAGE_CPU_WAIT_US],
+        .bytes_read = totals[USAGE_BYTES_READ],
+        .bytes_written = totals[USAGE_BYTES_WRITTEN],
+        .io_calls = totals[USAGE_IO_CALLS],
+        .major_faults = totals[USAGE_MAJOR_FAULTS],
+        .blocks_read = totals[USAGE_BLOCKS_READ],
+        .blocks_written = totals[USAGE_BLOCKS_WRITTEN],
+        .blocked = totals[USAGE_BLOCKED],
+        .preempted = totals[USAGE_PREEMPTED],
+    };
+}
+
 static void add_side_records(struct call_writer *writer, struct timeline *timeline)
 {
-    _Static_assert(sizeof(struct usage_row) == sizeof(struct spool_usage), "the same fields");
     VEC_EACH (usage, timeline->calls.usages) {
-        struct usage_row row;
-        memcpy(&row, usage, sizeof row);
-        row.time_ns = rank_time(timeline->input, usage->ticks);
+        struct usage_row row = usage_row_of(timeline->input, usage);
         block_writer_add(&writer->usage, &row, row.time_ns, row.time_ns);
     }
     VEC_EACH (flush, timeline->calls.flushes) {

@@ -68,8 +68,8 @@ static struct lateness find_lateness(struct meeting *meeting, const struct arriv
         late = last_before(meeting, end_ns);
     if (!late)
         return (struct lateness){0};
-    if (waiter != arrival &&
-        was_released_by(MAX(late->begin_ns, arrival->wait_begin_ns), waiter->wait_begin_ns, end_ns))
+    if (waiter != arrival && was_held_until_awaited(arrival->wait_begin_ns, late->begin_ns,
+                                                    waiter->wait_begin_ns, end_ns))
         return (struct lateness){waiter->wait_begin_ns - arrival->wait_begin_ns, waiter->rank,
                                  waiter->wait_site_key};
     return (struct lateness){MIN(late->begin_ns, end_ns) - arrival->wait_begin_ns, late->rank,

@@ -126,7 +126,7 @@ void manifest_add_file(byte_vec *manifest, const char *name, uint64_t size)
     packet_put(manifest, &file);
 }
 
-void manifest_end(byte_vec *manifest, struct column_encoder *encoder, const struct index_row *index,
+void manifest_end(byte_vec *manifest, struct column_encoder *encoder, struct index_row *index,
                   size_t count)
 {
     for (size_t at = 0; at < count; at += BLOCK_MAX_ROWS)

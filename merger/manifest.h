@@ -7,7 +7,7 @@
 void manifest_begin(struct merge *merge, byte_vec *manifest, struct failure *first_damage);
 
 void manifest_add_file(byte_vec *manifest, const char *name, uint64_t size);
-void manifest_end(byte_vec *manifest, struct column_encoder *encoder, const struct index_row *index,
+void manifest_end(byte_vec *manifest, struct column_encoder *encoder, struct index_row *index,
                   size_t count);
 
 #endif

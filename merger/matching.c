@@ -85,8 +85,8 @@ static void note_lateness(struct matcher *matcher, const struct endpoint *send,
     struct lateness lateness = {MIN(send->time_ns, receive->time_ns) - receive->wait_begin_ns,
                                 sender_of(send), send->site_key};
     /* Some data move only while their sender is in MPI. */
-    if (send->span_ns && was_released_by(MAX(send->time_ns, receive->wait_begin_ns),
-                                         send->wait_begin_ns, receive->time_ns))
+    if (send->span_ns && was_held_until_awaited(receive->wait_begin_ns, send->time_ns,
+                                                send->wait_begin_ns, receive->time_ns))
         lateness = (struct lateness){send->wait_begin_ns - receive->wait_begin_ns, sender_of(send),
                                      send->done_site_key};
     if (receive->wait_begin_ns == UNKNOWN || !lateness_is_real(lateness, matcher->rank, call))

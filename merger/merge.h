@@ -89,6 +89,7 @@ void finish_ranks(struct merge *merge);
 /* True if the clocks have changed, so that the draft must be made again. */
 bool review_clocks(struct merge *merge, bool may_change);
 
+void compress_blocks(struct merge *merge);
 bool publish_set(struct merge *merge, struct merge_result *result);
 
 static inline uint32_t merge_worker_of(const struct merge *merge, uint64_t rank)

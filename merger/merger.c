@@ -157,7 +157,8 @@ bool merge_run(struct transport *transport, const struct merge_request *request,
     objects_start_claims(&merge);
     bool done = run_phase(&merge, open_scratch) && run_phase(&merge, survey_ranks) &&
                 run_phase(&merge, fit_clocks) && run_phase(&merge, name_objects) &&
-                make_drafts(&merge) && publish_set(&merge, result);
+                make_drafts(&merge) && run_phase(&merge, compress_blocks) &&
+                publish_set(&merge, result);
     result->failure = merge.team.failure;
     free_merge(&merge);
     return done;

@@ -9,6 +9,7 @@
 #include "spool/staging.h"
 
 #include <sched.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum { MAX_DEFAULT_WORKERS = 16, FILES_A_WORKER = 12, OTHER_FILES = 32 };
@@ -92,6 +93,8 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
     else if (request->synchronization)
         settings_set(&job.settings, "merge@synchronization", request->synchronization,
                      &result->failure);
+    if (request->compression)
+        job.settings.compresses = strcmp(request->compression, "yes") == 0;
     struct transport *processes = request->processes;
     if ((processes &&
          !have_one_job(processes, &job, !failed(&result->failure) && verdict == JOB_READ)) ||

@@ -11,6 +11,7 @@ struct offline_request {
     uint32_t workers;
     int64_t memory_mb;
     const char *synchronization;
+    const char *compression; /* "yes" or "no" */
     bool keeps_intact_set, removes_spool;
     bool has_collectors; /* other processes are running merge_collect_only */
 };

@@ -97,10 +97,10 @@ static void lay_out(struct publisher *publisher, struct index_row *index, size_t
     VEC_EACH (shard, publisher->shards)
         manifest_add_file(&publisher->manifest, shard->name, shard->size);
     manifest_end(&publisher->manifest, publisher->merge->blocks.encoder, index, count);
-    /* Nothing can be read without the manifest, so the first file ends with a copy. */
     VEC_EACH (shard, publisher->shards)
         create_draft(publisher, shard->name, &publisher->header, shard->size,
-                     shard == publisher->shards.items ? publisher->manifest : (byte_vec){0});
+                     shard - publisher->shards.items == SET_WITH_MANIFEST_COPY ? publisher->manifest
+                                                                               : (byte_vec){0});
     create_draft(publisher, SET_MANIFEST, &publisher->manifest, 0, (byte_vec){0});
 }
 

@@ -2,6 +2,7 @@
 #ifndef SYSPROF_MERGER_RECORDS_H
 #define SYSPROF_MERGER_RECORDS_H
 
+#include "base/macros.h"
 #include "proto/rows.h"
 
 #include <stdbool.h>
@@ -143,6 +144,14 @@ static inline bool lateness_is_real(struct lateness lateness, uint32_t rank, str
 static inline bool was_released_by(int64_t since_ns, int64_t came_ns, int64_t end_ns)
 {
     return came_ns > since_ns && came_ns <= end_ns && end_ns - came_ns < (came_ns - since_ns) / 2;
+}
+
+/* Whether most of that call's wait lay after its partner had posted, and before it awaited. */
+static inline bool was_held_until_awaited(int64_t since_ns, int64_t posted_ns, int64_t awaited_ns,
+                                          int64_t end_ns)
+{
+    return was_released_by(MAX(since_ns, posted_ns), awaited_ns, end_ns) &&
+           awaited_ns - posted_ns > posted_ns - since_ns;
 }
 
 struct sorted_message {

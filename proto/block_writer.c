@@ -121,10 +121,11 @@ void block_writer_store(struct block_writer *writer)
                               .file = writer->part};
     bytes_put(&writer->store->packet, writer->frames.items,
               writer->frames.count * sizeof *writer->frames.items);
-    block_store_add(writer->store, (struct stored_block){entry, writer->block.thread,
-                                                         (uint32_t)writer->frames.count});
-    PROTO_SET(writer->block, first_row,
-              writer->block.first_row + writer->rows.count / writer->row_size);
+    size_t rows = writer->rows.count / writer->row_size;
+    block_store_add(writer->store, (struct stored_block){
+                                       entry, writer->block.thread, (uint32_t)writer->frames.count,
+                                       (int64_t)writer->block.first_row, (int64_t)rows});
+    PROTO_SET(writer->block, first_row, writer->block.first_row + rows);
     VEC_EACH (text, writer->texts)
         free(*text);
     writer->rows.count = writer->texts.count = writer->text_bytes = 0;

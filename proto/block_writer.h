@@ -7,12 +7,13 @@
 #include "base/map.h"
 #include "base/set_files.h"
 #include "proto/call_counts.h"
-#include "proto/columns.h"
+#include "proto/column_writer.h"
 
 struct stored_block {
     struct index_row entry; /* `file` holds the part, and `offset` is in the scratch file */
     uint32_t thread;
     uint32_t frame_count; /* of a draft, which they follow until their sites have numbers */
+    int64_t first_row, rows;
 };
 typedef VEC(struct stored_block) stored_block_vec;
 

@@ -1,5 +1,5 @@
-/* Between rows and a block's columns. The schema's descriptors drive this, so a new column needs
- * only a field there and in rows.h. */
+/* A block's columns, as the schema's descriptors describe them. So a new column needs only a field
+ * there and in rows.h. */
 #ifndef SYSPROF_PROTO_COLUMNS_H
 #define SYSPROF_PROTO_COLUMNS_H
 
@@ -7,39 +7,23 @@
 #include "proto/rows.h"
 #include "proto/shapes.h"
 
-/* The memory in which blocks are encoded, one after another. */
-struct column_encoder {
-    byte_vec columns;
-    struct shapes shapes;
-};
+enum { FIRST_SHAPE_FIELD = 16, BLOCK_MAX_COLUMNS = 32 };
+
+/* What the end of a column's name says. sysprof.proto defines each. */
+enum coding { CODING_PLAIN, CODING_DELTA, CODING_GAP, CODING_LEAD, CODING_SPARSE, CODING_BESIDE };
+
+enum coding column_coding(const ProtobufCFieldDescriptor *column);
+
+/* Block's field for a kind's columns. NULL for a kind without any. */
+const ProtobufCFieldDescriptor *columns_field(enum block_kind kind);
 
 /* 0 for a kind without columns. */
 size_t columns_row_size(enum block_kind kind);
 
-/* Adds the kind's columns from `first` up to `end` to encoder->columns. `cells` has `count` rows,
- * `stride` cells apart, each starting with the column `first`. */
-void columns_encode(struct column_encoder *encoder, enum block_kind kind, size_t first, size_t end,
-                    const cell *cells, size_t stride, size_t count);
-
-/* The same for sparse columns. Each entry is a row's number, and then its values. */
-void columns_encode_sparse(struct column_encoder *encoder, enum block_kind kind, size_t first,
-                           size_t end, const cell *entries, size_t count);
-
-/* Appends `block` as a packet, with the encoder's columns and shapes. */
-bool columns_put_encoded(byte_vec *out, const struct column_encoder *encoder, Sysprof__Block block,
-                         enum block_kind kind, size_t count);
-
-/* All the steps, for `count` rows of the kind's struct. */
-bool columns_put(byte_vec *out, struct column_encoder *encoder, Sysprof__Block block,
-                 enum block_kind kind, const void *rows, size_t count);
-
-/* Appends a block's packet, with its frames added. */
-bool columns_put_with_frames(byte_vec *out, struct cursor packet, const uint32_t *frames,
-                             size_t count);
-
-void column_encoder_free(struct column_encoder *encoder);
-
-/* Replaces `rows` with the block's. False if the columns do not fit together. */
-bool columns_take(const Sysprof__Block *block, enum block_kind kind, byte_vec *rows);
+/* Where the row after this one starts counting its gap. Its duration is the next cell. */
+static inline cell column_end_of(const cell *begin)
+{
+    return begin[0] + (cell)MAX((int64_t)begin[1], 0);
+}
 
 #endif

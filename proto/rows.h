@@ -50,8 +50,8 @@ struct call_row {
 };
 
 struct message_row {
-    int64_t send_ns, recv_ns, send_id, recv_id, post_id;
-    int64_t from, comm, tag, bytes, send_thread, recv_thread, post_thread;
+    int64_t recv_ns, send_ns, send_id;
+    int64_t recv_id, post_id, from, comm, tag, bytes, send_thread, recv_thread, post_thread;
 };
 
 struct gap_row {
@@ -59,8 +59,9 @@ struct gap_row {
 };
 
 struct usage_row {
-    int64_t time_ns, user_us, system_us, minor_faults, major_faults, blocks_read, blocks_written;
-    int64_t blocked, preempted, cpu_wait_us, bytes_read, bytes_written, io_calls;
+    int64_t time_ns, user_us, system_us, minor_faults;
+    int64_t cpu_wait_us, bytes_read, bytes_written, io_calls;
+    int64_t major_faults, blocks_read, blocks_written, blocked, preempted;
 };
 
 struct flush_row {

@@ -5,7 +5,9 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/set_files.h"
+#include "proto/compression.h"
 #include "proto/late_reader.h"
+#include "proto/time_coder.h"
 #include "proto/validate.h"
 
 #include <dirent.h>
@@ -126,10 +128,10 @@ static bool read_manifest_copy(struct set_reader *set, const char *name)
     return found;
 }
 
-/* Where the events file may have another name, it is the one that ends with a copy. */
+/* Where the file may have another name, it is the one that ends with a copy. */
 static bool find_manifest_copy(struct set_reader *set, const char *directory)
 {
-    const char *usual = set_default_names.of[SET_EVENTS];
+    const char *usual = set_default_names.of[SET_WITH_MANIFEST_COPY];
     if (file_exists(directory, usual))
         return read_manifest_copy(set, usual);
     DIR *listing = opendir(directory);
@@ -166,7 +168,7 @@ enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
         set_reader_close(set);
         start_reader(set, directory);
         if (find_manifest_copy(set, directory) && parse_manifest(set, path, &cause) == SET_READ) {
-            fail(&set->manifest_damage, "%s; its copy in the events file was used", cause.text);
+            fail(&set->manifest_damage, "%s; its copy was used", cause.text);
             return SET_READ;
         }
     }
@@ -221,14 +223,37 @@ void set_reader_open_files(struct set_reader *set)
                  (intmax_t)status.st_size, file->size);
         else if (!starts_with_header(set, file))
             fail(damage_of(file), "%s has a damaged header, or is from another trace", file->name);
-        else if (file == set->files.items && !ends_with_manifest(set, file))
+        else if (file - set->files.items == SET_WITH_MANIFEST_COPY &&
+                 !ends_with_manifest(set, file))
             fail(damage_of(file), "%s is damaged or cut short in its copy of the manifest",
                  file->name);
     }
 }
 
-static bool decode_block(struct set_reader *set, const struct index_row *entry,
-                         struct set_block *block)
+static Sysprof__Packet *unwrap(struct set_reader *set, const struct index_row *entry,
+                               const Sysprof__Compressed *compressed)
+{
+    struct set_file *file = &set->files.items[entry->file];
+    if (!compression_is_built())
+        fail(damage_of(file), "%s is compressed, and this sysprof was built without zstd",
+             file->name);
+    if (!decompress(cursor_over(compressed->zstd.data, compressed->zstd.len), SET_MAX_BLOCK_BYTES,
+                    &set->bytes))
+        return NULL;
+    struct cursor in = cursor_over(set->bytes.items, set->bytes.count);
+    return packet_take(&in);
+}
+
+static void unload(struct loaded_block *loaded)
+{
+    packet_free(loaded->packet);
+    packet_free(loaded->wrapper);
+    *loaded = (struct loaded_block){0};
+}
+
+/* Unload it whatever the result. */
+static bool load(struct set_reader *set, const struct index_row *entry, struct loaded_block *loaded,
+                 byte_vec *rows)
 {
     size_t size = (size_t)entry->size;
     if (!VEC_RESERVE(set->bytes, size) ||
@@ -237,17 +262,55 @@ static bool decode_block(struct set_reader *set, const struct index_row *entry,
         !crc32c_matches((uint32_t)entry->crc32c, set->bytes.items, size))
         return false;
     struct cursor in = cursor_over(set->bytes.items, size);
-    set->packet = packet_take(&in);
-    if (!set->packet || set->packet->content_case != SYSPROF__PACKET__CONTENT_BLOCK)
+    loaded->packet = packet_take(&in);
+    if (loaded->packet && loaded->packet->content_case == SYSPROF__PACKET__CONTENT_COMPRESSED) {
+        loaded->wrapper = loaded->packet;
+        loaded->packet = unwrap(set, entry, loaded->wrapper->compressed);
+    }
+    if (!loaded->packet || loaded->packet->content_case != SYSPROF__PACKET__CONTENT_BLOCK)
         return false;
-    *block = (struct set_block){.head = set->packet->block};
-    if (entry->kind != BLOCK_GROUPS) {
-        if (!columns_take(block->head, entry->kind, &set->rows))
+    const Sysprof__Block *block = loaded->packet->block;
+    if (block->rank != entry->rank ||
+        (entry->kind != BLOCK_GROUPS && !columns_take(block, entry->kind, rows)))
+        return false;
+    if (entry->kind != BLOCK_CALLS || !loaded->wrapper)
+        return true;
+    ProtobufCBinaryData times = loaded->wrapper->compressed->times;
+    return times_restore((void *)rows->items, block->rows, cursor_over(times.data, times.len));
+}
+
+static bool add_call_times(struct set_reader *set, const struct index_row *entry, size_t count)
+{
+    const Sysprof__Compressed *compressed = set->loaded.wrapper->compressed;
+    bool is_whole = compressed->n_call_blocks <= count;
+    for (size_t i = 0; is_whole && i < compressed->n_call_blocks; i++) {
+        size_t back = compressed->call_blocks[i];
+        if (back > (size_t)(entry - set->index.items) || (entry - back)->kind != BLOCK_CALLS)
             return false;
+        struct loaded_block calls = {0};
+        is_whole = load(set, entry - back, &calls, &set->call_rows);
+        if (is_whole)
+            shift_messages((void *)set->rows.items, count, calls.packet->block,
+                           (const void *)set->call_rows.items, 1);
+        unload(&calls);
+    }
+    return is_whole;
+}
+
+static bool decode_block(struct set_reader *set, const struct index_row *entry,
+                         struct set_block *block)
+{
+    if (!load(set, entry, &set->loaded, &set->rows))
+        return false;
+    *block = (struct set_block){.head = set->loaded.packet->block};
+    if (entry->kind != BLOCK_GROUPS) {
         block->rows = set->rows.items;
         block->count = block->head->rows;
     }
-    if (block->head->rank != entry->rank || !block_is_valid(set, entry->kind, block))
+    if (entry->kind == BLOCK_MESSAGES && set->loaded.wrapper &&
+        !add_call_times(set, entry, block->count))
+        return false;
+    if (!block_is_valid(set, entry->kind, block))
         return false;
     if (entry->kind == BLOCK_REGIONS)
         late_reader_end_regions(set, block->head->rank, (void *)set->rows.items, block->count);
@@ -256,8 +319,7 @@ static bool decode_block(struct set_reader *set, const struct index_row *entry,
 
 bool set_reader_read(struct set_reader *set, const struct index_row *entry, struct set_block *block)
 {
-    packet_free(set->packet);
-    set->packet = NULL;
+    unload(&set->loaded);
     if (entry->kind < BLOCK_GROUPS || entry->kind >= BLOCK_KINDS || entry->kind == BLOCK_INDEX)
         return false;
     if (entry->file == LATE_FILE)
@@ -313,7 +375,7 @@ void set_reader_close(struct set_reader *set)
     }
     VEC_EACH (packet, set->manifest)
         packet_free(*packet);
-    packet_free(set->packet);
+    unload(&set->loaded);
     if (set->directory_fd >= 0)
         close(set->directory_fd);
     VEC_FREE(set->nodes);
@@ -327,5 +389,6 @@ void set_reader_close(struct set_reader *set)
     VEC_FREE(set->manifest_bytes);
     VEC_FREE(set->bytes);
     VEC_FREE(set->rows);
+    VEC_FREE(set->call_rows);
     *set = (struct set_reader){.directory_fd = -1};
 }

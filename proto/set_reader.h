@@ -4,13 +4,18 @@
 #define SYSPROF_PROTO_SET_READER_H
 
 #include "base/log.h"
-#include "proto/columns.h"
+#include "proto/column_reader.h"
 
 struct set_file {
     const char *name;
     uint64_t size;
     int fd;
     struct failure *damage; /* NULL while there is none */
+};
+
+struct loaded_block {
+    Sysprof__Packet *packet;
+    Sysprof__Packet *wrapper; /* NULL unless it was compressed */
 };
 
 struct set_reader {
@@ -27,8 +32,8 @@ struct set_reader {
     VEC(struct index_row) index;
 
     VEC(Sysprof__Packet *) manifest;
-    Sysprof__Packet *packet; /* the block last read */
-    byte_vec manifest_bytes, bytes, rows;
+    struct loaded_block loaded; /* the last */
+    byte_vec manifest_bytes, bytes, rows, call_rows;
     struct failure manifest_damage; /* why the copy of it was read */
     struct late_reader *late;
     struct failure late_damage;
@@ -55,7 +60,7 @@ void set_reader_open_files(struct set_reader *set);
 void set_reader_close(struct set_reader *set);
 
 /* False for a block of an unknown kind, or a damaged one, which its file's `damage` then names.
- * The block lasts until the next is read. */
+ * `entry` points into set->index. The block lasts until the next is read. */
 bool set_reader_read(struct set_reader *set, const struct index_row *entry,
                      struct set_block *block);
 

@@ -6,14 +6,14 @@ BUILD_PACKAGES=(
     build-essential autoconf automake libtool pkg-config python3
     openmpi-bin libopenmpi-dev mpich libmpich-dev
     libxml2-dev libprotobuf-c-dev protobuf-c-compiler libdw-dev libpapi-dev
-    libpfm4-dev libtraceevent-dev libopen-trace-format2-dev libslurm-dev
+    libpfm4-dev libtraceevent-dev libopen-trace-format2-dev libslurm-dev libzstd-dev
 )
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
     python3-pytest libcmocka-dev protobuf-compiler gfortran python3-mpi4py clang libclang-rt-dev
     lammps lammps-examples hpcc time libxml2-utils slurmd slurmctld slurm-client munge iproute2
     papi-tools libomp-dev libtrilinos-kokkos-dev libjemalloc2 chromium-driver python3-selenium
-    otf2-tools python3-protobuf python3-matplotlib environment-modules man-db
+    otf2-tools python3-protobuf python3-matplotlib environment-modules man-db valgrind
 )
 
 install_packages() {

@@ -45,6 +45,9 @@ def columns_of(rows):
         values = [row.get(name, -1) for row in rows]
         if name.endswith("_delta"):
             return [now - before for before, now in zip([0, *values], values)]
+        if name.endswith("_gap"):
+            ends = [begin + row["duration_ns"] for begin, row in zip(values, rows)]
+            return [begin - end for end, begin in zip([0, *ends], values)]
         if name.endswith("_sparse"):
             return [number for value in values for number in (0, value)]
         return values
@@ -75,13 +78,13 @@ class Constructed:
 
     def call(self, rank, name, line, begin, end, late=None):
         """`late` is how another was, its rank, its call's name and line, and when it came."""
-        row = {"begin_ns_delta": ns(begin), "duration_ns": ns(end) - ns(begin)}
+        row = {"begin_ns_gap": ns(begin), "duration_ns": ns(end) - ns(begin)}
         row |= {"site": self.site(name, line), "flags": 128 if name == "MPI_Finalize" else 0}
         if late:
             how, late_rank, late_name, late_line, came = late
             row |= {"flags": LATE[how], "wait_ns_sparse": ns(came) - ns(begin)}
-            row |= {"late_rank_sparse": late_rank}
-            row |= {"late_site_sparse": self.site(late_name, late_line)}
+            row |= {"late_rank_beside": late_rank}
+            row |= {"late_site_beside": self.site(late_name, late_line)}
         self.block(rank, "calls")["rows"].append(row)
 
     def meet(self, line, arrivals, end):
@@ -91,7 +94,7 @@ class Constructed:
             self.call(rank, "MPI_Barrier", line, begin, end, begin < arrivals[last] and late)
 
     def message(self, sender, receiver, size):
-        row = {"send_ns_delta": 1, "recv_ns_delta": 2, "send_id_delta": 0, "recv_id_delta": 0}
+        row = {"send_ns_lead": 1, "recv_ns_delta": 2, "send_id_delta": 0, "recv_id_delta": 0}
         self.block(receiver, "messages")["rows"].append(row | {"from": sender, "bytes": size})
 
     def flush(self, rank, begin, end):
@@ -114,7 +117,7 @@ class Constructed:
         """Each rank has a core to itself throughout."""
         for rank, end in enumerate(self.ends):
             self.call(rank, "MPI_Finalize", 99, end, max(self.ends) + 1)
-            times = sorted({0} | {r["begin_ns_delta"] for r in self.block(rank, "calls")["rows"]})
+            times = sorted({0} | {r["begin_ns_gap"] for r in self.block(rank, "calls")["rows"]})
             usage = [{"time_ns_delta": time, "user_us_delta": time // 1000} for time in times]
             self.block(rank, "usage")["rows"] = usage
 
@@ -124,7 +127,7 @@ class Constructed:
         events, index = encode(header), []
         for (rank, kind, _), block in sorted(self.blocks.items()):
             rows = block.pop("rows")
-            shapes = {"shape": list(range(len(rows)))} if kind in SHAPED else {}
+            shapes = {"shape_back": [0] * len(rows)} if kind in SHAPED else {}
             block |= {"rank": rank, "rows": len(rows), kind: columns_of(rows), **shapes}
             packet = encode({"block": block})
             entry = {"kind": KINDS[kind], "rank_delta": rank, "begin_ns": 0, "end_ns": -1}
@@ -151,5 +154,5 @@ class Constructed:
         manifest += encode({"footer": {"crc32c": crc32c(manifest)}})
         Path(directory).mkdir()
         Path(directory, "manifest.pb").write_bytes(manifest)
-        Path(directory, "events.pb").write_bytes(events + manifest)
+        Path(directory, "events.pb").write_bytes(events)
         return Trace(directory)

@@ -81,12 +81,11 @@ def write_seeds(target, corpus):
         return
     for trace in (ROOT / "tests/fixtures").glob("*/*/spool"):
         copy = Path(shutil.copytree(trace.parent, f"seed-{len(list(corpus.iterdir()))}"))
-        run("sysprof-merge", copy)
+        run("sysprof-merge", *["--compress"] * (trace.parent.name in ("ring", "killed")), copy)
         names = ["job", "rank-0.spool", "rank-1.spool", "rank-1.buffers"]
         files = [(trace / name).read_bytes() for name in names if (trace / name).exists()]
-        seed = (
-            b"<next file>".join(files) if target == "spool" else (copy / "events.pb").read_bytes()
-        )
+        merged = (copy / "events.pb").read_bytes() + (copy / "manifest.pb").read_bytes()
+        seed = b"<next file>".join(files) if target == "spool" else merged
         (corpus / copy.name).write_bytes(seed)
 
 

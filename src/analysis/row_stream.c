@@ -16,9 +16,9 @@ static void keep(struct row_stream *stream, const struct set_block *block)
     struct set_reader *set = stream->summary->set;
     byte_vec spare = stream->rows;
     packet_free(stream->packet);
-    stream->packet = set->packet;
+    stream->packet = set->loaded.packet;
     stream->rows = set->rows;
-    set->packet = NULL;
+    set->loaded.packet = NULL;
     set->rows = spare;
     stream->head = block->head;
     stream->row = block->rows;

@@ -12,6 +12,8 @@ enum { SET_VERSION = 1 };
 #define SET_DRAFT_SUFFIX ".draft"
 
 enum set_part { SET_EVENTS, SET_SYSTEM_METRICS, SET_DISK_METRICS, SET_GPU_METRICS, SET_PARTS };
+/* Nothing can be read without the manifest, so this part's first file ends with a copy. */
+enum { SET_WITH_MANIFEST_COPY = SET_SYSTEM_METRICS };
 enum { SET_MAX_STEM = 200, SET_NAME_SIZE = 256 };
 
 /* Of each part's first file. */

@@ -12,23 +12,25 @@ enum { MAX_WORKERS = 1024, MAX_MEMORY_MB = 1 << 24 };
 
 static const struct command command = {
     .name = "sysprof-merge",
-    .help =
-        "Example: srun -n 64 sysprof-merge trace\n"
-        "\n"
-        "Usage: sysprof-merge [-j N] [--max-memory MB] [--sync node|task|no] [--remove-spool] DIR\n"
-        "\n"
-        "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run "
-        "again.\n"
-        "Under mpirun or srun, and without -j, each process is one worker.\n"
-        "\n"
-        "  -j, --jobs N      threads to use (default: the cores, up to 16)\n"
-        "  --max-memory MB   memory in which each of them sorts (default: the job's setting)\n"
-        "  --sync MODE       fit a clock for each node, for each rank (task), or none\n"
-        "  --remove-spool    remove DIR/spool if all of it was merged\n",
+    .help = "Example: srun -n 64 sysprof-merge trace\n"
+            "\n"
+            "Usage: sysprof-merge [-j N] [--max-memory MB] [--sync node|task|no] [--compress]\n"
+            "                     [--remove-spool] DIR\n"
+            "\n"
+            "Turns the intermediate files in DIR/spool into the protobuf set in DIR. It may be run "
+            "again.\n"
+            "Under mpirun or srun, and without -j, each process is one worker.\n"
+            "\n"
+            "  -j, --jobs N      threads to use (default: the cores, up to 16)\n"
+            "  --max-memory MB   memory in which each of them sorts (default: the job's setting)\n"
+            "  --sync MODE       fit a clock for each node, for each rank (task), or none\n"
+            "  --compress        compress the set with zstd, whatever the job's setting\n"
+            "  --remove-spool    remove DIR/spool if all of it was merged\n",
     .short_flags = ":hj:",
     .long_flags = (const struct option[]){{"jobs", required_argument, NULL, 'j'},
                                           {"max-memory", required_argument, NULL, 'm'},
                                           {"sync", required_argument, NULL, 's'},
+                                          {"compress", no_argument, NULL, 'z'},
                                           {"remove-spool", no_argument, NULL, 'r'},
                                           COMMON_FLAGS},
 };
@@ -160,6 +162,8 @@ int main(int argc, char **argv)
             request.memory_mb = command_number(&command, "--max-memory", optarg, 1, MAX_MEMORY_MB);
         else if (flag == 's')
             request.synchronization = checked_sync(optarg);
+        else if (flag == 'z')
+            request.compression = "yes";
         else
             request.removes_spool = true;
     }

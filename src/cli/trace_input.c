@@ -69,8 +69,10 @@ static bool open_spool(struct set_reader *set, const char *directory, struct fai
             signal(endings[i], SIG_IGN);
 
     struct merge_result result;
-    bool opened = merge_offline(
-        &(struct offline_request){.directory = directory, .output_directory = temporary}, &result);
+    bool opened = merge_offline(&(struct offline_request){.directory = directory,
+                                                          .output_directory = temporary,
+                                                          .compression = "no"},
+                                &result);
     if (!opened)
         fail(failure, "%s", result.failure.text);
     opened = opened && set_reader_open(set, temporary, failure) == SET_READ;

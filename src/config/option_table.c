@@ -112,6 +112,7 @@ static const struct option_entry entries[] = {
          "Where the ranks write while the job runs, such as a disk on each node", PATH),
     TEXT("storage/output-file", events_file, "events.pb",
          "The file of events, in the trace directory", FILE_NAME),
+    SWITCH("storage/compression@enabled", compresses, "no", "Compress the merged trace with zstd"),
     NUMBER("storage/size", size_limit_mb, "0",
            "A rank stops recording when its spool has this many megabytes; 0 for never",
            .maximum = 1 << 30),

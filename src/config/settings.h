@@ -66,6 +66,7 @@ struct settings {
 
     const char *trace_directory, *final_directory, *temporal_directory, *trace_prefix;
     const char *events_file;
+    bool compresses;
     int64_t size_limit_mb, minimum_time_ns;
 
     int64_t buffer_events, flush_period_ns;

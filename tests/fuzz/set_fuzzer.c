@@ -1,4 +1,4 @@
-/* The input is an events.pb, which ends with a copy of its manifest. */
+/* The input is an events.pb with its manifest appended, where the reader finds it as a copy. */
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,8 @@
 
 #include "base/memory.h"
 #include "merger/bundles.h"
-#include "proto/columns.h"
+#include "proto/column_reader.h"
+#include "proto/column_writer.h"
 
 #include <string.h>
 
@@ -127,9 +128,16 @@ TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
             for (size_t i = 0; i < sizeof cells / sizeof *cells; i++)
                 cells[i] =
                     (int64_t)(variety == 2 ? next_random() : next_random() % (variety + 1) - 1);
-            byte_vec bytes = {0}, rows = {0};
+            byte_vec bytes = {0}, rows = {0}, spoilt = {0};
+            for (struct call_row *call = (void *)cells;
+                 kind == BLOCK_CALLS && call < (struct call_row *)cells + BLOCK_MAX_ROWS; call++) {
+                call->inside_ns = call->polls == UNKNOWN ? UNKNOWN : call->inside_ns;
+                if (call->wait_ns == UNKNOWN)
+                    call->late_rank = call->late_site = UNKNOWN;
+            }
+            bytes_put(&spoilt, cells, sizeof cells);
             assert_true(columns_put(&bytes, encoder, (Sysprof__Block)SYSPROF__BLOCK__INIT, kind,
-                                    cells, BLOCK_MAX_ROWS));
+                                    spoilt.items, BLOCK_MAX_ROWS));
             assert_true(bytes.count < 1 << 20);
             struct cursor in = cursor_over(bytes.items, bytes.count);
             Sysprof__Packet *packet = packet_take(&in);
@@ -138,6 +146,7 @@ TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
             packet_free(packet);
             VEC_FREE(bytes);
             VEC_FREE(rows);
+            VEC_FREE(spoilt);
         }
     }
     column_encoder_free(encoder);
