@@ -16,7 +16,7 @@ bool compressor_run(struct compressor *compressor, struct cursor packet, byte_ve
 bool decompress(struct cursor frame, size_t most_bytes, byte_vec *out);
 
 /* Adds the calls' times to the messages that they completed, or with a `sign` of -1 subtracts
- * them. */
+ * them. sysprof.proto has the rule. */
 static inline void shift_messages(struct message_row *messages, size_t count,
                                   const Sysprof__Block *head, const struct call_row *calls,
                                   int sign)
@@ -26,8 +26,10 @@ static inline void shift_messages(struct message_row *messages, size_t count,
         if (message->recv_thread != head->thread || place >= head->rows)
             continue;
         const struct call_row *call = &calls[place];
-        cell end = (cell)call->begin_ns + (cell)call->duration_ns;
-        cell came = call->wait_ns == UNKNOWN ? end : (cell)call->begin_ns + (cell)call->wait_ns;
+        cell end = (cell)call->begin_ns + (cell)call->duration_ns, came = end;
+        for (const struct call_row *near = call - (place > 0); near <= call; near++)
+            if (near->wait_ns != UNKNOWN && near->late_rank == message->from)
+                came = (cell)near->begin_ns + (cell)near->wait_ns;
         message->recv_ns = (int64_t)((cell)message->recv_ns + (cell)sign * end);
         message->send_ns = (int64_t)((cell)message->send_ns + (cell)sign * came);
     }

@@ -15,7 +15,8 @@
 #define NEXT(name) ((type_##name *)next_table[NUMBER_##name])
 
 #define CALL_KEY(name, handle, peer, tag)                                                          \
-    ((struct call_key){__builtin_return_address(0), &traced_##name, handle, peer, tag})
+    ((struct call_key){__builtin_return_address(0), &traced_##name, handle,                        \
+                       peer_and_tag(peer, tag)})
 #define ENTER(name, handle, peer, tag)                                                             \
     call_enter(&call, CALL_KEY(name, handle, peer, tag), FAMILY_##name)
 #define ENTER_POLL(name, handle, peer, tag)                                                        \

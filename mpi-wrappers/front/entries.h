@@ -16,7 +16,7 @@ struct entry_point {
 
 struct shim_target {
     void *_Atomic next;
-    _Atomic bool reaches_c;
+    _Atomic uint32_t family; /* 0 until a call has been seen to reach a C wrapper */
 };
 
 extern const uint32_t function_count;
@@ -30,6 +30,9 @@ void *entry_bind(uint32_t index);
 
 /* A target for any entry: stores the entry's index, then jumps to shim_call. */
 void shim_entry(void);
+
+/* The same for a Fortran entry whose calls reach C. Without a note, it jumps to shim_plain_call. */
+void shim_proven_entry(void);
 
 /* For a library that has started MPI without calling MPI_Init. */
 void entries_adopt_started_mpi(void) EXPORTED(entries_adopt_started_mpi);

@@ -13,7 +13,7 @@
         type l, type m, type n, type o, type p
 
 typedef uintptr_t any_function(WORDS(uintptr_t));
-any_function shim_call;
+any_function shim_call, shim_plain_call;
 
 /* A binding may call other bindings. A user's callback may too, and that is a call of its own. */
 static bool is_part_of_another(const void *caller)
@@ -27,10 +27,31 @@ static bool is_part_of_another(const void *caller)
     return internal;
 }
 
+__attribute__((noinline)) static void record_unseen(uint32_t index, const void *caller,
+                                                    uint64_t begin_ticks, void *frame)
+{
+    struct call_key key = {caller, &bare_functions[entry_points[index].function], 0,
+                           peer_and_tag(SPOOL_NONE, SPOOL_NONE)};
+    recorder_add_finished(&key, begin_ticks, (uintptr_t)frame);
+}
+
+uintptr_t shim_plain_call(WORDS(uintptr_t))
+{
+    uint32_t index = this_thread.entry, family = shim_targets[index].family;
+    this_thread.note = family;
+    this_thread.note_caller = __builtin_return_address(0);
+    uintptr_t result = ((any_function *)shim_targets[index].next)(WORDS());
+    if (UNLIKELY(this_thread.note == family))
+        record_unseen(index, __builtin_return_address(0), 0, __builtin_dwarf_cfa());
+    this_thread.note = 0;
+    return result;
+}
+
 uintptr_t shim_call(WORDS(uintptr_t))
 {
-    const struct entry_point *entry = &entry_points[this_thread.entry];
-    struct shim_target *target = &shim_targets[this_thread.entry];
+    uint32_t index = this_thread.entry;
+    const struct entry_point *entry = &entry_points[index];
+    struct shim_target *target = &shim_targets[index];
     struct traced_function *function = &bare_functions[entry->function];
     any_function *next = (any_function *)target->next;
     const void *caller = __builtin_return_address(0), *outer_caller = this_thread.note_caller;
@@ -45,16 +66,17 @@ uintptr_t shim_call(WORDS(uintptr_t))
         }
     }
     uint32_t note = entry->kind == ENTRY_C ? NOTE_TAKEN : function->family;
-    uint64_t begin_ticks = target->reaches_c ? 0 : runtime_now();
+    uint64_t begin_ticks = target->family ? 0 : runtime_now();
     this_thread.note = note;
     this_thread.note_caller = caller;
     uintptr_t result = next(WORDS());
 
     if (UNLIKELY(this_thread.note == note)) {
-        struct call_key key = {caller, function, 0, SPOOL_NONE, SPOOL_NONE};
-        recorder_add_finished(&key, begin_ticks, (uintptr_t)__builtin_dwarf_cfa());
+        record_unseen(index, caller, begin_ticks, __builtin_dwarf_cfa());
     } else if (UNLIKELY(begin_ticks)) {
-        target->reaches_c = true;
+        target->family = function->family;
+        if (entry->kind == ENTRY_FORTRAN)
+            entry_targets[index] = (void *)shim_proven_entry;
     }
     this_thread.note = outer_note;
     this_thread.note_caller = outer_caller;

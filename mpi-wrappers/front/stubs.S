@@ -2,7 +2,7 @@
  * address untouched, and with its own index in a scratch register. An entry with no target yet
  * goes through entry_bind first. */
 
-    .hidden entry_targets, entry_bind, shim_call
+    .hidden entry_targets, entry_bind, shim_call, shim_plain_call
     .text
 
 .macro begin_function name
@@ -72,6 +72,14 @@ bind_and_jump:
     movl %r11d, %fs:4(%r10)
     jmp shim_call
 
+    .hidden shim_proven_entry
+    begin_function shim_proven_entry
+    movq sysprof_mpi_this_thread@gottpoff(%rip), %r10
+    movl %r11d, %fs:4(%r10)
+    cmpl $0, %fs:(%r10)
+    je shim_plain_call
+    jmp shim_call
+
 #elif defined(__aarch64__)
 
 .macro jump_to_target index
@@ -139,6 +147,15 @@ bind_and_jump:
     find_thread_state
     str w17, [x16, 4]
     b shim_call
+
+    .hidden shim_proven_entry
+    begin_function shim_proven_entry
+    find_thread_state
+    str w17, [x16, 4]
+    ldr w16, [x16]
+    cbnz w16, 1f
+    b shim_plain_call
+1:  b shim_call
 
 #else
 #error "sysprof runs on x86-64 and aarch64"

@@ -16,17 +16,17 @@ ALWAYS_INLINE uint32_t handle_slot_of(uint64_t handle)
     return (uint32_t)((handle * 0x9e3779b97f4a7c15U) >> (64 - __builtin_ctz(SPOOL_HANDLE_SLOTS)));
 }
 
-ALWAYS_INLINE uint8_t *detail_put_handle(struct recorder *recorder, uint8_t *out, uint64_t handle)
+/* With the record's type before it. */
+ALWAYS_INLINE uint8_t *detail_put_handle(struct recorder *recorder, enum spool_record_type type,
+                                         uint64_t handle)
 {
     uint32_t slot = handle_slot_of(handle);
-    if (LIKELY(recorder->handles[slot].handle == handle)) {
-        *out = (uint8_t)slot;
-        return out + 1;
-    }
+    if (LIKELY(recorder->handles[slot].handle == handle))
+        return record_put(recorder->cursor, type, 1, slot % 0x80);
     uint64_t difference = handle - recorder->last_handle;
     recorder->last_handle = recorder->handles[slot].handle = handle;
-    *out = (uint8_t)(slot + SPOOL_HANDLE_SLOTS);
-    return varint_put(out + 1, zigzag_encode((int64_t)difference));
+    return record_put(recorder->cursor, type | (slot + SPOOL_HANDLE_SLOTS) << 8, 2,
+                      zigzag_encode((int64_t)difference));
 }
 
 ALWAYS_INLINE uint8_t *detail_put_envelope(uint8_t *out, struct envelope envelope)
@@ -46,14 +46,15 @@ ALWAYS_INLINE void detail_make_room(const struct call *call)
 ALWAYS_INLINE void call_add_bytes(const struct call *call, int64_t bytes)
 {
     if (LIKELY(bytes >= 0))
-        call->recorder->cursor = varint_put(detail_begin(call, SPOOL_BYTES), (uint64_t)bytes);
+        call->recorder->cursor =
+            record_put(call->recorder->cursor, SPOOL_BYTES, 1, (uint64_t)bytes);
 }
 
 /* For the records that hold only a handle. */
 ALWAYS_INLINE void call_add_handle(const struct call *call, enum spool_record_type type,
                                    uint64_t handle)
 {
-    call->recorder->cursor = detail_put_handle(call->recorder, detail_begin(call, type), handle);
+    call->recorder->cursor = detail_put_handle(call->recorder, type, handle);
 }
 
 ALWAYS_INLINE void call_add_received(const struct call *call, struct envelope envelope)
@@ -71,7 +72,7 @@ ALWAYS_INLINE void call_add_completed(const struct call *call, uint64_t handle,
         return;
     }
     slot->envelope = envelope;
-    uint8_t *out = detail_put_handle(call->recorder, detail_begin(call, SPOOL_COMPLETED), handle);
+    uint8_t *out = detail_put_handle(call->recorder, SPOOL_COMPLETED, handle);
     *out = (uint8_t)outcome;
     call->recorder->cursor = detail_put_envelope(out + 1, envelope);
 }

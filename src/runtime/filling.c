@@ -89,7 +89,14 @@ bool filling_write_out(struct spool_stream *stream)
     getrusage(RUSAGE_THREAD, &before);
     bool is_written = spool_stream_restart(&traced_process.writer, stream);
     getrusage(RUSAGE_THREAD, &after);
-    tracer_blocks_written += (uint64_t)(after.ru_oublock - before.ru_oublock);
+    uint64_t blocks = (uint64_t)(after.ru_oublock - before.ru_oublock);
+    tracer_blocks_written += blocks;
+    if (this_thread.recorder) {
+        struct io_totals *own = &this_thread.recorder->usage.tracers;
+        own->blocks_written += blocks;
+        own->bytes_written += stream->restart_tally.bytes;
+        own->calls += stream->restart_tally.writes;
+    }
     limit_backlog();
     return is_written;
 }
@@ -106,10 +113,7 @@ static void refill(struct recorder *recorder)
     }
     if (recorder->buffer && !traced_process.paused)
         recorder->unpaused_bytes += recorder->buffer->length;
-    struct io_totals before = usage_begin_own_io();
-    bool is_written = recorder->buffer && filling_write_out(&recorder->stream);
-    usage_end_own_io(&recorder->usage, before);
-    if (!is_written) {
+    if (!recorder->buffer || !filling_write_out(&recorder->stream)) {
         discard_records(recorder);
         process_give_up(traced_process.writer.error);
         return;

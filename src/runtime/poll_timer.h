@@ -13,8 +13,9 @@
 
 enum {
     POLLS_ALWAYS_TIMED = 64,
-    POLLS_A_SAMPLE = 31, /* a prime, so that it keeps in step with no loop, ours or MPI's */
-    POLL_BRIEF_A_MS = 50,
+    POLLS_A_SAMPLE = 31,      /* a prime, so that it keeps in step with no loop, ours or MPI's */
+    POLL_BRIEF_A_MS = 10,     /* 100 us */
+    POLL_TIGHT_A_BRIEF = 128, /* a tight loop polls that often in such a time */
     POLL_DOUBT_FACTOR = 50,
 };
 
@@ -49,14 +50,16 @@ ALWAYS_INLINE bool poll_timer_skips(struct poll_timer *timer)
     return timer->skipped_last;
 }
 
-/* `count` is how many of this kind the run has had. */
-ALWAYS_INLINE void poll_timer_see_timed(struct poll_timer *timer, uint32_t kind, uint64_t count,
-                                        uint64_t now, uint64_t inside)
+/* After the run's end has been set to this poll's. */
+ALWAYS_INLINE void poll_timer_see_timed(struct poll_timer *timer, const struct spool_live *run,
+                                        uint32_t kind, uint64_t inside)
 {
+    uint64_t count = run->polls[kind].count, span = run->poll_end_ticks - run->poll_begin_ticks;
     if (inside >= timer->brief_ticks)
         return;
     timer->usual_ticks[kind] = inside;
-    if (count >= POLLS_ALWAYS_TIMED && now >= timer->wary_until)
+    if (count >= POLLS_ALWAYS_TIMED && run->poll_end_ticks >= timer->wary_until &&
+        span * POLL_TIGHT_A_BRIEF < count * timer->brief_ticks)
         timer->to_skip = POLLS_A_SAMPLE - 1;
 }
 

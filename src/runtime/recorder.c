@@ -106,8 +106,8 @@ static bool resolve(struct recorder *recorder, const struct call_key *key, struc
         .module = module->id,
         .offset = (uintptr_t)key->site - module->base,
         .object = key->function->identify ? key->function->identify(key->handle, &described) : 0,
-        .peer = key->peer,
-        .tag = key->tag,
+        .peer = (int32_t)key->peer_and_tag,
+        .tag = (int32_t)(key->peer_and_tag >> 32),
         .hidden = traced_process.paused,
     };
     return described;

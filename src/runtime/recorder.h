@@ -27,8 +27,13 @@ struct call_key {
     const void *site;
     struct traced_function *function;
     uint64_t handle;
-    int32_t peer, tag;
+    uint64_t peer_and_tag; /* as one word: comparing two halves that were just stored stalls */
 };
+
+ALWAYS_INLINE uint64_t peer_and_tag(int32_t peer, int32_t tag)
+{
+    return (uint64_t)(uint32_t)tag << 32 | (uint32_t)peer;
+}
 
 struct signature {
     struct call_key key;
@@ -116,13 +121,13 @@ void recorder_add_finished(const struct call_key *key, uint64_t begin_ticks, uin
 ALWAYS_INLINE bool call_keys_match(const struct call_key *left, const struct call_key *right)
 {
     return left->site == right->site && left->function == right->function &&
-           left->handle == right->handle && left->peer == right->peer && left->tag == right->tag;
+           left->handle == right->handle && left->peer_and_tag == right->peer_and_tag;
 }
 
 ALWAYS_INLINE uint32_t signature_slot(const struct call_key *key)
 {
-    uint64_t envelope = (uint64_t)(uint32_t)key->peer << 20 ^ (uint64_t)(uint32_t)key->tag << 36;
-    uint64_t mixed = ((uintptr_t)key->site + key->handle * 8 + envelope) * 0x9e3779b97f4a7c15U;
+    uint64_t mixed =
+        ((uintptr_t)key->site + key->handle * 8 + (key->peer_and_tag << 12)) * 0x9e3779b97f4a7c15U;
     return (uint32_t)(mixed >> (64 - __builtin_ctz(SPOOL_SIGNATURES)));
 }
 
@@ -149,14 +154,25 @@ static inline struct cursor recorder_new_records(const struct recorder *recorder
                        recorder->buffer->length - recorder->restart_offset);
 }
 
+/* Writes `head_bytes` of `head` and then a varint, in one store where it can: stores queue up
+ * behind MPI's to other cores. Without the branch it measured slower. */
+ALWAYS_INLINE uint8_t *record_put(uint8_t *out, uint32_t head, unsigned head_bytes, uint64_t number)
+{
+    typedef uint32_t __attribute__((aligned(1))) word;
+    if (LIKELY(number < 0x80)) {
+        *(word *)out = head | (uint32_t)number << 8 * head_bytes;
+        return out + head_bytes + 1;
+    }
+    *(word *)out = head;
+    return varint_put(out + head_bytes, number);
+}
+
 ALWAYS_INLINE void recorder_put_enter(struct recorder *recorder, uint32_t slot, uint64_t ticks)
 {
     uint64_t elapsed = ticks - recorder->last_ticks;
-    uint8_t *out = recorder->cursor;
+    uint32_t head = __builtin_bswap16((uint16_t)(SPOOL_ENTER << 8 | slot));
     recorder->last_ticks = ticks;
-    out[0] = (uint8_t)(SPOOL_ENTER | slot >> 8);
-    out[1] = (uint8_t)slot;
-    recorder_publish(recorder, varint_put(out + 2, elapsed));
+    recorder_publish(recorder, record_put(recorder->cursor, head, 2, elapsed));
 }
 
 /* False if a note says that this is not the application's call. */
@@ -221,18 +237,22 @@ ALWAYS_INLINE bool call_return(struct call *call)
     return recorder_prepare_exit(&copy);
 }
 
+ALWAYS_INLINE void call_restore_note(const struct call *call)
+{
+    if (UNLIKELY(this_thread.note != call->note_after))
+        this_thread.note = call->note_after;
+}
+
 ALWAYS_INLINE void call_leave(const struct call *call)
 {
     struct recorder *recorder = call->recorder;
     uint64_t elapsed = call->end_ticks - recorder->last_ticks;
-    uint8_t *out = recorder->cursor;
     recorder->last_ticks = call->end_ticks;
-    *out = SPOOL_EXIT;
-    recorder_publish(recorder, varint_put(out + 1, elapsed));
+    recorder_publish(recorder, record_put(recorder->cursor, SPOOL_EXIT, 1, elapsed));
     recorder->depth--;
     if (UNLIKELY(call->end_ticks >= recorder->usage_due_ticks))
         recorder_note_usage(recorder);
-    this_thread.note = call->note_after;
+    call_restore_note(call);
 }
 
 ALWAYS_INLINE void poll_open(struct call *call, struct recorder *recorder, uint32_t index,
@@ -287,20 +307,21 @@ ALWAYS_INLINE bool poll_fold(const struct call *call)
     struct poll_timer *timer = &recorder->poll_timer;
     uint32_t kind = live->open_poll - 1;
     struct spool_poll *poll = &live->polls[kind];
-    uint64_t end = live->open_ticks, inside = timer->usual_ticks[kind];
-    if (UNLIKELY(!poll_timer_skips(timer))) {
-        end = runtime_now();
-        inside = end - MIN(end, live->open_ticks);
-        poll_timer_see_timed(timer, kind, poll->count, end, inside);
+    uint64_t inside = timer->usual_ticks[kind];
+    if (LIKELY(poll_timer_skips(timer))) {
+        live->poll_end_ticks = live->open_ticks;
+    } else {
+        uint64_t now = live->poll_end_ticks = runtime_now();
+        inside = now - MIN(now, live->open_ticks);
+        poll_timer_see_timed(timer, live, kind, inside);
     }
     live->open_poll = 0;
-    live->poll_end_ticks = end;
     poll->inside_ticks += inside;
     __atomic_store_n(&poll->count, poll->count + 1, __ATOMIC_RELEASE);
     recorder->depth = 0;
     if (UNLIKELY(recorder->counts))
         recorder_count_poll(recorder, kind + 1);
-    this_thread.note = call->note_after;
+    call_restore_note(call);
     return true;
 }
 

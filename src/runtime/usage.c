@@ -100,29 +100,3 @@ size_t usage_read(struct usage_state *state, uint64_t fields[USAGE_FIELDS])
     state->absent_ns = absent_ns;
     return read_proc(state, fields);
 }
-
-static struct io_totals read_all_io(struct io_totals *own)
-{
-    struct io_totals totals = {0};
-    struct rusage usage = {0};
-    read_io(&totals, own);
-    getrusage(RUSAGE_THREAD, &usage);
-    totals.blocks_written = (uint64_t)usage.ru_oublock;
-    return totals;
-}
-
-struct io_totals usage_begin_own_io(void)
-{
-    return read_all_io(&(struct io_totals){0});
-}
-
-void usage_end_own_io(struct usage_state *state, struct io_totals before)
-{
-    struct io_totals *own = &state->tracers, after = read_all_io(own);
-    own->blocks_written += after.blocks_written - before.blocks_written;
-    if (!before.calls || !after.calls)
-        return;
-    own->bytes_read += after.bytes_read - before.bytes_read;
-    own->bytes_written += after.bytes_written - before.bytes_written;
-    own->calls += after.calls - before.calls;
-}

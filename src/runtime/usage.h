@@ -14,15 +14,11 @@ struct io_totals {
 /* Zeroed at a thread's start. */
 struct usage_state {
     uint64_t last_ns;
-    uint64_t absent_ns; /* out of its own code, when /proc was last read */
-    struct io_totals tracers;
+    uint64_t absent_ns;       /* out of its own code, when /proc was last read */
+    struct io_totals tracers; /* our own on this thread, which is left out */
 };
 
 /* Returns how many of the fields it has filled in. */
 size_t usage_read(struct usage_state *state, uint64_t fields[USAGE_FIELDS]);
-
-/* The tracer's own writing goes between these, and is left out. */
-struct io_totals usage_begin_own_io(void);
-void usage_end_own_io(struct usage_state *state, struct io_totals before);
 
 #endif

@@ -7,14 +7,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Every hook returns success: a job is never failed for the sake of its trace. */
 #pragma GCC visibility push(default)
 SPANK_PLUGIN(sysprof, 1)
-int slurm_spank_init(spank_t spank, int count, char **words);
-int slurm_spank_task_init(spank_t spank, int count, char **words);
-int slurm_spank_task_exit(spank_t spank, int count, char **words);
-int slurm_spank_exit(spank_t spank, int count, char **words);
 #pragma GCC visibility pop
+
+/* Every hook returns success: a job is never failed for the sake of its trace. */
+#define HOOK __attribute__((visibility("default")))
 
 static enum wish wish;
 static char file[PATH_MAX];
@@ -73,7 +71,7 @@ static struct site site_of(int count, char **words, bool complains)
     return site;
 }
 
-int slurm_spank_init(spank_t spank, int count, char **words)
+HOOK int slurm_spank_init(spank_t spank, int count, char **words)
 {
     static struct spank_option options[] = {
         {"sysprof", "FILE", "Trace MPI programs with sysprof, as FILE configures it.", 2,
@@ -86,7 +84,7 @@ int slurm_spank_init(spank_t spank, int count, char **words)
     return ESPANK_SUCCESS;
 }
 
-int slurm_spank_task_init(spank_t spank, int count, char **words)
+HOOK int slurm_spank_task_init(spank_t spank, int count, char **words)
 {
     struct site site = site_of(count, words, false);
     prepare_task(spank, &site, wish, file);
@@ -94,14 +92,14 @@ int slurm_spank_task_init(spank_t spank, int count, char **words)
 }
 
 /* Before srun learns of the task's end, so that the next command finds its files. */
-int slurm_spank_task_exit(spank_t spank, int count, char **words)
+HOOK int slurm_spank_task_exit(spank_t spank, int count, char **words)
 {
     struct site site = site_of(count, words, false);
     rescue_staged_files(spank, &site, false);
     return ESPANK_SUCCESS;
 }
 
-int slurm_spank_exit(spank_t spank, int count, char **words)
+HOOK int slurm_spank_exit(spank_t spank, int count, char **words)
 {
     struct site site = site_of(count, words, false);
     if (spank_remote(spank) > 0)

@@ -20,6 +20,14 @@ static bool break_down(struct spool_writer *writer)
     return false;
 }
 
+static bool put_at(struct spool_writer *writer, int fd, const void *data, size_t size,
+                   uint64_t offset)
+{
+    writer->tally.bytes += size;
+    writer->tally.writes += size > 0;
+    return file_write_at(fd, data, size, offset);
+}
+
 static bool append_bytes(struct spool_writer *writer, const void *head, size_t head_size,
                          const void *payload, size_t payload_size)
 {
@@ -30,8 +38,8 @@ static bool append_bytes(struct spool_writer *writer, const void *head, size_t h
     if (writer->state != WRITER_OPEN)
         return false;
     int fd = kept_file_fd(&writer->file);
-    if (fd < 0 || !file_write_at(fd, head, head_size, writer->length) ||
-        !file_write_at(fd, payload, payload_size, writer->length + head_size))
+    if (fd < 0 || !put_at(writer, fd, head, head_size, writer->length) ||
+        !put_at(writer, fd, payload, payload_size, writer->length + head_size))
         return break_down(writer);
     writer->length += head_size + payload_size;
     return true;
@@ -62,7 +70,7 @@ static bool allot_slot(struct spool_writer *writer, struct slot *slot, uint32_t 
     uint64_t end = writer->length + sizeof frame + frame.length;
     if (!append_bytes(writer, &frame, sizeof frame, NULL, 0))
         return false;
-    if (!file_write_at(writer->file.fd, "", 1, end - 1))
+    if (!put_at(writer, writer->file.fd, "", 1, end - 1))
         return break_down(writer);
     slot->offset = writer->length;
     slot->room = room;
@@ -81,10 +89,10 @@ static bool fill_slot(struct spool_writer *writer, struct slot *slot, struct spo
         return false;
     int fd = kept_file_fd(&writer->file);
     chunk = sealed(writer, chunk, payload);
-    if (fd < 0 || (!slot->used && !file_write_at(fd, &empty, sizeof empty, slot->offset)) ||
-        !file_write_at(fd, payload + slot->used, chunk.length - slot->used,
-                       slot->offset + sizeof chunk + slot->used) ||
-        !file_write_at(fd, &chunk, sizeof chunk, slot->offset))
+    if (fd < 0 || (!slot->used && !put_at(writer, fd, &empty, sizeof empty, slot->offset)) ||
+        !put_at(writer, fd, payload + slot->used, chunk.length - slot->used,
+                slot->offset + sizeof chunk + slot->used) ||
+        !put_at(writer, fd, &chunk, sizeof chunk, slot->offset))
         return break_down(writer);
     slot->used = chunk.length;
     return true;
@@ -409,7 +417,9 @@ bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream,
 bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stream)
 {
     pthread_mutex_lock(&writer->lock);
+    writer->tally = (struct write_tally){0};
     bool restarted = restart(writer, stream);
+    stream->restart_tally = writer->tally;
     pthread_mutex_unlock(&writer->lock);
     return restarted;
 }

@@ -11,12 +11,17 @@
 
 #include <pthread.h>
 
+struct write_tally {
+    uint64_t bytes, writes;
+};
+
 struct spool_stream {
     struct spool_buffer *buffer;
     bool survives_kill;
     _Atomic bool is_held;   /* its filling may yet be rewound, so only FLUSH_HELD flushes it */
     uint32_t flushed;       /* how much of the buffer is in the file */
     uint32_t live_checksum; /* of the live state that is in the file */
+    struct write_tally restart_tally; /* of the last spool_stream_restart */
     struct slot_ring ring;
     struct slot live_slot;
     struct spool_stream *next;
@@ -50,6 +55,7 @@ struct spool_writer {
     struct kept_file file;
     uint64_t length;
     uint32_t sequence;
+    struct write_tally tally;
     byte_vec backlog;
     struct spool_retention retention;
     struct buffer_pool pool;
