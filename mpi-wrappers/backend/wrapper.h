@@ -91,17 +91,26 @@ ALWAYS_INLINE uint32_t status_word(const MPI_Status *status, unsigned index)
     return word;
 }
 
+/* Open MPI's layout is in its header. The libraries of MPICH's ABI each have their own. */
 ALWAYS_INLINE int64_t status_bytes(const MPI_Status *status)
 {
+#ifdef OPEN_MPI
+    return (int64_t)(status->_ucount & INT64_MAX);
+#else
     const struct status_layout *layout = &mpi_library.status;
     uint64_t high = status_word(status, layout->high) >> layout->high_shift;
     return layout->known ? (int64_t)((high << 32 | status_word(status, layout->low)) & INT64_MAX)
                          : -1;
+#endif
 }
 
 ALWAYS_INLINE bool status_is_cancelled(const MPI_Status *status)
 {
+#ifdef OPEN_MPI
+    return status->_cancelled;
+#else
     return status_word(status, mpi_library.status.cancelled) & mpi_library.status.cancelled_mask;
+#endif
 }
 
 ALWAYS_INLINE struct envelope status_envelope(const MPI_Status *status)

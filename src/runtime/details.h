@@ -66,8 +66,9 @@ ALWAYS_INLINE void call_add_completed(const struct call *call, uint64_t handle,
                                       enum spool_outcome outcome, struct envelope envelope)
 {
     struct handle_slot *slot = &call->recorder->handles[handle_slot_of(handle)];
-    if (outcome == OUTCOME_DONE && slot->envelope.source == envelope.source &&
-        slot->envelope.tag == envelope.tag && slot->envelope.bytes == envelope.bytes) {
+    if (LIKELY(outcome == OUTCOME_DONE) && LIKELY(slot->envelope.source == envelope.source) &&
+        LIKELY(slot->envelope.tag == envelope.tag) &&
+        LIKELY(slot->envelope.bytes == envelope.bytes)) {
         call_add_handle(call, SPOOL_COMPLETED_AGAIN, handle);
         return;
     }

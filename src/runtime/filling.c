@@ -17,7 +17,8 @@ enum { MAX_BACKLOG_BYTES = 4 << 20, ROOM_TO_END_A_CALL = 1024 };
 static void discard_records(struct recorder *recorder)
 {
     recorder->buffer = NULL;
-    recorder->cursor = recorder->discarded;
+    recorder->cursor = recorder->start = recorder->discarded;
+    recorder->length = &recorder->discarded_length;
     free(recorder->counts);
     recorder->counts = NULL;
     recorder->limit = recorder->full_limit = recorder->hard_limit =
@@ -49,6 +50,8 @@ static void set_limits(struct recorder *recorder, size_t filling_bytes)
 void filling_start(struct recorder *recorder)
 {
     recorder->buffer = recorder->stream.buffer;
+    recorder->start = recorder->buffer->data;
+    recorder->length = &recorder->buffer->length;
     uint8_t *out = put_restart(recorder, recorder->buffer->data);
     struct cursor digest = retention_digest(recorder);
     if (cursor_has_more(&digest)) {

@@ -129,7 +129,8 @@ static void define_signature(struct recorder *recorder, const struct call_key *k
                              const struct spool_poll *resolved, uint32_t epoch)
 {
     uint32_t slot = signature_slot(key);
-    recorder->signatures[slot] = (struct signature){*key, epoch + recorder->generation};
+    recorder->signatures[slot] = (struct signature){*key, epoch + recorder->generation,
+                                                    (SPOOL_ENTER | slot >> 8) | (slot & 0xff) << 8};
     *recorder->cursor = SPOOL_SIGNATURE;
     recorder->cursor = put_signature(varint_put(recorder->cursor + 1, slot), resolved);
 }
@@ -166,7 +167,7 @@ void recorder_end_polls(struct recorder *recorder)
         if (!signature_is_known(recorder, signature_slot(key), key))
             define_signature(recorder, key, &live->polls[live->open_poll - 1],
                              recorder->poll_epoch);
-        recorder_put_enter(recorder, signature_slot(key), live->open_ticks);
+        recorder_put_enter(recorder, &recorder->signatures[signature_slot(key)], live->open_ticks);
     }
     recorder_publish(recorder, recorder->cursor);
     live->poll_count = 0;
@@ -255,7 +256,7 @@ static void enter(struct recorder *recorder, struct call *call, const struct cal
         call_counts_enter(recorder->counts);
     call->recorder = recorder;
     recorder->frames[++recorder->depth] = call->frame;
-    recorder_put_enter(recorder, slot,
+    recorder_put_enter(recorder, &recorder->signatures[slot],
                        begin_ticks ? MAX(begin_ticks, recorder->last_ticks) : runtime_now());
     put_callers(recorder, callers);
 }

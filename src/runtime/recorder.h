@@ -38,6 +38,7 @@ ALWAYS_INLINE uint64_t peer_and_tag(int32_t peer, int32_t tag)
 struct signature {
     struct call_key key;
     uint32_t stamp; /* valid while it equals the epoch plus the recorder's generation */
+    uint32_t head;  /* the first two bytes of its Enter records */
 };
 
 /* One call in progress. It lives on the wrapper's stack. */
@@ -74,6 +75,8 @@ struct recorder {
     uint8_t *cursor,
         *limit; /* with counters or callers it is always passed, to force the slow paths */
     struct spool_buffer *buffer;
+    uint8_t *start; /* these two are the buffer's, if there is one */
+    uint32_t *length;
     uint64_t last_ticks, last_handle, usage_due_ticks;
     uint32_t generation;
     uint16_t depth;
@@ -96,6 +99,7 @@ struct recorder {
     struct usage_state usage;
     struct folder *folder;
     struct pause *pause;
+    uint32_t discarded_length;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */
     struct handle_slot handles[SPOOL_HANDLE_SLOTS];
     struct signature signatures[SPOOL_SIGNATURES];
@@ -120,8 +124,9 @@ void recorder_add_finished(const struct call_key *key, uint64_t begin_ticks, uin
 
 ALWAYS_INLINE bool call_keys_match(const struct call_key *left, const struct call_key *right)
 {
-    return left->site == right->site && left->function == right->function &&
-           left->handle == right->handle && left->peer_and_tag == right->peer_and_tag;
+    return LIKELY(left->site == right->site) && LIKELY(left->function == right->function) &&
+           LIKELY(left->handle == right->handle) &&
+           LIKELY(left->peer_and_tag == right->peer_and_tag);
 }
 
 ALWAYS_INLINE uint32_t signature_slot(const struct call_key *key)
@@ -135,17 +140,15 @@ ALWAYS_INLINE bool signature_is_known(const struct recorder *recorder, uint32_t 
                                       const struct call_key *key)
 {
     const struct signature *signature = &recorder->signatures[slot];
-    return signature->stamp == runtime_shared.epoch + recorder->generation &&
+    return LIKELY(signature->stamp == runtime_shared.epoch + recorder->generation) &&
            call_keys_match(&signature->key, key);
 }
 
 /* From here on, the records before `cursor` survive a kill. */
 ALWAYS_INLINE void recorder_publish(struct recorder *recorder, uint8_t *cursor)
 {
-    struct spool_buffer *buffer = recorder->buffer;
     recorder->cursor = cursor;
-    if (LIKELY(buffer))
-        __atomic_store_n(&buffer->length, (uint32_t)(cursor - buffer->data), __ATOMIC_RELEASE);
+    __atomic_store_n(recorder->length, (uint32_t)(cursor - recorder->start), __ATOMIC_RELEASE);
 }
 
 static inline struct cursor recorder_new_records(const struct recorder *recorder)
@@ -167,12 +170,12 @@ ALWAYS_INLINE uint8_t *record_put(uint8_t *out, uint32_t head, unsigned head_byt
     return varint_put(out + head_bytes, number);
 }
 
-ALWAYS_INLINE void recorder_put_enter(struct recorder *recorder, uint32_t slot, uint64_t ticks)
+ALWAYS_INLINE void recorder_put_enter(struct recorder *recorder, const struct signature *signature,
+                                      uint64_t ticks)
 {
     uint64_t elapsed = ticks - recorder->last_ticks;
-    uint32_t head = __builtin_bswap16((uint16_t)(SPOOL_ENTER << 8 | slot));
     recorder->last_ticks = ticks;
-    recorder_publish(recorder, record_put(recorder->cursor, head, 2, elapsed));
+    recorder_publish(recorder, record_put(recorder->cursor, signature->head, 2, elapsed));
 }
 
 /* False if a note says that this is not the application's call. */
@@ -211,14 +214,14 @@ ALWAYS_INLINE bool call_enter(struct call *call, struct call_key key, uint32_t f
         return false;
     struct recorder *recorder = this_thread.recorder;
     uint32_t slot = signature_slot(&key);
-    if (LIKELY(recorder && !(recorder->depth | recorder->polling) &&
-               recorder->cursor < recorder->limit && signature_is_known(recorder, slot, &key))) {
+    if (LIKELY(recorder) && LIKELY(!(recorder->depth | recorder->polling)) &&
+        LIKELY(recorder->cursor < recorder->limit) && signature_is_known(recorder, slot, &key)) {
         uint64_t now = runtime_now();
         if (LIKELY(now < recorder->usage_due_ticks)) {
             call->recorder = recorder;
             recorder->depth = 1;
             recorder->frames[1] = call->frame;
-            recorder_put_enter(recorder, slot, now);
+            recorder_put_enter(recorder, &recorder->signatures[slot], now);
             return true;
         }
     }
@@ -230,8 +233,8 @@ ALWAYS_INLINE bool call_return(struct call *call)
 {
     const struct recorder *recorder = call->recorder;
     call->end_ticks = runtime_now();
-    if (LIKELY(recorder->frames[recorder->depth] == call->frame && !recorder->polling &&
-               recorder->cursor < recorder->limit))
+    if (LIKELY(recorder->frames[recorder->depth] == call->frame) && LIKELY(!recorder->polling) &&
+        LIKELY(recorder->cursor < recorder->limit))
         return true;
     struct call copy = *call;
     return recorder_prepare_exit(&copy);
@@ -282,8 +285,8 @@ ALWAYS_INLINE bool poll_enter(struct call *call, struct call_key key, uint32_t f
     if (!call_heed_note(call, &key, family))
         return false;
     struct recorder *recorder = this_thread.recorder;
-    if (recorder && recorder->polling && !recorder->depth &&
-        recorder->poll_epoch == runtime_shared.epoch) {
+    if (LIKELY(recorder) && LIKELY(recorder->polling) && LIKELY(!recorder->depth) &&
+        LIKELY(recorder->poll_epoch == runtime_shared.epoch)) {
         for (uint32_t i = 0; i < recorder->buffer->live.poll_count; i++) {
             if (!call_keys_match(&recorder->poll_keys[i], &key))
                 continue;
