@@ -15,8 +15,7 @@ noinst_LTLIBRARIES =
 module_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
-EXTRA_DIST = LICENSE README.md docs examples scripts bench/export.py bench/loops.c bench/merge.py bench/overhead.py \
-    bench/probed.c bench/probes.py bench/sampling.py bench/sleeper.c bench/two_reads.c \
+EXTRA_DIST = LICENSE README.md docs examples scripts \
     tests/configs tests/fixtures tests/gpu tests/programs $(wildcard $(srcdir)/tests/*.py) pyproject.toml
 
 include src/Makefile.inc

@@ -7,35 +7,36 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from merge import CALLS_A_STEP, time_command
+from merge import CALLS_A_STEP, add_places, time_command
 
 
-def export_once(build: Path, trace: str, *flags: str) -> tuple[float, float, float]:
+def export_once(prefix: Path, trace: str, *flags: str) -> tuple[float, float, float]:
     with tempfile.TemporaryDirectory() as directory:
         os.sync()
-        program = build / "install/bin/sysprof-export"
+        program = prefix / "bin/sysprof-export"
         return time_command(program, *flags, "-o", Path(directory, "out"), trace)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parent.parent / "build/demo")
+    add_places(parser)
     parser.add_argument("--ranks", type=int, default=64)
     parser.add_argument("--steps", type=int, default=6000, help="of 14 calls on each rank")
     parser.add_argument("--rounds", type=int, default=3, help="of which the quickest counts")
     options = parser.parse_args()
     millions = options.ranks * options.steps * CALLS_A_STEP / 1e6
     with tempfile.TemporaryDirectory() as trace:
-        generator = options.build / "bench/generate_spool"
-        subprocess.run([generator, trace, str(options.ranks), str(options.steps)], check=True)
-        time_command(options.build / "install/bin/sysprof-merge", trace)
+        subprocess.run(
+            [options.generator, trace, str(options.ranks), str(options.steps)], check=True
+        )
+        time_command(options.prefix / "bin/sysprof-merge", trace)
         for name in ("perfetto", "paraver", "otf2", "csv", "jsonl"):
             whole = [
-                export_once(options.build, trace, "--format", name) for _ in range(options.rounds)
+                export_once(options.prefix, trace, "--format", name) for _ in range(options.rounds)
             ]
             seconds, _, peak_mb = min(whole)
             window_s, _, _ = export_once(
-                options.build, trace, "--format", name, "--from=10ms", "--to=20ms"
+                options.prefix, trace, "--format", name, "--from=10ms", "--to=20ms"
             )
             print(
                 f"{name}: {millions / seconds:.1f} million calls/s, {peak_mb:.0f} MB; "

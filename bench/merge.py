@@ -24,22 +24,21 @@ def time_command(*command: Path | str) -> tuple[float, float, float]:
     return time.monotonic() - begin, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def merge_once(build: Path, trace: str, workers: int) -> tuple[float, float, float]:
+def merge_once(prefix: Path, trace: str, workers: int) -> tuple[float, float, float]:
     for path in Path(trace).glob("*.pb"):
         path.unlink()
     os.sync()
     for path in Path(trace, "spool").iterdir():
         path.read_bytes()  # into the page cache, where a job leaves it
-    return time_command(build / "install/bin/sysprof-merge", "-j", str(workers), trace)
+    return time_command(prefix / "bin/sysprof-merge", "-j", str(workers), trace)
 
 
 def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) -> list[float]:
     millions, times = ranks * steps * CALLS_A_STEP / 1e6, []
     with tempfile.TemporaryDirectory() as trace:
-        generator = options.build / "bench/generate_spool"
-        subprocess.run([generator, trace, str(ranks), str(steps), "late"], check=True)
+        subprocess.run([options.generator, trace, str(ranks), str(steps), "late"], check=True)
         for workers in teams:
-            runs = [merge_once(options.build, trace, workers) for _ in range(options.rounds)]
+            runs = [merge_once(options.prefix, trace, workers) for _ in range(options.rounds)]
             seconds, cpu_seconds, peak_mb = min(runs)
             times.append(seconds)
             print(
@@ -49,16 +48,22 @@ def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) ->
                 flush=True,
             )
         for name, flags in FORMS.items():
-            report = (str(options.build / "install/bin/sysprof-report"), *flags, trace)
+            report = (str(options.prefix / "bin/sysprof-report"), *flags, trace)
             seconds, _, peak_mb = min(time_command(*report) for _ in range(options.rounds))
-            share = f"{seconds / times[0]:.2f} of one worker's merge"
+            share = f"{millions / seconds:.1f} million calls/s"
             print(f"  the report as {name}: {seconds:.1f} s, {share}, {peak_mb:.0f} MB", flush=True)
     return times
 
 
+def add_places(parser: argparse.ArgumentParser) -> None:
+    demo = Path(__file__).resolve().parent.parent / "build/demo"
+    parser.add_argument("--prefix", type=Path, default=demo / "install")
+    parser.add_argument("--generator", type=Path, default=demo / "bench/generate_spool")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parent.parent / "build/demo")
+    add_places(parser)
     parser.add_argument("--ranks", type=int, default=16384)
     parser.add_argument("--steps", type=int, default=872, help="of 14 calls on each rank")
     parser.add_argument("--workers", type=int, default=2)

@@ -62,7 +62,9 @@ def print_loop(name: str, times: Times, first: Times) -> None:
                 print(f"  sysprof / {tool}: {spread(ratios(ours, added(times, tool)), 3)}")
     elif first:
         tool = EZTRACE if name == "poll" and EZTRACE in first else SYSPROF
-        print(f"  sysprof / {tool} in the first loop: {spread(ratios(ours, added(first, tool)), 3)}")
+        print(
+            f"  sysprof / {tool} in the first loop: {spread(ratios(ours, added(first, tool)), 3)}"
+        )
 
 
 def main() -> None:

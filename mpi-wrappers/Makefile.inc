@@ -18,7 +18,7 @@ generated/%/wrappers.h: generated/%/mpi.i $(GENERATOR)
 generated/%/wrappers.c: generated/%/mpi.i $(GENERATOR)
 	$(call generate,source,$<)
 clean-local:
-	rm -rf generated
+	rm -rf generated bench/stage
 
 BUILT_SOURCES += generated/stubs.inc generated/entries.c
 

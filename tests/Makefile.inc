@@ -4,7 +4,7 @@ tests_programs_sample_tree_LDADD = libsources.la libcore.la
 
 if HAVE_CMOCKA
 UNIT_TESTS = tests/unit/base_test tests/unit/merger_test tests/unit/handoff_test \
-    tests/unit/clock_test
+    tests/unit/clock_test tests/unit/poll_timer_test
 
 tests_unit_base_test_SOURCES = tests/unit/base_test.c tests/unit/unit.h
 tests_unit_base_test_LDADD = libcore.la $(CMOCKA_LIBS)
@@ -17,6 +17,9 @@ tests_unit_clock_test_LDADD = libmerger.la libexport.la libproto.la libcore.la $
 
 tests_unit_handoff_test_SOURCES = tests/unit/handoff_test.c tests/unit/unit.h
 tests_unit_handoff_test_LDADD = libruntime.la libcore.la $(CMOCKA_LIBS)
+
+tests_unit_poll_timer_test_SOURCES = tests/unit/poll_timer_test.c tests/unit/unit.h
+tests_unit_poll_timer_test_LDADD = $(CMOCKA_LIBS)
 
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS = $(UNIT_TESTS)

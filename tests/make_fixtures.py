@@ -20,6 +20,7 @@ COUNTED = (
 PAUSED = on("buffer", on("size", 1)) + on("trace-control", on("delay", "1H"))
 PROBED = on("input-output") + on("callers", on("mpi", "1-2")) + on("sampling", period="20ms")
 JOBS = {
+    "compressed": ("detail", on("storage", on("compression")), "finished", 30),
     "probed": ("detail", PROBED, "probed", 3),
     "counted": ("detail", COUNTED, "finished", 3),
     "paused": ("detail", PAUSED, "finished", 1000),

@@ -22,6 +22,8 @@ def test_failed_polls_fold_and_keep_their_count_and_time(mpi):
     assert pick(slow, "count", "line") == (50, line_of(SOURCE, "slow_polls"))
     assert trace.report["calls"]["MPI_Testany"]["time_s"] == pytest.approx(slow["inside_ns"] / 1e9)
     assert 0 < slow["inside_ns"] < slow["end_ns"] - slow["begin_ns"] - 49 * 2_000_000
+    tight = trace.call("MPI_Iprobe")
+    assert 0 < tight["inside_ns"] <= tight["end_ns"] - tight["begin_ns"]
     (message,) = trace.records("message")
     assert pick(trace.call(rank=0, id=message["recv_call"][1]), "name", "count") == ("MPI_Test", 1)
 

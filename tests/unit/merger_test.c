@@ -4,6 +4,7 @@
 #include "merger/bundles.h"
 #include "proto/column_reader.h"
 #include "proto/column_writer.h"
+#include "proto/time_coder.h"
 
 #include <string.h>
 
@@ -152,6 +153,27 @@ TEST(any_rows_read_back_from_a_block_under_a_mebibyte)
     column_encoder_free(encoder);
 }
 
+TEST(any_times_read_back_from_their_code)
+{
+    static struct call_row calls[BLOCK_MAX_ROWS], coded[BLOCK_MAX_ROWS];
+    byte_vec code = {0};
+    for (size_t count = 0; count <= BLOCK_MAX_ROWS; count = count < 200 ? count + 1 : count * 2) {
+        for (struct call_row *call = calls; call < calls + count; call++)
+            *call = (struct call_row){
+                .begin_ns = (int64_t)(next_random() >> next_random() % 64),
+                .duration_ns = (int64_t)(next_random() >> next_random() % 64 >> 1) - 1,
+                .wait_ns = (int64_t)(next_random() % 2 * next_random() % 9999) - 1,
+                .polls = (int64_t)(next_random() % 3) - 1,
+                .site = (int64_t)(next_random() % 3)};
+        memcpy(coded, calls, sizeof calls);
+        assert_true(times_extract(coded, count, &code));
+        assert_true(!count || !coded[count - 1].begin_ns);
+        assert_true(times_restore(coded, count, cursor_over(code.items, code.count)));
+        assert_memory_equal(coded, calls, count * sizeof *calls);
+    }
+    VEC_FREE(code);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +181,7 @@ int main(void)
         cmocka_unit_test(bundles_give_endpoints_back_by_channel_and_order),
         cmocka_unit_test(rows_match_the_schema),
         cmocka_unit_test(any_rows_read_back_from_a_block_under_a_mebibyte),
+        cmocka_unit_test(any_times_read_back_from_their_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
