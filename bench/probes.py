@@ -2,13 +2,12 @@
 """Measures the time that each probe adds to a call, off and on. Run it on an idle machine."""
 
 import argparse
-import os
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Dict, List
 
-from overhead import AS_ROOT, HERE
+from tracers import HERE, run_in
 
 CALLS = {
     "io": "write",
@@ -33,16 +32,8 @@ Times = List[Dict[str, float]]
 
 
 def measure(command: List[str], work: Path) -> Dict[str, float]:
-    done = subprocess.run(
-        ["mpirun.openmpi", "-n", "1", *command],
-        cwd=work,
-        env={**os.environ, **AS_ROOT},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
-    return {name: float(time) for name, time in map(str.split, done.stdout.splitlines())}
+    lines = run_in(work, 1, command).output.splitlines()
+    return {name: float(time) for name, time in map(str.split, lines)}
 
 
 def added(times: Times, base: Times, call: str) -> float:

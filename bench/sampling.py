@@ -2,14 +2,13 @@
 """Measures the samplers' CPU time in a rank that samples its node. Run it on an idle machine."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Dict, List
 
-from overhead import AS_ROOT, HERE
+from tracers import HERE, run_in
 
 SETTINGS = {
     "default": "",
@@ -20,16 +19,7 @@ SETTINGS = {
 
 
 def measure(command: List[str], work: Path) -> float:
-    done = subprocess.run(
-        ["mpirun.openmpi", "-n", "1", *command],
-        cwd=work,
-        env={**os.environ, **AS_ROOT},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
-    return float(done.stdout)
+    return float(run_in(work, 1, command).output)
 
 
 def main() -> None:

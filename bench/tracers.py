@@ -19,6 +19,10 @@ UNTRACED, FLOOR, SYSPROF, EZTRACE = "untraced", "two counter reads", "sysprof", 
 Prefixes = Dict[str, List[str]]
 
 
+class Failure(SystemExit):
+    """Ends the script with its message, unless it is caught."""
+
+
 @dataclass
 class Run:
     output: str
@@ -74,7 +78,7 @@ def run_in(directory: Path, ranks: int, command: Sequence[str]) -> Run:
     )
     seconds = time.monotonic() - begin
     if done.returncode:
-        raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stdout}{done.stderr}"[:2000])
+        raise Failure(f"{shlex.join(command)} failed:\n{done.stdout}{done.stderr}"[:2000])
     return Run(done.stdout, seconds)
 
 
@@ -89,9 +93,9 @@ def run_rounds(
                 try:
                     words = [*launcher_flags, *tools[tool], *command]
                     runs[tool].append(run_in(Path(name), ranks, words))
-                except RuntimeError as error:
+                except Failure as error:
                     if tool in (UNTRACED, SYSPROF):
-                        raise SystemExit(str(error)) from None
+                        raise
                     print(f"{tool} is left out: {str(error).splitlines()[0]}")
                     del runs[tool]
                 if tool == SYSPROF and not Path(name, "trace/manifest.pb").exists():

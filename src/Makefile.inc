@@ -19,10 +19,10 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
     src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/claim_check.c \
     src/spool/claim_check.h src/spool/definitions.c src/spool/definitions.h src/spool/digest.c \
     src/spool/digest.h src/spool/digest_record.c src/spool/directory.c src/spool/directory.h \
-    src/spool/format.h src/spool/header.c src/spool/header.h src/spool/job.c src/spool/job.h \
-    src/spool/reader.c src/spool/reader.h src/spool/ring_reader.c src/spool/ring_reader.h \
-    src/spool/slots.c src/spool/slots.h src/spool/staging.c src/spool/staging.h src/spool/writer.c \
-    src/spool/writer.h
+    src/spool/fields.c src/spool/fields.h src/spool/format.h src/spool/header.c src/spool/header.h \
+    src/spool/job.c src/spool/job.h src/spool/pieces.c src/spool/reader.c src/spool/reader.h \
+    src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c src/spool/slots.h \
+    src/spool/staging.c src/spool/staging.h src/spool/writer.c src/spool/writer.h
 
 # The parts of the samplers that also run outside a traced process.
 libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/group.h \
@@ -53,29 +53,29 @@ libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/pr
     src/runtime/callers.h src/runtime/control.c src/runtime/control.h src/runtime/details.h \
     src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h src/runtime/filling.c \
     src/runtime/filling.h src/runtime/labels.c src/runtime/labels.h src/runtime/late.c \
-    src/runtime/late.h src/runtime/load.c src/runtime/modules.c src/runtime/modules.h \
-    src/runtime/other_clock.c src/runtime/other_clock.h src/runtime/pauses.c src/runtime/pauses.h \
-    src/runtime/plan.c src/runtime/poll_timer.h src/runtime/probe_stream.c \
+    src/runtime/late.h src/runtime/load.c src/runtime/messages.c src/runtime/modules.c \
+    src/runtime/modules.h src/runtime/other_clock.c src/runtime/other_clock.h src/runtime/pauses.c \
+    src/runtime/pauses.h src/runtime/plan.c src/runtime/poll_timer.h src/runtime/probe_stream.c \
     src/runtime/probe_stream.h src/runtime/process.c src/runtime/process.h src/runtime/recorder.c \
     src/runtime/recorder.h src/runtime/regions.c src/runtime/regions.h src/runtime/retention.c \
     src/runtime/retention.h src/runtime/runtime.h src/runtime/schedule.c src/runtime/schedule.h \
     src/runtime/signals.c src/runtime/signals.h src/runtime/thread_start.c \
     src/runtime/thread_start.h src/runtime/thread_state.h src/runtime/threads.c \
-    src/runtime/threads.h src/runtime/usage.c src/runtime/usage.h src/samplers/app_threads.c \
-    src/samplers/app_threads.h src/samplers/counters/at_calls.c src/samplers/counters/at_calls.h \
-    src/samplers/counters/at_regions.c src/samplers/counters/at_regions.h \
-    src/samplers/counters/counting.c src/samplers/counters/counting.h \
-    src/samplers/counters/sampler.c src/samplers/counters/sampler.h \
-    src/samplers/gpu/activity/activity.h src/samplers/gpu/activity/sampler.c \
-    src/samplers/gpu/relay.c src/samplers/gpu/samplers.h src/samplers/gpu/wire.h \
-    src/samplers/scheduler/ftrace.c src/samplers/scheduler/ftrace_decoder.h \
-    src/samplers/scheduler/scheduler.c src/samplers/scheduler/scheduler.h \
-    src/samplers/scheduler/switches.c src/samplers/series.c src/samplers/series.h \
-    src/samplers/stacks/plan.c src/samplers/stacks/plan.h src/samplers/stacks/sampler.c \
-    src/samplers/stacks/sampler.h src/samplers/stacks/triggers.c src/samplers/stacks/triggers.h \
-    src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c src/samplers/timetable.h \
-    src/unwind/cfi.c src/unwind/cfi.h src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c \
-    src/unwind/unwind.h
+    src/runtime/threads.h src/runtime/trace_directory.c src/runtime/usage.c src/runtime/usage.h \
+    src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
+    src/samplers/counters/at_calls.h src/samplers/counters/at_regions.c \
+    src/samplers/counters/at_regions.h src/samplers/counters/counting.c \
+    src/samplers/counters/counting.h src/samplers/counters/sampler.c \
+    src/samplers/counters/sampler.h src/samplers/gpu/activity/activity.h \
+    src/samplers/gpu/activity/sampler.c src/samplers/gpu/relay.c src/samplers/gpu/samplers.h \
+    src/samplers/gpu/wire.h src/samplers/scheduler/ftrace.c \
+    src/samplers/scheduler/ftrace_decoder.h src/samplers/scheduler/scheduler.c \
+    src/samplers/scheduler/scheduler.h src/samplers/scheduler/switches.c src/samplers/series.c \
+    src/samplers/series.h src/samplers/stacks/plan.c src/samplers/stacks/plan.h \
+    src/samplers/stacks/sampler.c src/samplers/stacks/sampler.h src/samplers/stacks/triggers.c \
+    src/samplers/stacks/triggers.h src/samplers/thread.c src/samplers/thread.h \
+    src/samplers/timetable.c src/samplers/timetable.h src/unwind/cfi.c src/unwind/cfi.h \
+    src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c src/unwind/unwind.h
 libruntime_la_LIBADD = libsources.la
 
 libreading_la_SOURCES = src/analysis/activity.c src/analysis/activity.h src/analysis/call_pass.c \

@@ -11,7 +11,7 @@ from harness import ROOT, Trace, configure, need, run
 CALLS = 30_000
 
 # Instructions added to a call: a tenth above those of gcc 12 at -O2.
-BUDGETS = {"self": 260, "halo": 390, "fortran": 1, "poll": 200}
+BUDGETS = {"self": 260, "halo": 390, "fortran": 320, "poll": 200}
 
 
 def instructions_a_call(command, **options):

@@ -142,7 +142,7 @@ void walk_set_number(struct walk *walk, const struct node *node, const char *opt
     walk_set(walk, node, option, value);
 }
 
-void walk_set_hertz(struct walk *walk, const struct node *node, const char *option)
+static void walk_set_hertz(struct walk *walk, const struct node *node, const char *option)
 {
     const struct option_entry *entry = option_find(&option_table, option);
     const char *rest = walk_value(walk, node);

@@ -75,7 +75,6 @@ bool walk_is_group(struct walk *walk, const struct node *node);
 void walk_set(struct walk *walk, const struct node *node, const char *option, const char *value);
 void walk_set_number(struct walk *walk, const struct node *node, const char *option, int64_t number,
                      const char *unit);
-void walk_set_hertz(struct walk *walk, const struct node *node, const char *option);
 void walk_set_field(struct walk *walk, const struct node *node, const char *list, const char *field,
                     void *item);
 

@@ -26,7 +26,7 @@ void summary_add_finding(struct summary *summary, struct finding finding)
         VEC_FREE(finding.culprits);
 }
 
-void summary_warn(struct summary *summary, const char *format, ...)
+PRINTF_LIKE(2) static void summary_warn(struct summary *summary, const char *format, ...)
 {
     char text[1024];
     va_list arguments;

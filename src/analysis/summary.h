@@ -104,7 +104,6 @@ void summary_free(struct summary *summary);
 
 /* Takes over its culprits. */
 void summary_add_finding(struct summary *summary, struct finding finding);
-void summary_warn(struct summary *summary, const char *format, ...) PRINTF_LIKE(2);
 
 static inline struct site_total *summary_site(const struct summary *summary, int64_t site)
 {

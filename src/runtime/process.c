@@ -1,7 +1,6 @@
 #include "runtime/process.h"
 
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/host.h"
 #include "base/text.h"
 #include "probes/switches.h"
@@ -18,10 +17,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -87,51 +83,6 @@ void runtime_define(enum spool_record_type type, const struct spool_field *field
         spool_stream_append(writer, &writer->definitions, type, fields, count);
 }
 
-void runtime_add_note(bool means_loss, const char *text)
-{
-    runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));
-}
-
-static void warn(bool means_loss, const char *format, va_list arguments)
-{
-    char text[1024], token[PATH_MAX];
-    vsnprintf(text, sizeof text, format, arguments);
-    runtime_add_note(means_loss, text);
-    text_make_printable(text);
-    if (traced_process.is_alone)
-        alone_say_later(text);
-    else if (text_format(token, sizeof token, "%s/" SPOOL_WARNED_PREFIX "%016" PRIx64,
-                         traced_process.spool_directory, hash_add_text(0, text)) &&
-             file_create(token, "", 0))
-        log_message("%s", text);
-}
-
-void runtime_warn(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    warn(false, format, arguments);
-    va_end(arguments);
-}
-
-void runtime_warn_of_loss(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    warn(true, format, arguments);
-    va_end(arguments);
-}
-
-/* Removing a file needs no space, so this works on a full disk too. If the directory is gone or
- * read-only, rank 0 speaks. */
-static bool speaks_for_job(void)
-{
-    const char *spool = traced_process.spool_directory;
-    if (!runtime_has_spool())
-        return traced_process.rank == 0;
-    return file_remove(spool, SPOOL_WARNING_TOKEN) || (errno != ENOENT && traced_process.rank == 0);
-}
-
 static const char *files_directory(void)
 {
     return *traced_process.staging ? traced_process.staging : traced_process.spool_directory;
@@ -149,7 +100,7 @@ void process_give_up(int error)
     spool_writer_store_status(writer);
     if (traced_process.is_alone && !runtime_has_spool()) /* the job that it started has the trace */
         return;
-    if (speaks_for_job())
+    if (process_speaks_for_job())
         log_message("rank %u stopped recording to %s: %s. The application goes on.",
                     traced_process.rank, files_directory(), strerror(error));
 }
@@ -396,7 +347,7 @@ void runtime_unstage(bool is_needed)
     if (*staging &&
         !spool_staging_empty(staging, is_needed ? spool : NULL, traced_process.job_id,
                              traced_process.rank) &&
-        speaks_for_job())
+        process_speaks_for_job())
         log_message(
             "cannot move rank %u's files from %s to %s: %s. sysprof-merge on its node tries again.",
             traced_process.rank, staging, spool, strerror(errno));
@@ -405,20 +356,4 @@ void runtime_unstage(bool is_needed)
 bool runtime_has_spool(void)
 {
     return spool_job_is_in(traced_process.spool_directory, traced_process.job_id);
-}
-
-void runtime_announce(bool merged, const char *obstacle)
-{
-    const char *directory = traced_process.directory;
-    char quoted[PATH_MAX + 64];
-    text_shell_quote(quoted, sizeof quoted, directory);
-    if (merged)
-        log_message("the trace is in %s; read it with: sysprof-report %s", directory, quoted);
-    else if (runtime_has_spool())
-        log_message("%s%s%sthe trace is in %s, not merged; read it with: sysprof-report %s, or "
-                    "merge it once with: sysprof-merge %s",
-                    obstacle ? "cannot merge now (" : "", obstacle ? obstacle : "",
-                    obstacle ? "), so " : "", directory, quoted, quoted);
-    else if (!traced_process.writer.status.loss_errno)
-        log_message("the trace in %s was moved or removed while the job ran", directory);
 }

@@ -34,6 +34,9 @@ bool process_begin(void);
 /* Stops recording for good, with one message for the job and a gap in the trace. */
 void process_give_up(int error);
 
+/* True for only one rank, and once: the one that reports a failure. */
+bool process_speaks_for_job(void);
+
 /* Flushes those groups of streams, and shows readers that the process lives. */
 void process_heartbeat(unsigned groups);
 

@@ -43,7 +43,6 @@ struct spool_reader {
 /* False if nothing can be read; `damage` says why. Close the reader either way. */
 bool spool_reader_open(struct spool_reader *reader, const char *spool_directory, uint64_t job_id,
                        uint32_t rank);
-void spool_reader_release_file(struct spool_reader *reader);
 void spool_reader_close(struct spool_reader *reader);
 
 /* What it has learnt, including its view of a running rank, so that it need not stay in memory.

@@ -11,8 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_TEXT_BYTES = 4096 };
-
 static bool break_down(struct spool_writer *writer)
 {
     writer->error = errno;
@@ -436,31 +434,13 @@ bool spool_stream_rewind(struct spool_writer *writer, struct spool_stream *strea
     return is_unflushed;
 }
 
-static size_t field_size(const struct spool_field *field)
-{
-    uint8_t scratch[VARINT_MAX_BYTES];
-    size_t text = field->text ? strnlen(field->text, MAX_TEXT_BYTES) : 0;
-    size_t head = (size_t)(varint_put(scratch, field->text ? text : field->number) - scratch);
-    return field->text ? head + text + 1 : head;
-}
-
-static uint8_t *put_field(uint8_t *out, const struct spool_field *field)
-{
-    if (!field->text)
-        return varint_put(out, field->number);
-    size_t length = strnlen(field->text, MAX_TEXT_BYTES);
-    out = mempcpy(varint_put(out, length), field->text, length);
-    *out++ = '\0';
-    return out;
-}
-
 uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *stream,
                              enum spool_record_type type, const struct spool_field *fields,
                              size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
-        size += field_size(&fields[i]);
+        size += spool_field_size(&fields[i]);
 
     pthread_mutex_lock(&writer->lock);
     uint64_t position = stream->buffer->position;
@@ -472,7 +452,7 @@ uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *s
         *out++ = (uint8_t)type;
         out = varint_put(out, size);
         for (size_t i = 0; i < count; i++)
-            out = put_field(out, &fields[i]);
+            out = spool_field_put(out, &fields[i]);
         __atomic_store_n(&buffer->length, (uint32_t)(out - buffer->data), __ATOMIC_RELEASE);
     }
     position = stream->buffer->position == position ? 0 : stream->buffer->position;

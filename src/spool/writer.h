@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "spool/buffer_pool.h"
+#include "spool/fields.h"
 #include "spool/slots.h"
 
 #include <pthread.h>
@@ -63,18 +64,6 @@ struct spool_writer {
     struct spool_stream definitions;
     struct spool_stream *streams; /* all others */
 };
-
-/* One field of a sized record: a text, or else a number. */
-struct spool_field {
-    uint64_t number;
-    const char *text;
-};
-#define FIELD_NUMBER(value) ((struct spool_field){.number = (uint64_t)(value)})
-#define FIELD_SIGNED(value) ((struct spool_field){.number = zigzag_encode(value)})
-#define FIELD_TEXT(value) ((struct spool_field){.text = (value)})
-#define SPOOL_FIELDS(...)                                                                          \
-    (const struct spool_field[]){__VA_ARGS__},                                                     \
-        sizeof((const struct spool_field[]){__VA_ARGS__}) / sizeof(struct spool_field)
 
 bool spool_writer_init(struct spool_writer *writer);
 
