@@ -10,7 +10,7 @@ BUILD_PACKAGES=(
 )
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
-    python3-pytest libcmocka-dev protobuf-compiler gfortran python3-mpi4py clang libclang-rt-dev
+    python3-pytest protobuf-compiler gfortran python3-mpi4py clang libclang-rt-dev
     lammps lammps-examples hpcc time libxml2-utils slurmd slurmctld slurm-client munge iproute2
     papi-tools libomp-dev libtrilinos-kokkos-dev libjemalloc2 chromium-driver python3-selenium
     otf2-tools python3-protobuf python3-matplotlib environment-modules man-db valgrind
@@ -53,7 +53,7 @@ quietly() {
 configure_in() {
     local directory=$PWD/build/$1 source=../..
     shift
-    quietly autoreconf -i
+    [[ configure -nt configure.ac ]] || quietly autoreconf -i # make sees to the rest
     if [[ -f config.status ]]; then # configure refuses a source tree that has a build in it
         mkdir -p build
         quietly make distdir distdir=build/source

@@ -162,6 +162,11 @@ def slurm():
         yield cluster
 
 
+def pytest_collection_modifyitems(items):
+    """The sanitizers go last, since scripts/test makes their builds meanwhile."""
+    items.sort(key=lambda item: item.path.name == "test_sanitizers.py")
+
+
 def pytest_unconfigure(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (

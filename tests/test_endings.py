@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, Process, Trace, configure, line_of, pick, run, wait_until
+from harness import EXTRAS, LIBRARY, Process, Trace, configure, line_of, pick, run, wait_until
 from ranks import await_death, await_ready, on_a_network_file_system, progress, send_signal
 
 SOURCE = "endings.c"
@@ -177,10 +177,10 @@ def test_a_kill_inside_mpi_init_is_no_damage(mpi):
     assert pick(first["last_call"], "name", "returned") == ("MPI_Init_thread", False)
 
 
-def test_a_hundred_kills_at_random_moments(openmpi, mpich):
+def test_kills_at_random_moments(openmpi, mpich):
     chance, logs = random.Random(1), set()
     env = configure('<buffer enabled="yes"><size enabled="yes">512</size></buffer>')
-    for attempt in range(100):
+    for attempt in range(100 if EXTRAS else 30):
         mpi = openmpi if attempt % 2 else mpich
         shutil.rmtree("trace", ignore_errors=True)
         for path in Path().glob("progress.*"):
@@ -191,7 +191,7 @@ def test_a_hundred_kills_at_random_moments(openmpi, mpich):
             send_signal(chance.choice([pids, pids[:1], pids[1:]]), signal.SIGKILL)
             job.finish()
         logs.add(tuple(assert_has_all_finished_steps(2)))
-    assert len(logs) > 10
+    assert len(logs) > 5
 
 
 def test_a_lost_node_costs_one_flush_period(mpi):

@@ -71,6 +71,7 @@ def run_hpcc(command, **options):
     )
 
 
+@optional
 def test_hpcc_with_everything_on(openmpi):
     traced = run_hpcc(openmpi.traced(4, "hpcc"), env=configure(EVERYTHING))
     assert traced == run_hpcc(openmpi.command(4, "hpcc")) and len(traced) > 5

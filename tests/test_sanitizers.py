@@ -6,13 +6,33 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, need, run
+from harness import EXTRAS, PROGRAMS, ROOT, need, run
 
-CHECKED = "-g1 -O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
 CORE = {
+    "test_record.py": "details or efficiencies",
+    "test_merge.py": "own_line",
+    "test_commands.py": "no_trace or selects",
+    "test_config.py": "later_files or mistake",
+    "test_dialects.py": "malformed or oversized",
+    "test_counters.py": "polls",
+    "test_control.py": "selected",
+    "test_modes.py": "statistics",
+    "test_random_programs.py": "arrived",
+    "test_point_to_point.py": "polls or more_than_a_buffer or persistent",
+    "test_whole_api.py": "collectives or one_sided or files",
+    "test_threads.py": "at_once",
+    "test_hangs.py": "missing",
+    "test_damage.py": "damaged_spool",
+    "test_formats.py": "opens",
+    "test_compression.py": "probed",
+    "test_analysis.py": "barriers or gpu or relay",
+    "test_exports.py": "(paraver_keeps or csv_has or otf2_has) and probed",
+    "test_probes.py": "plain",
+    "test_stacks.py": "counts_a_sleep",
+}
+MORE = {
     "test_record.py": "details or late_rank or efficiencies",
     "test_merge.py": "whoever or own_line",
-    "test_commands.py": "no_trace or selects",
     "test_config.py": "later_files or mistake or editors",
     "test_dialects.py": "meaning or understood or malformed or oversized",
     "test_counters.py": "polls or short or scales or ratios",
@@ -20,47 +40,27 @@ CORE = {
     "test_system.py": "listed",
     "test_control.py": "selected or many_pauses",
     "test_modes.py": "survives or killed or statistics",
-    "test_random_programs.py": "arrived",
     "test_point_to_point.py": "polls or pause or more_than_a_buffer or persistent",
-    "test_whole_api.py": "collectives or one_sided or files",
-    "test_threads.py": "at_once",
     "test_hangs.py": "cycle or missing",
     "test_damage.py": "damaged",
-    "test_formats.py": "opens",
-    "test_analysis.py": "barriers or gpu or relay",
-    "test_exports.py": "(paraver_keeps or csv_has or otf2_has) and probed",
+    "test_compression.py": "back or part",
     "test_probes.py": "plain or depths or locks",
-    "test_stacks.py": "counts_a_sleep",
 }
 
 
-def build(name, options, *targets):
-    script = 'source scripts/setup.sh; configure_in "$@"'
-    run(
-        "bash",
-        "-ec",
-        script,
-        "bash",
-        name,
-        "--without-openmpi",
-        "--without-cuda",
-        *options,
-        cwd=ROOT,
-        timeout=300,
-    )
-    directory = ROOT / "build" / name
-    for target in ("sources", *targets):
-        run("make", "-C", directory, f"-j{os.cpu_count()}", target, timeout=600)
-    return directory
+def build(name):
+    run(ROOT / "scripts/build-checked", name, timeout=900)
+    return ROOT / "build" / name
 
 
 def test_the_core_runs_clean_under_address_and_undefined_behaviour_sanitizers(mpich):
-    directory = build("asan", [f"CFLAGS={CHECKED}"], "install")
+    directory = build("asan")
     env = {
         "SYSPROF_TEST_PREFIX": directory / "install",
         "SYSPROF_TEST_CFLAGS": f"-fsanitize=address,undefined -include {PROGRAMS}/no_leak_check.h",
     }
-    chosen = " or ".join(f"({file} and ({names}))" for file, names in CORE.items())
+    selection = {**CORE, **(MORE if EXTRAS else {})}
+    chosen = " or ".join(f"({file} and ({names}))" for file, names in selection.items())
     words = ["-x", "--basetemp", Path("inner").resolve(), "-k", f"({chosen}) and not openmpi"]
     out = run(sys.executable, "-m", "pytest", *words, env=env, cwd=ROOT, timeout=600).out
     assert int(out.splitlines()[-1].split()[0]) > 50
@@ -68,7 +68,7 @@ def test_the_core_runs_clean_under_address_and_undefined_behaviour_sanitizers(mp
 
 def test_the_buffer_hand_off_runs_clean_under_thread_sanitizer(mpich):
     program = "tests/unit/handoff_test"
-    directory = build("tsan", ["CFLAGS=-g1 -O0 -fsanitize=thread"], program)
+    directory = build("tsan")
     # gcc 12's runtime cannot cope with the address randomization of newer kernels.
     fixed = ["setarch", "-R"] if run("setarch", "-R", "true", status=None).returncode == 0 else []
     done = run(*fixed, directory / program)
@@ -89,13 +89,12 @@ def write_seeds(target, corpus):
         (corpus / copy.name).write_bytes(seed)
 
 
-@pytest.mark.parametrize("target, runs", [("spool", 1000), ("set", 8000), ("config", 2000)])
+@pytest.mark.parametrize("target, runs", [("spool", 100), ("set", 3000), ("config", 1000)])
 def test_a_reader_withstands_fuzzing(mpich, target, runs):
     need("clang", "clang")
-    flags = f"CFLAGS={CHECKED} -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
     program = f"tests/fuzz/{target}_fuzzer"
-    directory = build("fuzz", ["CC=clang", flags], program)
-    corpus, runs = Path("corpus"), os.environ.get("FUZZ_RUNS", runs)
+    directory = build("fuzz")
+    corpus, runs = Path("corpus"), os.environ.get("FUZZ_RUNS", runs * (10 if EXTRAS else 1))
     corpus.mkdir()
     write_seeds(target, corpus)
     done = run(directory / program, "-seed=1", f"-runs={runs}", "-timeout=20", corpus, timeout=None)

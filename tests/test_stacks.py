@@ -5,7 +5,7 @@ import shutil
 from statistics import pstdev
 
 import pytest
-from harness import Trace, configure, near, on, pick, run, twice_if_need_be
+from harness import EXTRAS, Trace, configure, near, on, pick, run, twice_if_need_be
 from test_probes import ALL
 
 FLAGS = ["-O2", "-fomit-frame-pointer"]
@@ -32,7 +32,8 @@ def assert_split(stacks, larger="seventy", smaller="thirty", key="weight_ns"):
 @pytest.mark.parametrize("timer", TIMERS)
 def test_a_planted_split_is_found(mpich, timer):
     stacks = sample(mpich, "split", type=timer, period="4ms").records("stack", state="running")
-    assert assert_split(stacks) == near(1e9)
+    least = 0.7e9 if timer == "virtual" else 0.9e9  # which leaves out the work's system calls
+    assert least < assert_split(stacks) < 1.1e9
     assert weight(stacks, "main") >= weight(stacks, "seventy") + weight(stacks, "thirty")
 
 
@@ -104,11 +105,11 @@ def test_no_blocking_call_is_interrupted(mpich, timer, period):
     assert len(trace.records("stack", state="running")) > 10
 
 
-def test_fifty_launches_at_the_highest_rate(mpich):
+def test_many_launches_at_the_highest_rate(mpich):
     env = configure(
         on("sampling", type="real", period="100us") + ALL + on("callers", on("mpi", "1-3"))
     )
-    for _ in range(50):
+    for _ in range(50 if EXTRAS else 15):
         shutil.rmtree("trace", ignore_errors=True)
         done = run(*mpich.traced(2, mpich.build("stacks.c", *FLAGS), "churns"), env=env)
         assert done.out == "done\n"

@@ -11,6 +11,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void process_say(const char *text)
+{
+    if (traced_process.is_alone)
+        alone_say_later(text);
+    else
+        log_message("%s", text);
+}
+
 void runtime_add_note(bool means_loss, const char *text)
 {
     runtime_define(SPOOL_NOTE, SPOOL_FIELDS(FIELD_NUMBER(means_loss), FIELD_TEXT(text)));

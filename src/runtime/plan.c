@@ -26,25 +26,18 @@ static void read_file(const char *path, struct configuration *config)
                      failure.text);
 }
 
-static void say(const char *text)
-{
-    if (traced_process.is_alone)
-        alone_say_later(text);
-    else
-        log_message("%s", text);
-}
-
 static void load_settings(struct settings *settings, bool speaks)
 {
     static struct configuration config;
     char absolute[PATH_MAX];
     configuration_load(&config, (struct config_flags){0}, read_file);
     for (const char *line = NULL; speaks && (line = configuration_next_message(&config, line));) {
-        say(line);
+        process_say(line);
         runtime_add_note(false, line);
     }
     if (speaks && config.has_error)
-        say("recording with the defaults: the preset and all configuration files are set aside");
+        process_say(
+            "recording with the defaults: the preset and all configuration files are set aside");
     VEC_FREE(config.messages);
     *settings = config.settings;
 

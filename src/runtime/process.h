@@ -34,6 +34,9 @@ bool process_begin(void);
 /* Stops recording for good, with one message for the job and a gap in the trace. */
 void process_give_up(int error);
 
+/* On stderr: now, or if the process may yet turn out not to be the job, later. */
+void process_say(const char *text);
+
 /* True for only one rank, and once: the one that reports a failure. */
 bool process_speaks_for_job(void);
 

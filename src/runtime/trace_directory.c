@@ -146,7 +146,7 @@ static void say_moved(const char *wanted, const char *directory)
     char text[2 * PATH_MAX + 64];
     text_format(text, sizeof text, "%s holds a trace already, so this one goes to %s", wanted,
                 directory);
-    say(text);
+    process_say(text);
 }
 
 static bool reserve_first_free(struct job_plan *plan, const char *wanted, uint32_t rank,

@@ -270,7 +270,8 @@ bool spool_reader_open(struct spool_reader *reader, const char *spool_directory,
     reader->path = memory_copy_text(path);
     if (!reader->path)
         return fail(&reader->damage, "out of memory");
-    if (file_of(reader) < 0 || fstat(reader->fd, &status) != 0)
+    reader->fd = open(reader->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (reader->fd < 0 || fstat(reader->fd, &status) != 0)
         return fail(&reader->damage, "cannot read " SPOOL_DIRECTORY "/%s: %s", file_name(reader),
                     strerror(errno));
     if (!read_header(reader, job_id, rank))
