@@ -73,7 +73,7 @@ def count_calls(options: argparse.Namespace, trace: Path) -> int:
 def measure_sizes(options: argparse.Namespace, tools: Prefixes, work: Path) -> None:
     print("\nevents.pb for LAMMPS's melt on 2 ranks")
     (work / "compressed.xml").write_text(COMPRESSED)
-    for title, flags in (("plain", []), ("compressed", ["-c", "compressed.xml"])):
+    for title, flags in (("plain", ["--"]), ("compressed", ["-c", "compressed.xml"])):
         sizes, calls = [], []
         for _ in range(options.rounds):
             run_in(work, 2, [*tools[SYSPROF], *flags, *MELT])
