@@ -16,5 +16,5 @@ bench: all
 	        --tracer="$$SYSPROF_BENCH_TRACER" || exit; \
 	done; echo
 	@$(BENCH)/merge.py --prefix "$(BENCH_STAGE)$(prefix)" --generator bench/generate_spool \
-	    --ranks 4096 --steps 350
+	    --ranks 4096 --steps 350 --compress
 .PHONY: bench

@@ -37,7 +37,7 @@ def seconds(runs: Sequence[Run]) -> List[float]:
 
 
 def peak_mb(runs: Sequence[Run]) -> List[float]:
-    return [int(kb) / 1024 for run in runs for kb in re.findall(r"VmHWM:\s*(\d+)", run.output)]
+    return [max(map(int, re.findall(r"VmHWM:\s*(\d+)", run.output))) / 1024 for run in runs]
 
 
 def others(runs: Dict[str, List[Run]]) -> List[str]:

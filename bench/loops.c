@@ -1,5 +1,5 @@
 /* loops self|halo|poll|threads|empty CALLS: prints the nanoseconds that one MPI call takes, on
- * average, and the rank's peak memory before MPI_Finalize. */
+ * average, and each rank's peak memory before MPI_Finalize. */
 #include <mpi.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -98,6 +98,8 @@ static double time_threads(const struct loop *model)
         loops[i].wanted /= THREADS;
         MPI_Comm_dup(model->comm, &loops[i].comm);
     }
+    for (long warm = 0; warm < WARM_UP_CALLS;)
+        warm += to_self(&loops[warm % THREADS]);
     double begin = now_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 0; i < THREADS; i++)
         if (pthread_create(&threads[i], NULL, measured_loop, &loops[i]))
@@ -137,10 +139,9 @@ int main(int argc, char **argv)
         double ns = has_threads                 ? time_threads(&loop)
                     : strcmp(name, "poll") == 0 ? time_polls(&loop)
                                                 : time_alone(&loop);
-        if (loop.rank == 0) {
+        if (loop.rank == 0)
             printf("ns_per_call %.2f\n", ns);
-            print_peak_memory();
-        }
+        print_peak_memory();
     }
     MPI_Finalize();
     return 0;

@@ -24,13 +24,13 @@ def time_command(*command: Path | str) -> tuple[float, float, float]:
     return time.monotonic() - begin, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def merge_once(prefix: Path, trace: str, workers: int) -> tuple[float, float, float]:
+def merge_once(prefix: Path, trace: str, *flags: str) -> tuple[float, float, float]:
     for path in Path(trace).glob("*.pb"):
         path.unlink()
     os.sync()
     for path in Path(trace, "spool").iterdir():
         path.read_bytes()  # into the page cache, where a job leaves it
-    return time_command(prefix / "bin/sysprof-merge", "-j", str(workers), trace)
+    return time_command(prefix / "bin/sysprof-merge", *flags, trace)
 
 
 def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) -> list[float]:
@@ -38,7 +38,9 @@ def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) ->
     with tempfile.TemporaryDirectory() as trace:
         subprocess.run([options.generator, trace, str(ranks), str(steps), "late"], check=True)
         for workers in teams:
-            runs = [merge_once(options.prefix, trace, workers) for _ in range(options.rounds)]
+            runs = [
+                merge_once(options.prefix, trace, f"-j{workers}") for _ in range(options.rounds)
+            ]
             seconds, cpu_seconds, peak_mb = min(runs)
             times.append(seconds)
             print(
@@ -52,6 +54,11 @@ def measure(options: argparse.Namespace, ranks: int, steps: int, *teams: int) ->
             seconds, _, peak_mb = min(time_command(*report) for _ in range(options.rounds))
             share = f"{millions / seconds:.1f} million calls/s"
             print(f"  the report as {name}: {seconds:.1f} s, {share}, {peak_mb:.0f} MB", flush=True)
+        if options.compress:
+            seconds, _, _ = merge_once(options.prefix, trace, "-j1", "--compress")
+            report_s, _, _ = time_command(options.prefix / "bin/sysprof-report", trace)
+            rates = f"{millions / seconds:.1f} and {millions / report_s:.1f} million calls/s"
+            print(f"  compressed, the merge and the report: {rates}", flush=True)
     return times
 
 
@@ -68,6 +75,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=872, help="of 14 calls on each rank")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="of which the quickest counts")
+    parser.add_argument("--compress", action="store_true", help="time that too")
     options = parser.parse_args()
     (fewer_ranks,) = measure(options, options.ranks // 10, options.steps, 1)
     (fewer_calls,) = measure(options, options.ranks, options.steps // 10, 1)

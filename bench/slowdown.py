@@ -9,17 +9,25 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import List
+from typing import Counter, List
 
-from tracers import SYSPROF, UNTRACED, parse_options, prefixes, ratios, run_in, run_rounds, spread
+from tracers import (
+    SYSPROF,
+    UNTRACED,
+    Prefixes,
+    parse_options,
+    prefixes,
+    ratios,
+    run_in,
+    run_rounds,
+    spread,
+)
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
-# With the merger's libraries and the tracer's system calls, even where the program uses them.
-OURS = re.compile(
-    r"sysprof-mpi|/lib(dw|elf|protobuf-c)[.-]|pwrite|pread|getrusage|fsync|\bsyscall\b"
-)
+OURS = re.compile(r"sysprof-mpi|/lib(dw|elf|protobuf-c)[.-]")
+SHARED = re.compile(r"/(libc\.so|ld-linux)")
 
 
 def lammps(work: Path, steps: int) -> List[str]:
@@ -34,14 +42,16 @@ def hpcc(work: Path, size: int) -> List[str]:
     return ["sh", "-c", link_input, str(work / "hpccinf.txt")]
 
 
-def is_ours(sample: str) -> bool:
+def owner_of(sample: str) -> str:
+    """Time in the kernel goes to whoever called it."""
     thread, *frames = sample.strip().splitlines()
-    in_user_space = (frame for frame in frames if "[kernel" not in frame)
-    return thread.strip() == "sysprof" or bool(OURS.search(next(in_user_space, "")))
+    frame = next((frame for frame in frames if "[kernel" not in frame), "")
+    if thread.strip() == "sysprof" or OURS.search(frame):
+        return "tracer"
+    return "libc" if SHARED.search(frame) else "program"
 
 
-def percent_of_cpu(prefix: List[str], command: List[str]) -> float:
-    """The tracer's samples, as a share of the program's."""
+def count_samples(prefix: List[str], command: List[str]) -> Counter[str]:
     with tempfile.TemporaryDirectory() as name:
         record = 'exec perf record -q -g -e cpu-clock -F 2000 -o "$$.perf" "$@"'
         run_in(Path(name), 2, ["sh", "-c", record, "sh", *prefix, *command])
@@ -50,8 +60,19 @@ def percent_of_cpu(prefix: List[str], command: List[str]) -> float:
             script = ["perf", "script", "-i", str(data), "-F", "comm,ip,sym,dso"]
             text = subprocess.run(script, check=True, capture_output=True, text=True).stdout
             samples += text.strip().split("\n\n")
-    ours = sum(map(is_ours, samples))
-    return 100 * ours / (len(samples) - ours)
+    return Counter(map(owner_of, samples))
+
+
+def print_cpu_time(rounds: int, tools: Prefixes, command: List[str]) -> None:
+    """Both call libc, so the tracer is charged with what libc's share has grown by."""
+    own, with_libc = [], []
+    for _ in range(rounds):
+        plain, traced = (count_samples(tools[tool], command) for tool in (UNTRACED, SYSPROF))
+        expected = traced["program"] * sum(plain.values()) / plain["program"]
+        own.append(100 * traced["tracer"] / expected)
+        with_libc.append(100 * (sum(traced.values()) / expected - 1))
+    print(f"  CPU time added by sysprof's own code and threads: {spread(own, 2, '%')}")
+    print(f"  With libc's: {spread(with_libc, 2, '%')}")
 
 
 def measure(options: argparse.Namespace, title: str, command: List[str]) -> None:
@@ -62,8 +83,7 @@ def measure(options: argparse.Namespace, title: str, command: List[str]) -> None
     for tool in list(seconds)[1:]:
         print(f"  {tool} / untraced: {spread(ratios(seconds[tool], seconds[UNTRACED]), 3)}")
     if shutil.which("perf"):
-        shares = [percent_of_cpu(tools[SYSPROF], command) for _ in range(min(options.rounds, 3))]
-        print(f"  sysprof's CPU time, with its merge: {spread(shares, 2, '%')} of the program's")
+        print_cpu_time(min(options.rounds, 5), tools, command)
     else:
         print("  The CPU time is left out: install Debian's package linux-perf")
 

@@ -1,7 +1,10 @@
 """What the benchmarks that compare tracers share: options, building, running and statistics."""
 
 import argparse
+import json
+import math
 import os
+import random
 import shlex
 import shutil
 import statistics
@@ -82,24 +85,35 @@ def run_in(directory: Path, ranks: int, command: Sequence[str]) -> Run:
     return Run(done.stdout, seconds)
 
 
+def check_trace(tool: str, prefix: List[str], directory: Path) -> None:
+    """A tracer that has stopped recording would look fast."""
+    if tool == SYSPROF:
+        command = [Path(prefix[0]).with_name("sysprof-report"), "--json", directory / "trace"]
+        report = json.loads(subprocess.run(command, capture_output=True).stdout or "{}")
+        if not report.get("complete") or not (directory / "trace/manifest.pb").exists():
+            raise Failure(f"sysprof left no complete, merged trace: {report.get('warnings')}")
+    elif tool == EZTRACE and not any(directory.glob("*_trace/*")):
+        raise Failure("it left no trace")
+
+
 def run_rounds(
     rounds: int, tools: Prefixes, ranks: int, command: Sequence[str], *launcher_flags: str
 ) -> Dict[str, List[Run]]:
-    """Interleaves the tools, so that a slow minute hits them all. Another's failure drops it."""
+    """Shuffles the tools in each round, so that a slow minute hits them all. Another tracer's
+    failure drops it."""
     runs: Dict[str, List[Run]] = {tool: [] for tool in tools}
     for _ in range(rounds):
-        for tool in list(runs):
+        for tool in random.sample(list(runs), len(runs)):
             with tempfile.TemporaryDirectory() as name:
                 try:
                     words = [*launcher_flags, *tools[tool], *command]
                     runs[tool].append(run_in(Path(name), ranks, words))
+                    check_trace(tool, tools[tool], Path(name))
                 except Failure as error:
                     if tool in (UNTRACED, SYSPROF):
                         raise
                     print(f"{tool} is left out: {str(error).splitlines()[0]}")
                     del runs[tool]
-                if tool == SYSPROF and not Path(name, "trace/manifest.pb").exists():
-                    raise SystemExit(f"sysprof left no merged trace of {shlex.join(command)}")
     return runs
 
 
@@ -108,12 +122,12 @@ def differences(values: Sequence[float], bases: Sequence[float]) -> List[float]:
 
 
 def ratios(values: Sequence[float], bases: Sequence[float]) -> List[float]:
-    return [value / base for value, base in zip(values, bases) if base > 0]
+    """Where noise leaves no base to divide by, the round counts against the value."""
+    return [value / base if base > 0 else math.inf for value, base in zip(values, bases)]
 
 
 def spread(values: Sequence[float], digits: int, unit: str = "") -> str:
     """The median, and the quartiles."""
-    if len(values) < 2:
-        return "lost in the noise"
-    low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
+    ordered, quarter = sorted(values), len(values) // 4
+    low, middle, high = ordered[quarter], statistics.median(ordered), ordered[-1 - quarter]
     return f"{middle:.{digits}f}{unit} ({low:.{digits}f} to {high:.{digits}f})"

@@ -41,7 +41,7 @@ BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_pr
     mpi-wrappers/backend/job.c mpi-wrappers/backend/job.h mpi-wrappers/backend/library.c \
     mpi-wrappers/backend/mpi_header.h mpi-wrappers/backend/mpi_transport.c \
     mpi-wrappers/backend/mpi_transport.h mpi-wrappers/backend/objects.c \
-    mpi-wrappers/backend/objects.h mpi-wrappers/backend/requests.c \
+    mpi-wrappers/backend/objects.h mpi-wrappers/backend/pcontrol.c mpi-wrappers/backend/requests.c \
     mpi-wrappers/backend/requests.h mpi-wrappers/backend/spawn.c \
     mpi-wrappers/backend/spawn.h mpi-wrappers/backend/wrapper.h
 LAUNCHED_FILES = mpi-wrappers/backend/mpi_transport.c mpi-wrappers/launched.c mpi-wrappers/launched.h

@@ -4,8 +4,8 @@ modulefilesdir = $(pkgdatadir)/modulefiles
 nodist_modulefiles_DATA = packaging/modulefiles/sysprof-mpi
 
 slurmexamplesdir = $(pkgdatadir)/examples/slurm
-slurmexamples_DATA = examples/slurm/dependent-merge.sh examples/slurm/time-limit.sbatch \
-    examples/slurm/trace-and-merge.sbatch
+slurmexamples_SCRIPTS = examples/slurm/dependent-merge.sh
+slurmexamples_DATA = examples/slurm/time-limit.sbatch examples/slurm/trace-and-merge.sbatch
 doc_DATA = LICENSE
 
 COMMANDS = sysprof-avail sysprof-config sysprof-export sysprof-merge sysprof-report sysprof-run

@@ -72,10 +72,11 @@ libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/pr
     src/samplers/scheduler/ftrace_decoder.h src/samplers/scheduler/scheduler.c \
     src/samplers/scheduler/scheduler.h src/samplers/scheduler/switches.c src/samplers/series.c \
     src/samplers/series.h src/samplers/stacks/plan.c src/samplers/stacks/plan.h \
-    src/samplers/stacks/sampler.c src/samplers/stacks/sampler.h src/samplers/stacks/triggers.c \
-    src/samplers/stacks/triggers.h src/samplers/thread.c src/samplers/thread.h \
-    src/samplers/timetable.c src/samplers/timetable.h src/unwind/cfi.c src/unwind/cfi.h \
-    src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c src/unwind/unwind.h
+    src/samplers/stacks/sampler.c src/samplers/stacks/sampler.h src/samplers/stacks/signal.c \
+    src/samplers/stacks/signal.h src/samplers/stacks/triggers.c src/samplers/stacks/triggers.h \
+    src/samplers/thread.c src/samplers/thread.h src/samplers/timetable.c src/samplers/timetable.h \
+    src/unwind/cfi.c src/unwind/cfi.h src/unwind/rules.c src/unwind/rules.h src/unwind/unwind.c \
+    src/unwind/unwind.h
 libruntime_la_LIBADD = libsources.la
 
 libreading_la_SOURCES = src/analysis/activity.c src/analysis/activity.h src/analysis/call_pass.c \

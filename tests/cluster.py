@@ -43,6 +43,7 @@ class Cluster:
             "StateSaveLocation": home,
             "SlurmctldPidFile": home / "controller.pid",
             "SlurmdPidFile": home / "%n.pid",
+            "SlurmdLogFile": home / "%n.steps",
             "SlurmdSpoolDir": home / "%n",
             "TmpFS": home / "%n",
             "PlugStackConfig": home / "plugins.conf",

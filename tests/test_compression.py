@@ -50,3 +50,8 @@ def test_the_job_compresses_and_damage_costs_only_part(mpich):
     assert any("events.pb" in warning for warning in damaged.report["warnings"])
     left = damaged.records("message")
     assert len(left) > len(whole) / 2 and {*map(repr, left)} <= {*map(repr, whole)}
+
+
+def test_a_set_without_its_spool_is_not_said_to_be_compressed(halo_trace):
+    shutil.rmtree(halo_trace / "spool")
+    assert "needs its spool" in run("sysprof-merge", "--compress", halo_trace, status=1).err

@@ -11,7 +11,13 @@ from harness import ROOT, Trace, configure, need, run
 CALLS = 30_000
 
 # Instructions added to a call: a tenth above those of gcc 12 at -O2.
-BUDGETS = {"self": 260, "halo": 390, "fortran": 320, "poll": 200}
+BUDGETS = {
+    ("mpich", "self"): 260,
+    ("mpich", "fortran"): 320,
+    ("mpich", "poll"): 210,
+    ("openmpi", "halo"): 345,
+    ("openmpi", "threads"): 265,
+}
 
 
 def instructions_a_call(command, **options):
@@ -22,18 +28,19 @@ def instructions_a_call(command, **options):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the budgets are for x86-64")
-@pytest.mark.parametrize("loop", BUDGETS)
-def test_a_call_stays_within_its_instructions(mpich, loop):
+@pytest.mark.parametrize("library, loop", BUDGETS)
+def test_a_call_stays_within_its_instructions(find_mpi, library, loop):
+    mpi, budget = find_mpi(library), BUDGETS[library, loop]
     need("valgrind", "valgrind")
     source = Path("/sys/devices/system/clocksource/clocksource0/available_clocksource")
     if "tsc" not in source.read_text().split():
         pytest.skip("this kernel does not trust the cycle counter, so times are read another way")
     name = "loops.f90" if loop == "fortran" else "loops.c"
-    program = mpich.build(ROOT / "bench" / name, "-fno-inline")
+    program = mpi.build(ROOT / "bench" / name, "-fno-inline")
     counted = ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=*measured_loop*"]
     counted += ["--callgrind-out-file=profile", program, loop, CALLS]
 
-    plain = instructions_a_call(mpich.command(1, *counted))
-    traced = instructions_a_call(mpich.traced(1, *counted), env=configure('<merge enabled="no"/>'))
+    plain = instructions_a_call(mpi.command(1, *counted))
+    traced = instructions_a_call(mpi.traced(1, *counted), env=configure('<merge enabled="no"/>'))
     assert sum(Trace("trace").counts.values()) > CALLS
-    assert BUDGETS[loop] / 3 < traced - plain <= BUDGETS[loop]
+    assert budget / 3 < traced - plain <= budget

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Trace, line_of, pick, run
+from harness import EXTRA_FLAGS, Trace, line_of, pick, run
 
 SOURCE = "point_to_point.c"
 
@@ -26,6 +26,13 @@ def test_failed_polls_fold_and_keep_their_count_and_time(mpi):
     assert 0 < tight["inside_ns"] <= tight["end_ns"] - tight["begin_ns"]
     (message,) = trace.records("message")
     assert pick(trace.call(rank=0, id=message["recv_call"][1]), "name", "count") == ("MPI_Test", 1)
+
+
+@pytest.mark.skipif(bool(EXTRA_FLAGS), reason="a sanitizer must be the first preload")
+def test_one_long_poll_in_a_tight_loop_is_not_taken_for_work(mpich):
+    env = {"LD_PRELOAD": mpich.build("slow_poll.c", "-shared", "-fPIC")}
+    trace = mpich.trace(2, SOURCE, "poll_for_a_while", env=env)
+    assert trace.report["calls"]["MPI_Iprobe"]["time_s"] > 0.3
 
 
 def test_polls_fold_whatever_their_pattern(mpich):

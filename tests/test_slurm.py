@@ -151,6 +151,54 @@ def test_a_site_traces_every_job_unless_it_opts_out(plugin, mpich):
     trace.assert_whole(messages=20)
 
 
+def test_the_default_hangs_no_step_with_an_untraced_rank(plugin, mpich):
+    ring = f"{mpich.build('basic.c')} ring"
+    Path("tasks").write_text(f"0 {ring}\n1 env LD_PRELOAD= {ring}\n")
+    with plugin.with_plugin("default=on"):
+        assert plugin.srun(mpich, 2, "--multi-prog", "tasks").out == "done\n"
+    assert Trace(traces()[0].directory, status=None).endings == ["finalize", "missing"]
+
+
+def test_the_default_is_bounded_or_off_and_yields_to_a_wish(plugin, mpich):
+    ring = [mpich.build("basic.c"), "ring"]
+    extrae = {"EXTRAE_CONFIG_FILE": configure(on("merge"))["SYSPROF_CONFIG"]}
+    with plugin.with_plugin("default=on", "config=/absent.xml"):
+        done = plugin.srun(mpich, 2, *ring)
+        assert done.out == "done\n" and "not traced" in done.err and not traces()
+        plugin.srun(mpich, 2, "env", plugin.prefix / "bin/sysprof-run", "-o", "asked", *ring)
+    with plugin.with_plugin("default=on"):
+        plugin.srun(mpich, 2, *ring, env=extrae)
+    assert Path("asked/manifest.pb").exists()
+    assert [os.listdir(trace.directory) for trace in traces()] == [["spool"]]
+
+
+def test_the_default_spares_programs_that_would_notice(plugin):
+    Path("probe.c").write_text(
+        "int MPI_Init() __attribute__((weak));\nint main(void) { return MPI_Init != 0; }"
+    )
+    Path("extrae.c").write_text("int Extrae_event(void) { return 0; }")
+    Path("user.c").write_text(
+        "#include <stdlib.h>\nint Extrae_event(void);\n"
+        'int main(void) { return getenv("LD_PRELOAD") || Extrae_event(); }'
+    )
+    run("gcc", "probe.c", "-o", "probe")
+    run("gcc", "-shared", "extrae.c", "-o", "libmpitrace.so")
+    run("gcc", "user.c", "./libmpitrace.so", "-o", "user")
+    with plugin.with_plugin("default=on"):
+        for program in ("./probe", "./user"):
+            plugin.run("srun", program)
+            plugin.run("srun", "--sysprof", program, status=1)
+
+
+def test_a_batch_jobs_file_is_found_from_any_directory(plugin, mpich):
+    Path("sub").mkdir()
+    configure(on("storage", on("trace-prefix", "own")))
+    step = f"srun {' '.join(TWO)} {mpich.build('basic.c')} ring"
+    lines = f"cd sub; {step}; {step.replace('srun', 'srun --export=PATH')}"
+    plugin.sbatch("-N2", "--sysprof=sysprof.xml", script(lines))
+    assert len(traces("sub/own-*")) == 2
+
+
 def test_what_a_preload_would_break_is_left_alone(plugin):
     Path("plain.c").write_text('#include <stdio.h>\nint main(void) { puts("ran"); }')
     run("gcc", "-fsanitize=address", "plain.c", "-o", "sanitized")
@@ -191,6 +239,23 @@ def test_each_nodes_files_are_saved_however_a_step_ends(plugin, mpich, open_dire
     )
 
 
+def test_a_rescue_that_fails_says_so_and_loses_nothing(plugin, mpich, open_directory):
+    shutil.copy(mpich.build("endings.c"), ".")
+    env = staged(plugin.local) | {"SYSPROF_OUTPUT": "trace"}
+    command = [*AS_NOBODY, "srun", "--sysprof", *TWO, "./endings", "plod"]
+    with Process(*plugin.inside, *command, env=plugin.env | env) as step:
+        pids = await_ready(2)
+        Path("trace/spool").chmod(0o555)
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+        step.finish()
+    plugin.await_end(Trace("trace", status=None).report["slurm"]["job"])
+    assert "still on this node" in step.err + (plugin.home / "alpha.steps").read_text()
+    Path("trace/spool").chmod(0o755)
+    plugin.run(*AS_NOBODY, "srun", *TWO, plugin.prefix / "bin/sysprof-merge", "trace")
+    assert min(assert_has_all_finished_steps(2)) > 0
+
+
 def test_a_rescue_that_hangs_is_given_up(plugin, mpich):
     collector = plugin.plugin.with_name("collect")
     real = collector.rename(collector.with_name("real"))
@@ -204,7 +269,7 @@ def test_a_rescue_that_hangs_is_given_up(plugin, mpich):
         assert done.out == "done\n"
         job = traces()[0].report["slurm"]["job"]
         plugin.await_end(job)
-        assert "gave up saving" in done.err + (plugin.home / "alpha.log").read_text()
+        assert "gave up saving" in done.err + (plugin.home / "alpha.steps").read_text()
     finally:
         real.replace(collector)
     for check in Path("/dev/shm").glob(f"sysprof-staged-0-*-{job}.*"):

@@ -25,6 +25,11 @@ static bool is_traced(void)
     return job.plan.directory[0] != '\0';
 }
 
+static bool probes_clocks(void)
+{
+    return settings->probes_clocks && settings->synchronization != SYNC_NO;
+}
+
 static void plan_job(MPI_Group world_group)
 {
     PMPI_Group_rank(world_group, &job.rank);
@@ -63,7 +68,7 @@ static void end_world(bool may_talk)
     if (may_talk) {
         MPI_Request request;
         wait_politely(PMPI_Ibarrier(job.comm, &request), &request);
-        if (settings->synchronization != SYNC_NO)
+        if (probes_clocks())
             clock_probe_tree(job.comm);
     }
     if (job.open_sessions)
@@ -160,7 +165,7 @@ static void start_world(void)
     if (!session_came_first)
         plan_job(job.world_group);
 
-    if (settings->merge_enabled || settings->synchronization != SYNC_NO)
+    if (settings->merge_enabled || probes_clocks())
         job.talks = agree_on_plan(session_came_first);
     else if (!session_came_first)
         runtime_join_directory(&job.plan, (uint32_t)job.rank);
@@ -170,7 +175,7 @@ static void start_world(void)
     PMPI_Query_thread(&threading);
     runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title,
                    threading == MPI_THREAD_MULTIPLE);
-    if (job.talks && settings->synchronization != SYNC_NO)
+    if (job.talks && probes_clocks())
         clock_probe_tree(job.comm);
     if (job.talks) {
         /* Once any rank is past this, a missing spool file is one that was lost. */
@@ -178,16 +183,6 @@ static void start_world(void)
         hook_finalize();
     }
     runtime_start_control(comm_spans_job);
-}
-
-static int finish_call(struct call *call, int result)
-{
-    if (!call_return(call))
-        return result;
-    if (result != MPI_SUCCESS)
-        call_add_failure(call);
-    call_leave(call);
-    return result;
 }
 
 /* Even a rank that cannot record must take part, or the others would wait for it. */
@@ -257,30 +252,6 @@ int wrap_MPI_Finalize(void)
 void job_note_abort(int code)
 {
     note_ending(SPOOL_ENDED_ABORT, code);
-}
-
-/* Only the standard's levels count: other tools use the rest, and more arguments, for regions. */
-int wrap_MPI_Pcontrol(const int level)
-{
-    enum { PAUSE, RESUME, FLUSH };
-    struct quiet quiet = quiet_begin();
-    if (level == RESUME)
-        runtime_set_paused(false);
-    quiet_end(quiet);
-
-    struct call call;
-    bool recorded = ENTER_BARE(MPI_Pcontrol);
-    int result = ((int (*)(int, ...))next_table[NUMBER_MPI_Pcontrol])(level);
-    if (recorded)
-        finish_call(&call, result);
-
-    quiet = quiet_begin();
-    if (level == PAUSE)
-        runtime_set_paused(true);
-    else if (level == FLUSH)
-        runtime_flush();
-    quiet_end(quiet);
-    return result;
 }
 
 #ifdef HAS_MPI_Session_init

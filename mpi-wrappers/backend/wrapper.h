@@ -119,6 +119,17 @@ ALWAYS_INLINE struct envelope status_envelope(const MPI_Status *status)
                              status_bytes(status)};
 }
 
+/* For a handwritten wrapper whose call has no details. */
+static inline int finish_call(struct call *call, int result)
+{
+    if (!call_return(call))
+        return result;
+    if (result != MPI_SUCCESS)
+        call_add_failure(call);
+    call_leave(call);
+    return result;
+}
+
 int error_class(int error);
 
 /* A receive that fails this way has still used up a message. */

@@ -6,11 +6,13 @@
 #include <link.h>
 #include <string.h>
 
+/* From the linker. dladdr would search the symbols too, which takes milliseconds in all. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
 static bool is_ours(const void *address)
 {
-    Dl_info ours, theirs;
-    return dladdr((void *)is_ours, &ours) && dladdr(address, &theirs) &&
-           ours.dli_fbase == theirs.dli_fbase;
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
 }
 
 void *lookup_in(void *library, const char *name)

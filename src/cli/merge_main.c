@@ -122,6 +122,12 @@ static int merge(struct offline_request *request)
         log_message("%s", result.failure.text);
         return EXIT_FAILED;
     }
+    if (!has_spool && request->compression) {
+        log_message("%s is merged already, and --compress needs its spool. Set storage/compression "
+                    "for the job instead",
+                    request->directory);
+        return EXIT_FAILED;
+    }
     if (!has_spool)
         return report_merged_already(request->directory);
     request->has_collectors = host_launcher_size() > 1;

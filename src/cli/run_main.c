@@ -146,6 +146,9 @@ int main(int argc, char **argv)
     }
     if (optind == argc)
         command_reject(&command, "name a program to run");
+    unsetenv(PLUGIN_SITE_FILE_VARIABLE);
+    unsetenv(PLUGIN_OPTION_FILE_VARIABLE);
+    unsetenv(PLUGIN_UNASKED_VARIABLE);
     anchor_variables();
     if (host_launcher_rank() == 0) /* rank 0's settings hold for the job */
         check_settings();

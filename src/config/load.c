@@ -1,5 +1,6 @@
 #include "config/load.h"
 
+#include "base/slurm_job.h"
 #include "base/text.h"
 #include "config/presets.h"
 #include "config/values.h"
@@ -20,11 +21,15 @@ static void apply_files(struct configuration *config, struct config_flags flags,
 {
     const char *list = variable("SYSPROF_CONFIG");
     byte_vec path = {0};
-    list = list ? list : variable("EXTRAE_CONFIG_FILE");
+    list = list || config->is_unasked ? list : variable("EXTRAE_CONFIG_FILE");
+    if (variable(PLUGIN_SITE_FILE_VARIABLE))
+        read_file(variable(PLUGIN_SITE_FILE_VARIABLE), config);
     for (size_t i = 0; i < flags.file_count; i++)
         read_file(flags.files[i], config);
     while (!flags.file_count && list && value_take_part(&list, ":", &path))
         read_file(bytes_as_text(&path), config);
+    if (variable(PLUGIN_OPTION_FILE_VARIABLE))
+        read_file(variable(PLUGIN_OPTION_FILE_VARIABLE), config);
     VEC_FREE(path);
 }
 
@@ -98,6 +103,8 @@ void configuration_load(struct configuration *config, struct config_flags flags,
 {
     const char *preset = flags.preset ? flags.preset : variable("SYSPROF_PRESET");
     memset(config, 0, sizeof *config);
+    config->is_unasked = variable(PLUGIN_UNASKED_VARIABLE) != NULL;
+    preset = preset || !config->is_unasked ? preset : "site";
     settings_set_defaults(&config->settings);
     if (preset)
         preset_apply(config, preset, flags.preset ? "--preset" : "SYSPROF_PRESET");
@@ -110,6 +117,9 @@ void configuration_load(struct configuration *config, struct config_flags flags,
         settings_set_defaults(&config->settings);
         memset(config->origins, 0, sizeof config->origins);
     }
+    if (config->has_error && config->is_unasked) /* the defaults have no bound */
+        config->settings.enabled = config->settings.merge_enabled = config->settings.probes_clocks =
+            false;
     if (!config->settings.enabled)
         return;
     apply_value(config, "SYSPROF_CLOCK", "clock@source", variable("SYSPROF_CLOCK"));

@@ -101,6 +101,9 @@ static const struct option_entry entries[] = {
     SWITCH("mpi/counters@enabled", counters_in_mpi, "no", "Read the counters at each call"),
     KEYWORD("clock@source", clock, "auto", "auto tsc monotonic",
             "The cycle counter where the kernel trusts it (tsc warns where it does not), or not"),
+    SWITCH("clock@probes", probes_clocks, "yes",
+           "Time round trips at the start and the end; if not, the job's own traffic aligns the "
+           "clocks"),
 
     TEXT("storage/trace-directory", trace_directory, "",
          "The trace directory; if empty, a new PREFIX-PROGRAM-JOB", PATH),

@@ -62,6 +62,7 @@ struct settings {
     bool enabled;
     int64_t mode;  /* enum trace_mode */
     int64_t clock; /* enum clock_choice */
+    bool probes_clocks;
     bool mpi_enabled, records_comm_calls;
 
     const char *trace_directory, *final_directory, *temporal_directory, *trace_prefix;

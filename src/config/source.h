@@ -21,6 +21,7 @@ struct configuration {
     byte_vec messages;
     unsigned message_count;
     bool has_error;
+    bool is_unasked; /* only the SLURM plugin's default has the job traced */
 };
 
 /* The message after `previous`, or the first for NULL; NULL after the last. */

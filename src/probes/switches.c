@@ -42,7 +42,7 @@ void probes_configure(const struct settings *settings)
         wanted &= ~(uint32_t)PROBE_FUNCTIONS;
     probe_settings = settings;
     probes_on = wanted;
-    triggers_reserve_signal(wanted & PROBE_SIGNAL_MASKS);
+    stack_signal_reserve(wanted & PROBE_SIGNAL_MASKS);
     tool_host_offer(wanted);
     hooks_install(wanted);
 }

@@ -62,7 +62,7 @@ BLOCKS(sendmsg)
 static long await_signal(struct hook *hook, const long *words, enum failure_kind kind,
                          const void *site)
 {
-    triggers_make_way_for_set((const sigset_t *)words[0]);
+    stack_signal_make_way_for_set((const sigset_t *)words[0]);
     return block(hook, words, kind, site);
 }
 #define AWAITS(name, kind)                                                                         \

@@ -36,8 +36,9 @@ static void load_settings(struct settings *settings, bool speaks)
         runtime_add_note(false, line);
     }
     if (speaks && config.has_error)
-        process_say(
-            "recording with the defaults: the preset and all configuration files are set aside");
+        process_say(config.is_unasked ? "this job is not traced"
+                                      : "recording with the defaults: the preset and all "
+                                        "configuration files are set aside");
     VEC_FREE(config.messages);
     *settings = config.settings;
 

@@ -1,8 +1,9 @@
 /* Decides which failed polls have their end timed. Every poll's begin is, since any may succeed.
  *
  * In a long, tight loop most are skipped, and count as long as the last timed one of their kind.
- * After a skipped poll nobody can tell whether a long pause lay inside MPI or outside, so one such
- * pause stops the skipping for 50 times as long. That leaves at most 2% of the time in doubt. */
+ * Meanwhile the sampler thread counts beats, and a poll that spans one is timed, so no long one is
+ * missed. A shorter pause after a skipped poll may have lain inside MPI or outside, so it stops the
+ * skipping for 50 times as long. That leaves in doubt one beat, and 2% of the time. */
 #ifndef SYSPROF_RUNTIME_POLL_TIMER_H
 #define SYSPROF_RUNTIME_POLL_TIMER_H
 
@@ -16,11 +17,13 @@ enum {
     POLLS_A_SAMPLE = 31,      /* a prime, so that it keeps in step with no loop, ours or MPI's */
     POLL_BRIEF_A_MS = 10,     /* 100 us */
     POLL_TIGHT_A_BRIEF = 128, /* a tight loop polls that often in such a time */
+    POLL_LONG_LOOP_BRIEFS = 40,
+    POLL_BEAT_MS = 10,
     POLL_DOUBT_FACTOR = 50,
 };
 
 struct poll_timer {
-    uint32_t to_skip;
+    uint32_t to_skip, beat;
     bool skipped_last;
     uint64_t brief_ticks; /* 0 if every poll must be timed */
     uint64_t wary_until;
@@ -43,24 +46,37 @@ ALWAYS_INLINE void poll_timer_see_pause(struct poll_timer *timer, uint64_t now, 
     }
 }
 
-ALWAYS_INLINE bool poll_timer_skips(struct poll_timer *timer)
+/* `count` is how many of its kind the run has had. */
+ALWAYS_INLINE bool poll_timer_may_skip(const struct poll_timer *timer, uint64_t count)
 {
-    timer->skipped_last = timer->to_skip;
-    timer->to_skip -= timer->skipped_last;
+    return LIKELY(timer->to_skip) && LIKELY(count >= POLLS_ALWAYS_TIMED);
+}
+
+/* For a poll that may be skipped. If it is not, it is no fair sample of its kind. */
+ALWAYS_INLINE bool poll_timer_skips(struct poll_timer *timer, uint32_t beat)
+{
+    timer->skipped_last = beat == timer->beat;
+    timer->to_skip = LIKELY(timer->skipped_last) ? timer->to_skip - 1 : 0;
     return timer->skipped_last;
 }
 
-/* After the run's end has been set to this poll's. */
-ALWAYS_INLINE void poll_timer_see_timed(struct poll_timer *timer, const struct spool_live *run,
-                                        uint32_t kind, uint64_t inside)
+/* For any other, after the run's end has been set to this poll's. `beat` is 0 while none are
+ * counted. Returns whether they are needed. */
+ALWAYS_INLINE bool poll_timer_see_timed(struct poll_timer *timer, const struct spool_live *run,
+                                        uint32_t kind, uint64_t inside, uint32_t beat)
 {
     uint64_t count = run->polls[kind].count, span = run->poll_end_ticks - run->poll_begin_ticks;
+    timer->skipped_last = false;
     if (inside >= timer->brief_ticks)
-        return;
+        return false;
     timer->usual_ticks[kind] = inside;
-    if (count >= POLLS_ALWAYS_TIMED && run->poll_end_ticks >= timer->wary_until &&
-        span * POLL_TIGHT_A_BRIEF < count * timer->brief_ticks)
-        timer->to_skip = POLLS_A_SAMPLE - 1;
+    if (span < POLL_LONG_LOOP_BRIEFS * timer->brief_ticks || count < POLLS_ALWAYS_TIMED ||
+        run->poll_end_ticks < timer->wary_until ||
+        span * POLL_TIGHT_A_BRIEF >= count * timer->brief_ticks)
+        return false;
+    timer->beat = beat;
+    timer->to_skip = beat ? POLLS_A_SAMPLE - 1 : 0;
+    return true;
 }
 
 #endif

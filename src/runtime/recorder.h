@@ -311,19 +311,23 @@ ALWAYS_INLINE bool poll_fold(const struct call *call)
     uint32_t kind = live->open_poll - 1;
     struct spool_poll *poll = &live->polls[kind];
     uint64_t inside = timer->usual_ticks[kind];
-    if (LIKELY(poll_timer_skips(timer))) {
+    uint32_t beat = runtime_shared.beat;
+    bool may_skip = poll_timer_may_skip(timer, poll->count);
+    if (LIKELY(may_skip) && LIKELY(poll_timer_skips(timer, beat))) {
         live->poll_end_ticks = live->open_ticks;
     } else {
         uint64_t now = live->poll_end_ticks = runtime_now();
         inside = now - MIN(now, live->open_ticks);
-        poll_timer_see_timed(timer, live, kind, inside);
+        if (!may_skip && poll_timer_see_timed(timer, live, kind, inside, beat) &&
+            UNLIKELY(!runtime_shared.wants_beats))
+            runtime_ask_for_beats();
+        if (UNLIKELY(recorder->counts))
+            recorder_count_poll(recorder, kind + 1);
     }
     live->open_poll = 0;
     poll->inside_ticks += inside;
     __atomic_store_n(&poll->count, poll->count + 1, __ATOMIC_RELEASE);
     recorder->depth = 0;
-    if (UNLIKELY(recorder->counts))
-        recorder_count_poll(recorder, kind + 1);
     call_restore_note(call);
     return true;
 }

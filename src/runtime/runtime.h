@@ -12,7 +12,8 @@
 /* What the hot path reads. It rarely changes. */
 struct runtime_shared {
     _Atomic uint32_t epoch; /* raised to make every thread look its signatures up again */
-    _Atomic bool use_cycles;
+    _Atomic uint32_t beat;  /* see poll_timer.h */
+    _Atomic bool use_cycles, wants_beats;
     _Atomic uint64_t burst_ticks; /* the shortest computation that must be seen, or UINT64_MAX */
 };
 extern struct runtime_shared runtime_shared EXPORTED(runtime_shared);
@@ -21,6 +22,9 @@ ALWAYS_INLINE uint64_t runtime_now(void)
 {
     return LIKELY(runtime_shared.use_cycles) ? clock_cycles() : clock_ns(CLOCK_MONOTONIC);
 }
+
+/* Has the sampler thread count one more beat. */
+void runtime_ask_for_beats(void) EXPORTED(runtime_ask_for_beats);
 
 static inline void runtime_forget_signatures(void)
 {

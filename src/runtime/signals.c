@@ -147,14 +147,14 @@ INTERPOSED int sigaction(int number, const struct sigaction *action, struct siga
 {
     find_libc_functions();
     if (action)
-        triggers_make_way(number);
+        stack_signal_make_way(number);
     return is_watched(number) ? change_watched(number, action, old)
                               : next_sigaction(number, action, old);
 }
 
 static sighandler_t set_handler(signal_function *next, int number, sighandler_t handler)
 {
-    triggers_make_way(number);
+    stack_signal_make_way(number);
     if (!is_watched(number))
         return next(number, handler);
     /* libc knows which flags it would use, so let it install, and then look at the result. */

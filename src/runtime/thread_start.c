@@ -60,7 +60,7 @@ static void *run_watched(void *argument)
     struct quiet quiet = quiet_begin();
     free(argument);
     struct thread_life life = {.library_tid = start.is_librarys ? list_as_librarys() : NULL};
-    triggers_let_signal_in();
+    stack_signal_let_in();
     life.watched = app_threads_enter();
     quiet_end(quiet);
     if (probe_is_on(PROBE_PTHREAD))

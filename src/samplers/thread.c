@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "runtime/alone.h"
 #include "runtime/control.h"
+#include "runtime/poll_timer.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
 #include "samplers/counters/sampler.h"
@@ -64,6 +65,27 @@ static uint64_t flush_what_is_due(uint64_t now)
     return wake;
 }
 
+/* Returns when it is next due. */
+static uint64_t count_beat(uint64_t now)
+{
+    static uint64_t due_ns;
+    if (now >= due_ns) {
+        bool is_wanted = atomic_exchange(&runtime_shared.wants_beats, false);
+        runtime_shared.beat = is_wanted ? (uint32_t)(now / NS_PER_MS) | 1 : 0;
+        due_ns = is_wanted ? now + POLL_BEAT_MS * NS_PER_MS : 0;
+    }
+    return due_ns ? due_ns : UINT64_MAX;
+}
+
+void runtime_ask_for_beats(void)
+{
+    struct quiet quiet = quiet_begin();
+    runtime_shared.wants_beats = true;
+    if (!runtime_shared.beat)
+        sampler_thread_wake();
+    quiet_end(quiet);
+}
+
 static void set_flush_timers(const struct settings *settings)
 {
     const int64_t own_ns[] = {[SERIES_SYSTEM] = settings->system_flush_period_ns,
@@ -91,9 +113,12 @@ static void *run(void *unused)
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         uint64_t control_ns = control_tick(now), sample_ns = timetable_take_due(now);
         uint64_t rotation_ns = counters_tick(now), flush_ns = flush_what_is_due(now);
+        uint64_t wake_ns = MIN(MIN(control_ns, sample_ns), MIN(rotation_ns, flush_ns)),
+                 beat_ns = count_beat(now);
         if (!sampling.stop)
-            sleep_until(MIN(MIN(control_ns, sample_ns), MIN(rotation_ns, flush_ns)), wakings);
+            sleep_until(MIN(wake_ns, beat_ns), wakings);
     }
+    runtime_shared.beat = 0;
     timetable_close();
     sampling.has_ended = true;
     /* Left to libc, the end of any thread that the merger starts would be a second exit. */

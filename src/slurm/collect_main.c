@@ -19,7 +19,10 @@ static bool rank_is_alive(const char *name)
     return pid && *rest == '-' && host_process_birth((uint32_t)pid) == strtoull(rest + 1, NULL, 10);
 }
 
-static void redeem(const char *name)
+static bool has_failed;
+
+/* One that fails is kept for the next attempt, if there is one. */
+static void redeem(const char *name, bool is_last)
 {
     char path[PATH_MAX], spool[PATH_MAX];
     struct stat status;
@@ -28,16 +31,18 @@ static void redeem(const char *name)
         !S_ISREG(status.st_mode) || status.st_uid != geteuid())
         return;
     byte_vec contents = {0};
-    if (file_read_all(path, PATH_MAX, &contents) &&
-        text_format(spool, sizeof spool, "%s", bytes_as_text(&contents)) &&
-        spool_job_read(&job, spool, &(struct failure){""}) == JOB_READ)
-        spool_staging_collect(spool, &job);
+    bool is_stuck = file_read_all(path, PATH_MAX, &contents) &&
+                    text_format(spool, sizeof spool, "%s", bytes_as_text(&contents)) &&
+                    spool_job_read(&job, spool, &(struct failure){""}) == JOB_READ &&
+                    !spool_staging_collect(spool, &job);
     VEC_FREE(contents);
-    unlink(path);
+    has_failed |= is_stuck;
+    if (!is_stuck || is_last)
+        unlink(path);
 }
 
 /* Returns whether some rank of the step is still alive. */
-static bool redeem_all(const char *step_prefix)
+static bool redeem_all(const char *step_prefix, bool is_last)
 {
     size_t job_length = strcspn(step_prefix, ".") + 1;
     bool is_alive = false;
@@ -48,7 +53,7 @@ static bool redeem_all(const char *step_prefix)
         if (rank_is_alive(entry->d_name))
             is_alive |= text_starts_with(entry->d_name, step_prefix);
         else
-            redeem(entry->d_name);
+            redeem(entry->d_name, is_last);
     }
     if (checks)
         closedir(checks);
@@ -64,7 +69,7 @@ int main(int argc, char **argv)
     }
     umask(0); /* each copy has its original's mode */
     /* At the step's end, a rank under a script may outlive its task for a moment. */
-    for (int look = 0; redeem_all(argv[1]) && argc > 2 && look < LOOKS; look++)
+    for (int look = 0; redeem_all(argv[1], argc > 2) && argc > 2 && look < LOOKS; look++)
         usleep(LOOK_US);
-    return EXIT_SUCCESS;
+    return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -10,12 +10,13 @@
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
-enum { MAX_SEGMENTS = 64, MAX_TAGS = 512 };
+enum { MAX_SEGMENTS = 64, MAX_TAGS = 512, MAX_SYMBOLS = 2048 };
 
 struct image {
     int fd;
     ElfW(Phdr) segments[MAX_SEGMENTS];
-    size_t count;
+    ElfW(Dyn) tags[MAX_TAGS];
+    size_t count, tag_count;
 };
 
 static int open_program(const char *name, const char *search_path)
@@ -29,33 +30,66 @@ static int open_program(const char *name, const char *search_path)
     return open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-static bool holds_text(const struct image *image, uint64_t address, const char *patterns)
+/* -1 if it is not in the file. */
+static off_t offset_of(const struct image *image, uint64_t address)
 {
-    char text[128] = "";
     for (const ElfW(Phdr) *segment = image->segments; segment < image->segments + image->count;
          segment++)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
-            return pread(image->fd, text, sizeof text - 1,
-                         (off_t)(address - segment->p_vaddr + segment->p_offset)) > 0 &&
-                   text_matches_any(text_basename(text), patterns);
+            return (off_t)(address - segment->p_vaddr + segment->p_offset);
+    return -1;
+}
+
+static bool holds_text(const struct image *image, uint64_t address, const char *patterns)
+{
+    char text[128] = "";
+    return pread(image->fd, text, sizeof text - 1, offset_of(image, address)) > 0 &&
+           text_matches_any(text_basename(text), patterns);
+}
+
+static uint64_t address_of(const struct image *image, int64_t tag)
+{
+    for (size_t i = 0; i < image->tag_count; i++)
+        if (image->tags[i].d_tag == tag)
+            return image->tags[i].d_un.d_ptr;
+    return 0;
+}
+
+static bool needs(const struct image *image, const char *libraries)
+{
+    for (size_t i = 0; i < image->tag_count && image->tags[i].d_tag != DT_NULL; i++)
+        if (image->tags[i].d_tag == DT_NEEDED &&
+            holds_text(image, address_of(image, DT_STRTAB) + image->tags[i].d_un.d_val, libraries))
+            return true;
     return false;
 }
 
-static bool needs_sanitizer(const struct image *image, const ElfW(Phdr) *dynamic)
+/* Linkers put the undefined symbols first. */
+static bool looks_for_mpi(const struct image *image)
 {
-    ElfW(Dyn) tags[MAX_TAGS];
-    size_t count = MIN(dynamic->p_filesz / sizeof *tags, MAX_TAGS);
-    uint64_t strings = 0;
-    if (!file_read_at(image->fd, tags, count * sizeof *tags, dynamic->p_offset))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        strings = tags[i].d_tag == DT_STRTAB ? tags[i].d_un.d_ptr : strings;
-    for (size_t i = 0; i < count && tags[i].d_tag != DT_NULL; i++)
-        if (tags[i].d_tag == DT_NEEDED &&
-            holds_text(image, strings + tags[i].d_un.d_val,
-                       "lib[altm]san.so* libhwasan.so* libclang_rt.*san*"))
+    ElfW(Sym) symbols[MAX_SYMBOLS];
+    ssize_t size =
+        pread(image->fd, symbols, sizeof symbols, offset_of(image, address_of(image, DT_SYMTAB)));
+    uint64_t strings = address_of(image, DT_STRTAB);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *symbols; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbols[i].st_info) == STB_WEAK &&
+            holds_text(image, strings + symbols[i].st_name, "MPI_* PMPI_*"))
             return true;
     return false;
+}
+
+static enum program_fitness fitness_of_links(struct image *image, const ElfW(Phdr) *dynamic)
+{
+    image->tag_count = MIN(dynamic->p_filesz / sizeof *image->tags, MAX_TAGS);
+    if (!file_read_at(image->fd, image->tags, image->tag_count * sizeof *image->tags,
+                      dynamic->p_offset))
+        return PROGRAM_FITS;
+    if (needs(image, "lib[altm]san.so* libhwasan.so* libclang_rt.*san*"))
+        return PROGRAM_IS_SANITIZED;
+    return needs(image, "lib*mpitrace* libseqtrace* libomptrace* libpttrace*") ||
+                   (!needs(image, "libmpi*") && looks_for_mpi(image))
+               ? PROGRAM_WOULD_NOTICE
+               : PROGRAM_FITS;
 }
 
 static enum program_fitness fitness_of_file(struct image *image)
@@ -75,8 +109,8 @@ static enum program_fitness fitness_of_file(struct image *image)
          segment++) {
         if (segment->p_type == PT_INTERP && !holds_text(image, segment->p_vaddr, "ld-linux*"))
             return PROGRAM_IS_FOREIGN;
-        if (segment->p_type == PT_DYNAMIC && needs_sanitizer(image, segment))
-            return PROGRAM_IS_SANITIZED;
+        if (segment->p_type == PT_DYNAMIC) /* it follows the interpreter */
+            return fitness_of_links(image, segment);
     }
     return PROGRAM_FITS;
 }

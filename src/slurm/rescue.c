@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define ADVICE "The rest is still on this node, where sysprof-merge collects it."
+
 struct identity {
     uid_t user;
     gid_t group, *groups;
@@ -54,11 +56,11 @@ static _Noreturn void become_collector(const struct identity *identity, char **a
 }
 
 /* One that is stuck in a file system may not even die, so it is waited for only briefly then. */
-static bool await_child(pid_t child, int64_t *left_ns)
+static bool await_child(pid_t child, int64_t *left_ns, int *status)
 {
     enum { LOOK_US = 2000, LOOKS_AFTER_KILL = 100 };
     for (uint64_t last_ns = clock_ns(CLOCK_MONOTONIC); *left_ns > 0;) {
-        if (waitpid(child, NULL, WNOHANG) != 0)
+        if (waitpid(child, status, WNOHANG) != 0)
             return true;
         usleep(LOOK_US);
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -90,7 +92,11 @@ void rescue_staged_files(spank_t spank, const struct site *site, bool is_last)
     if (child == 0)
         become_collector(&identity, (char *[]){program, prefix, is_last ? "last" : NULL, NULL},
                          (char *[]){scratch, NULL});
-    if (child > 0 && !await_child(child, &left_ns))
-        slurm_error("sysprof: gave up saving the step's trace after %ld s", site->patience_s);
+    int status = 0;
+    if (child > 0 && !await_child(child, &left_ns, &status))
+        slurm_error("sysprof: gave up saving the step's trace after %ld s. " ADVICE,
+                    site->patience_s);
+    else if (child < 0 || status)
+        slurm_error("sysprof: cannot write some of the step's trace to its directory. " ADVICE);
     spent_ns = site->patience_s * NS_PER_S - left_ns;
 }

@@ -1,5 +1,6 @@
 /* Sets a task's environment. */
 #include "base/file.h"
+#include "base/slurm_job.h"
 #include "base/text.h"
 #include "slurm/plugin.h"
 #include "slurm/program.h"
@@ -10,8 +11,11 @@
 
 #define LIBRARY "libsysprof-mpi.so"
 
-/* What the plugin did to a batch script, which its steps inherit: the option's file after a "=". */
+/* Tells steps that the preload which they inherit from a batch script is the plugin's. */
 #define DONE_VARIABLE "SYSPROF_SLURM_PRELOADED"
+
+/* Where SLURM keeps --sysprof=FILE for the steps of a batch script. */
+#define OPTION_VARIABLE "_SLURM_SPANK_OPTION_sysprof_sysprof"
 
 #define BATCH_STEP 0xfffffffbU
 #define FIRST_SPECIAL_STEP 0xfffffff0U
@@ -43,6 +47,9 @@ static void set_list(spank_t spank, const char *name, const char *first, const c
 
 static void take_back_preload(spank_t spank, const char *library)
 {
+    spank_unsetenv(spank, PLUGIN_SITE_FILE_VARIABLE);
+    spank_unsetenv(spank, PLUGIN_OPTION_FILE_VARIABLE);
+    spank_unsetenv(spank, PLUGIN_UNASKED_VARIABLE);
     const char *list = variable(spank, "LD_PRELOAD"), *ours = list ? strstr(list, library) : NULL;
     if (!ours || !variable(spank, DONE_VARIABLE))
         return;
@@ -57,25 +64,24 @@ static void take_back_preload(spank_t spank, const char *library)
     VEC_FREE(others);
 }
 
-/* The site's file, then the user's variables, then the option's file. */
 static void configure(spank_t spank, const struct site *site, enum wish wish, const char *file)
 {
+    static const char *const inherited[] = {OPTION_VARIABLE, "SLURM_SPANK_" OPTION_VARIABLE};
     char absolute[PATH_MAX];
-    const char *done = variable(spank, DONE_VARIABLE);
-    bool is_inherited = done != NULL,
-         has_new_file = *file && !(done && *done && strcmp(done + 1, file) == 0);
-    const char *own =
-        variable_or(spank, "SYSPROF_CONFIG", variable_or(spank, "EXTRAE_CONFIG_FILE", ""));
-    if (site->config && !is_inherited)
-        set_list(spank, "SYSPROF_CONFIG", site->config, own);
-    if (has_new_file && file_make_absolute(absolute, file))
-        set_list(spank, "SYSPROF_CONFIG",
-                 variable_or(spank, "SYSPROF_CONFIG", variable_or(spank, "EXTRAE_CONFIG_FILE", "")),
-                 absolute);
-    if (wish != WISH_TRACE && !is_inherited)
-        spank_setenv(spank, "SYSPROF_PRESET", "site", false);
-    if (text_format(absolute, sizeof absolute, "=%s", file))
-        spank_setenv(spank, DONE_VARIABLE, absolute, true);
+    if (site->config)
+        spank_setenv(spank, PLUGIN_SITE_FILE_VARIABLE, site->config, true);
+    if (*file && file_make_absolute(absolute, file)) {
+        spank_setenv(spank, PLUGIN_OPTION_FILE_VARIABLE, absolute, true);
+        for (size_t i = 0; i < COUNT_OF(inherited); i++) /* the script may change directory */
+            if (variable(spank, inherited[i]))
+                spank_setenv(spank, inherited[i], absolute, true);
+    }
+    if (wish == WISH_TRACE)
+        spank_unsetenv(spank, PLUGIN_UNASKED_VARIABLE);
+    else if (!strstr(variable_or(spank, "LD_PRELOAD", ""), LIBRARY))
+        spank_setenv(spank, PLUGIN_UNASKED_VARIABLE, "1", true);
+    if (!strstr(variable_or(spank, "LD_PRELOAD", ""), LIBRARY))
+        spank_setenv(spank, DONE_VARIABLE, "1", true);
 }
 
 static void tell_user(spank_t spank, const char *program, const char *why)
@@ -127,6 +133,10 @@ void prepare_task(spank_t spank, const struct site *site, enum wish wish, const 
         return;
     }
     enum program_fitness fitness = program_fitness_of(arguments[0], variable_or(spank, "PATH", ""));
+    bool has_extrae = strstr(variable_or(spank, "LD_PRELOAD", ""), "mpitrace");
+    if (wish == WISH_TRACE && fitness == PROGRAM_WOULD_NOTICE)
+        fitness = PROGRAM_FITS;
+    is_refused |= wish != WISH_TRACE && has_extrae;
     if (is_refused || fitness != PROGRAM_FITS || text_matches_any(name, "sysprof-*")) {
         take_back_preload(spank, library);
         if (wish == WISH_TRACE && fitness != PROGRAM_FITS)

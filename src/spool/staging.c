@@ -53,6 +53,7 @@ static bool copy_durably(int from, const char *draft)
     struct stat status;
     if (fstat(from, &status) != 0 || !file_size_is_allowed((uint64_t)status.st_size))
         return false;
+    unlink(draft); /* of a move that was cut short */
     int to = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & 0666);
     if (to < 0)
         return false;
@@ -73,7 +74,7 @@ static bool move_file(const char *staged, const char *kept)
         return errno == ENOENT;
     bool moved =
         (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || rename(staged, kept) == 0;
-    if (!moved && errno == EXDEV && text_format(draft, sizeof draft, "%s.%d", kept, getpid())) {
+    if (!moved && errno == EXDEV && text_format(draft, sizeof draft, "%s.0", kept)) {
         moved = copy_durably(fd, draft) && rename(draft, kept) == 0;
         int saved_errno = errno;
         unlink(moved ? staged : draft);
@@ -106,14 +107,15 @@ bool spool_staging_empty(const char *staging, const char *spool_directory, uint6
 struct collection {
     const char *staging, *spool_directory;
     uint64_t job_id;
+    bool has_failed;
 };
 
 static bool collect_rank(const struct spool_header *header, void *context)
 {
-    const struct collection *collection = context;
+    struct collection *collection = context;
     if (header->job_id == collection->job_id && !spool_process_is_alive(header))
-        spool_staging_empty(collection->staging, collection->spool_directory, header->job_id,
-                            header->rank);
+        collection->has_failed |= !spool_staging_empty(
+            collection->staging, collection->spool_directory, header->job_id, header->rank);
     return true;
 }
 
@@ -136,11 +138,12 @@ static bool rank_is_dead(const char *spool_directory, uint32_t rank)
     return read_header(spool_directory, rank, &header) && !spool_process_is_alive(&header);
 }
 
-static void collect_buffers(const char *spool_directory, uint64_t job_id, int place)
+static bool collect_buffers(const char *spool_directory, uint64_t job_id, int place)
 {
     char staged[PATH_MAX], kept[PATH_MAX];
     if (!spool_buffers_path(staged, place, spool_directory, job_id, 0))
-        return;
+        return true;
+    bool done = true;
     staged[text_basename(staged) - staged] = '\0';
     DIR *directory = opendir(staged);
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -150,20 +153,22 @@ static void collect_buffers(const char *spool_directory, uint64_t job_id, int pl
             strcmp(text_basename(staged), entry->d_name) == 0 &&
             is_trusted(staged, spool_directory) && rank_is_dead(spool_directory, rank) &&
             spool_buffers_path(kept, 0, spool_directory, job_id, rank))
-            move_file(staged, kept);
+            done &= move_file(staged, kept);
     }
     if (directory)
         closedir(directory);
+    return done;
 }
 
-void spool_staging_collect(const char *spool_directory, const struct spool_job *job)
+bool spool_staging_collect(const char *spool_directory, const struct spool_job *job)
 {
     char staging[PATH_MAX];
+    struct collection collection = {staging, spool_directory, job->id, false};
     if (spool_staging_find(staging, job, spool_directory))
-        spool_directory_visit(staging, collect_rank,
-                              &(struct collection){staging, spool_directory, job->id});
+        spool_directory_visit(staging, collect_rank, &collection);
     for (int place = 1; place < SPOOL_BUFFER_PLACES; place++)
-        collect_buffers(spool_directory, job->id, place);
+        collection.has_failed |= !collect_buffers(spool_directory, job->id, place);
+    return !collection.has_failed;
 }
 
 static bool is_awaited(const char *spool_directory, const struct spool_job *job, uint32_t rank)

@@ -22,8 +22,9 @@ bool spool_staging_make(const char *path);
 bool spool_staging_empty(const char *staging, const char *spool_directory, uint64_t job_id,
                          uint32_t rank);
 
-/* Moves whatever the job's dead ranks left on this node into the spool directory, if it can. */
-void spool_staging_collect(const char *spool_directory, const struct spool_job *job);
+/* Moves whatever the job's dead ranks left on this node into the spool directory. False if some
+ * stay. */
+bool spool_staging_collect(const char *spool_directory, const struct spool_job *job);
 
 /* Gives other nodes a moment to do the same. It returns once they are done, or make no progress. */
 void spool_staging_await(const char *spool_directory, const struct spool_job *job);

@@ -195,7 +195,7 @@ static void take_samples(void)
     drain_all();
     if (is_open && clock_ns(CLOCK_MONOTONIC) >= plan.end_ns) {
         stop_all();
-    } else if (is_open && !triggers_own_their_signal()) {
+    } else if (is_open && !stack_signal_is_ours()) {
         stop_all();
         runtime_warn_of_loss(
             "the sampling of stacks has stopped, since the application took %s for itself",

@@ -7,6 +7,7 @@
 
 #include "samplers/app_threads.h"
 #include "samplers/perf.h"
+#include "samplers/stacks/signal.h"
 #include "spool/format.h"
 
 #include <signal.h>
@@ -57,22 +58,9 @@ struct sampled_thread {
     uint64_t ring[RING_WORDS];
 };
 
-/* As early as may be, so that no thread comes to block the signal. */
-void triggers_reserve_signal(bool is_wanted);
-
-/* For a thread that has just begun. */
-void triggers_let_signal_in(void);
-
 /* Settles on the signal. False if the application uses all that would do. */
 bool triggers_install(struct trigger_plan *plan);
-bool triggers_own_their_signal(void);
 void triggers_uninstall(void);
-
-/* Before the application sets a handler, which must get none of our signals. Safe in a handler. */
-void triggers_make_way(int number);
-
-/* Before it blocks or waits for a set, which may be NULL. A set of all signals claims none. */
-void triggers_make_way_for_set(const sigset_t *set);
 
 /* NULL if there is no memory or signal. `problem` says why part of it did not start. */
 struct sampled_thread *triggers_start(const struct app_thread *thread, const char **problem);
