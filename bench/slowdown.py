@@ -83,15 +83,15 @@ def measure(options: argparse.Namespace, title: str, command: List[str]) -> None
     for tool in list(seconds)[1:]:
         print(f"  {tool} / untraced: {spread(ratios(seconds[tool], seconds[UNTRACED]), 3)}")
     if shutil.which("perf"):
-        print_cpu_time(min(options.rounds, 5), tools, command)
+        print_cpu_time(min(options.rounds, 3), tools, command)
     else:
         print("  The CPU time is left out: install Debian's package linux-perf")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=5000, help="of LAMMPS's melt")
-    parser.add_argument("--size", type=int, default=3000, help="of HPCC's matrix")
+    parser.add_argument("--steps", type=int, default=2500, help="of LAMMPS's melt")
+    parser.add_argument("--size", type=int, default=1500, help="of HPCC's matrix")
     options = parse_options(parser)
     with tempfile.TemporaryDirectory() as work:
         if shutil.which("lmp") and MELT.exists():

@@ -88,7 +88,7 @@ def run_in(directory: Path, ranks: int, command: Sequence[str]) -> Run:
 def check_trace(tool: str, prefix: List[str], directory: Path) -> None:
     """A tracer that has stopped recording would look fast."""
     if tool == SYSPROF:
-        command = [Path(prefix[0]).with_name("sysprof-report"), "--json", directory / "trace"]
+        command = [str(Path(prefix[0]).with_name("sysprof-report")), "--json", f"{directory}/trace"]
         report = json.loads(subprocess.run(command, capture_output=True).stdout or "{}")
         if not report.get("complete") or not (directory / "trace/manifest.pb").exists():
             raise Failure(f"sysprof left no complete, merged trace: {report.get('warnings')}")

@@ -17,7 +17,7 @@ libmerger_la_SOURCES = merger/bundles.c merger/bundles.h merger/burst_writer.c \
     merger/tracker.h merger/transport.h merger/warnings.c
 if HAVE_LIBDW
 libmerger_la_SOURCES += merger/debug_info.c merger/debug_info.h merger/fortran_lines.c \
-    merger/fortran_lines.h merger/symbols.c
+    merger/fortran_lines.h merger/symbol_table.c merger/symbol_table.h merger/symbols.c
 libmerger_la_LIBADD = $(DW_LIBS)
 AM_CPPFLAGS += $(DW_CFLAGS)
 else

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "merger/debug_info.h"
 #include "merger/fortran_lines.h"
+#include "merger/symbol_table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -24,6 +25,7 @@ struct symbols {
     Dwarf_Addr bias;
     Dwarf *dwarf;              /* NULL without debug information */
     struct function_nest nest; /* at the last address */
+    struct symbol_table table;
 };
 
 static bool has_build_id(int fd, const char *wanted)
@@ -149,6 +151,7 @@ void symbols_close(struct symbols *symbols)
 {
     if (!symbols)
         return;
+    VEC_FREE(symbols->table.symbols);
     dwfl_end(symbols->session);
     free(symbols);
 }
@@ -208,13 +211,9 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
         else
             symbols->nest.count = 0;
     }
-    /* In a stripped file the nearest symbol may be some other function's. */
-    GElf_Off within;
-    GElf_Sym symbol;
-    const char *name = *place->function ? NULL
-                                        : dwfl_module_addrinfo(symbols->module, offset - 1, &within,
-                                                               &symbol, NULL, NULL, NULL);
-    if (name && *name && within < symbol.st_size)
+    const char *name =
+        *place->function ? NULL : symbol_table_find(&symbols->table, symbols->module, offset - 1);
+    if (name)
         demangle(place->function, sizeof place->function, name);
 }
 

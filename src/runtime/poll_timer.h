@@ -36,10 +36,12 @@ static inline void poll_timer_add_kind(struct poll_timer *timer, uint32_t kind)
     timer->usual_ticks[kind] = 0;
 }
 
-/* `pause` is the time since the last poll ended or, if that was skipped, began. */
-ALWAYS_INLINE void poll_timer_see_pause(struct poll_timer *timer, uint64_t now, uint64_t pause)
+/* `pause` is the time since the last poll ended or, if that was skipped, began. A beat in it
+ * came after that poll's end. */
+ALWAYS_INLINE void poll_timer_see_pause(struct poll_timer *timer, uint64_t now, uint64_t pause,
+                                        uint32_t beat)
 {
-    if (timer->skipped_last && pause >= timer->brief_ticks) {
+    if (timer->skipped_last && pause >= timer->brief_ticks && beat == timer->beat) {
         timer->to_skip = 0;
         timer->skipped_last = false;
         timer->wary_until = now + POLL_DOUBT_FACTOR * pause;

@@ -275,7 +275,7 @@ ALWAYS_INLINE bool poll_run_goes_on(struct recorder *recorder, uint64_t now)
     uint64_t pause = now - recorder->buffer->live.poll_end_ticks;
     if (LIKELY(pause < recorder->poll_timer.brief_ticks))
         return true;
-    poll_timer_see_pause(&recorder->poll_timer, now, pause);
+    poll_timer_see_pause(&recorder->poll_timer, now, pause, runtime_shared.beat);
     return pause < runtime_shared.burst_ticks;
 }
 

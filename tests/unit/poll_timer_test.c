@@ -20,7 +20,7 @@ static struct outcome poll_in_a_loop(unsigned period, uint64_t inside_ns, uint64
         uint32_t kind = i % 2;
         bool is_special = i % period == period - 1;
         uint64_t inside = QUICK * (1 + kind) + next_random() % 10 + is_special * inside_ns;
-        poll_timer_see_pause(&timer, now, now - run.poll_end_ticks);
+        poll_timer_see_pause(&timer, now, now - run.poll_end_ticks, (uint32_t)(now / BEAT) + 1);
         uint32_t beat = (uint32_t)((now + inside) / BEAT) + 1;
         bool may_skip = poll_timer_may_skip(&timer, run.polls[kind].count);
         bool is_skipped = may_skip && poll_timer_skips(&timer, beat);
