@@ -109,7 +109,7 @@ static void encode(struct column_encoder *encoder, enum block_kind kind, size_t 
 {
     const ProtobufCMessageDescriptor *type = columns_field(kind)->descriptor;
     const cell *leader = cells;
-    for (size_t i = first; i < end && count; i++) {
+    for (size_t i = first; i < end && count && cells; i++) {
         const ProtobufCFieldDescriptor *column = &type->fields[i];
         enum coding coding = column_coding(column);
         if (coding == CODING_SPARSE)

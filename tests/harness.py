@@ -256,3 +256,9 @@ def snapshot(directory):
 
 def the_set(directory):
     return {path.name: path.read_bytes() for path in Path(directory).glob("*.pb")}
+
+
+def optional_case(*values):
+    """A parameter that only scripts/test --all runs."""
+    skip = pytest.mark.skipif(not EXTRAS, reason="optional: run scripts/test --all")
+    return pytest.param(*values, marks=skip)

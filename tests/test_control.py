@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Process, Trace, configure, on, run, wait_until
+from harness import Process, Trace, configure, on, optional_case, run, wait_until
 from ranks import await_death, await_ready, on_a_network_file_system, send_signal
 
 
@@ -93,7 +93,7 @@ def test_messages_in_flight_over_many_pauses_keep_their_partners(mpich):
 LIMITED = on("storage", on("size", 1)) + on("merge", keep_mpits="yes")
 
 
-@pytest.mark.parametrize("program", ["pipeline", "persistent_pipeline"])
+@pytest.mark.parametrize("program", ["pipeline", optional_case("persistent_pipeline")])
 @pytest.mark.parametrize(
     "policy", ["", on("circular"), on("discard")], ids=["all", "ring", "discard"]
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from constructed import MS, Constructed
-from harness import PREFIX, ROOT, Trace, configure, need, on, pick, run, snapshot
+from harness import PREFIX, ROOT, Trace, configure, need, on, optional_case, pick, run, snapshot
 from paraver import Paraver
 from test_real_programs import MELT
 
@@ -43,7 +43,9 @@ def rows_by_name(trace):
     return collections.Counter(call["name"] for call in trace.calls())
 
 
-@pytest.mark.parametrize("trace", ["lammps", "killed", "probed", "counted"], indirect=True)
+@pytest.mark.parametrize(
+    "trace", ["lammps", "probed", *map(optional_case, ["killed", "counted"])], indirect=True
+)
 def test_perfetto_counts_what_the_report_counts(perfetto, trace):
     perfetto.open(export("perfetto", trace))
     calls = """select name, sum(ifnull(extract_arg(arg_set_id, 'debug.count'), 1))

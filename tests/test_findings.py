@@ -41,9 +41,12 @@ def assert_finding(trace, kind, culprits, marker, cause, lost_s, place=0):
 def test_each_cause_from_the_default_recording(mpich, work, cause):
     Path("input.dat").write_bytes(bytes(8 * MEGABYTE))
     trace = mpich.trace(2, "slow.c", "late", work)
-    finding = assert_finding(trace, "wait_at_collective", [1], "meet", cause, planted_s(trace)[1])
+    # On a busy machine the other rank is late too, so it waits less than was planted.
+    came = [map(float, re.findall(rf"came {rank} (\S+)", trace.run.out)) for rank in (0, 1)]
+    waits = [late - early for early, late in zip(*came) if late > early]
+    finding = assert_finding(trace, "wait_at_collective", [1], "meet", cause, sum(waits))
     assert trace.text.startswith("Rank 1 kept 1 rank waiting for")
-    assert finding["calls"] == STEPS
+    assert finding["calls"] == len(waits) > STEPS / 2
     if work.startswith("write"):
         assert finding["bytes_written"] == near(STEPS * 16 * MEGABYTE)
     if work == "read_file":

@@ -6,18 +6,18 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Trace, configure, need, run
+from harness import ROOT, Trace, configure, need, optional_case, run
 
 CALLS = 30_000
 
 # Instructions added to a call: a tenth above those of gcc 12 at -O2.
-BUDGETS = {
-    ("mpich", "self"): 260,
-    ("mpich", "fortran"): 320,
-    ("mpich", "poll"): 210,
-    ("openmpi", "halo"): 345,
-    ("openmpi", "threads"): 265,
-}
+BUDGETS = [
+    ("openmpi", "halo", 345),
+    ("mpich", "fortran", 320),
+    ("mpich", "poll", 210),
+    optional_case("mpich", "self", 260),
+    optional_case("openmpi", "threads", 265),
+]
 
 
 def instructions_a_call(command, **options):
@@ -28,9 +28,9 @@ def instructions_a_call(command, **options):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the budgets are for x86-64")
-@pytest.mark.parametrize("library, loop", BUDGETS)
-def test_a_call_stays_within_its_instructions(find_mpi, library, loop):
-    mpi, budget = find_mpi(library), BUDGETS[library, loop]
+@pytest.mark.parametrize("library, loop, budget", BUDGETS)
+def test_a_call_stays_within_its_instructions(find_mpi, library, loop, budget):
+    mpi = find_mpi(library)
     need("valgrind", "valgrind")
     source = Path("/sys/devices/system/clocksource/clocksource0/available_clocksource")
     if "tsc" not in source.read_text().split():

@@ -100,11 +100,15 @@ static void late(void)
     const struct scenario *kind = kinds;
     while (strcmp(kind->name, argument) != 0)
         CHECK(++kind < kinds + sizeof kinds / sizeof *kinds);
+    struct timespec came[STEPS];
     for (int step = 0; step < STEPS; step++) {
         usleep(2000);
         plant(CULPRIT, kind->run);
+        clock_gettime(CLOCK_MONOTONIC, &came[step]);
         meet();
     }
+    for (int step = 0; step < STEPS; step++)
+        printf("came %d %ld.%09ld\n", rank, came[step].tv_sec, came[step].tv_nsec);
     tell();
 }
 
