@@ -91,7 +91,7 @@ def measure(options: argparse.Namespace, title: str, command: List[str]) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=2500, help="of LAMMPS's melt")
-    parser.add_argument("--size", type=int, default=1500, help="of HPCC's matrix")
+    parser.add_argument("--size", type=int, default=1000, help="of HPCC's matrix")
     options = parse_options(parser)
     with tempfile.TemporaryDirectory() as work:
         if shutil.which("lmp") and MELT.exists():
