@@ -99,6 +99,7 @@ def twice_if_need_be(test):
         except AssertionError as error:
             warnings.warn(f"{test.__name__} is tried again after: {error}", stacklevel=1)
             shutil.rmtree("trace", ignore_errors=True)
+            time.sleep(3)  # stalls come in bursts
             test(*arguments, **keywords)
 
     return attempt

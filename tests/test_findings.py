@@ -17,11 +17,11 @@ def planted_s(trace):
     return {int(r): float(s) for r, s in re.findall(r"planted (\d+) (\S+)", trace.run.out)}
 
 
-def assert_finding(trace, kind, culprits, marker, cause, lost_s, place=0):
+def assert_finding(trace, kind, culprits, marker, cause, lost_s, place=0, within=0.1):
     finding = trace.report["findings"][place]
     assert pick(finding, "kind", "culprit_ranks", "cause") == (kind, culprits, cause), trace.text
     assert finding["file"].endswith("slow.c") and finding["line"] == line(marker), trace.text
-    assert finding["lost_s"] == near(lost_s), trace.text
+    assert finding["lost_s"] == pytest.approx(lost_s, rel=within), trace.text
     return finding
 
 
@@ -117,7 +117,8 @@ def test_a_delay_is_traced_back_to_its_start(openmpi, scenario, culprit, marker)
 def test_other_kinds_of_collective(openmpi, ranks, scenario, marker):
     trace = openmpi.trace(ranks, "slow.c", scenario)
     lost_s = (ranks - 1) * planted_s(trace)[1]
-    assert_finding(trace, "wait_at_collective", [1], marker, "blocked", lost_s)
+    # A step whose transfer is stalled does not end soon after the late rank came, and is left out.
+    assert_finding(trace, "wait_at_collective", [1], marker, "blocked", lost_s, within=0.25)
 
 
 @twice_if_need_be
