@@ -14,10 +14,10 @@
 
 enum {
     POLLS_ALWAYS_TIMED = 64,
-    POLLS_A_SAMPLE = 31,      /* a prime, so that it keeps in step with no loop, ours or MPI's */
-    POLL_BRIEF_A_MS = 10,     /* 100 us */
-    POLL_TIGHT_A_BRIEF = 128, /* a tight loop polls that often in such a time */
-    POLL_LONG_LOOP_BRIEFS = 40,
+    POLLS_A_SAMPLE = 31,        /* a prime, so that it keeps in step with no loop, ours or MPI's */
+    POLL_BRIEF_A_MS = 10,       /* 100 us */
+    POLL_TIGHT_A_BRIEF = 128,   /* a tight loop polls that often in such a time */
+    POLL_LONG_LOOP_BRIEFS = 40, /* so that no sample, times 31, outlasts its run */
     POLL_BEAT_MS = 10,
     POLL_DOUBT_FACTOR = 50,
 };
