@@ -109,9 +109,13 @@ def test_large_allocations_and_their_frees(mpich, library):
 
 @pytest.mark.parametrize("library", ["", "libjemalloc.so.2"])
 def test_operator_new_is_counted_once_and_may_throw(mpich, library):
-    trace = mpich.trace(1, "allocating.cpp", env={**configure(MEMORY), **allocator(library)})
-    sizes = [size for _, size, error in steps(trace, "memory", "bytes", "errno") if not error]
-    assert sizes == [20000, 20000]
+    env = {**configure(MEMORY + on("callers", on("dynamic-memory", 1))), **allocator(library)}
+    trace = mpich.trace(1, "allocating.cpp", env=env)
+    made = [step for step in steps(trace, "memory", "bytes", "errno", "callers") if not step[2]]
+    assert [step[:2] for step in made] == [
+        (f"operator {name}[]", size) for size in (20000, 30000) for name in ("new", "delete")
+    ]
+    assert made[0][3][0]["line"] == line_of("allocating.cpp", "new")
 
 
 def test_frees_are_recorded_only_when_asked(mpich):

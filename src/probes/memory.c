@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "probes/probe.h"
 
-enum { FILTER_SLOTS = 1 << 14 };
+enum { FILTER_SLOTS = 1 << 14, MAX_PADDING = 4096 };
 
 /* Most frees are of blocks that are not here, which the filter tells without the lock. */
 static struct {
@@ -12,7 +12,11 @@ static struct {
     _Atomic uint32_t filter[FILTER_SLOTS];
 } blocks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* An operator new may call malloc, which has then recorded the block already. */
+/* The size that an operator new is getting, so that its own call of malloc is left to it. Any
+ * allocation clears it, such as that of an exception. */
+static __thread uint64_t bytes_of_new __attribute__((tls_model("initial-exec")));
+
+/* If that call failed, its next try has recorded the block already. */
 static __thread uintptr_t last_block __attribute__((tls_model("initial-exec")));
 
 static _Atomic uint32_t *filter_of(uintptr_t block)
@@ -62,7 +66,7 @@ static void record(struct hook *hook, const char *name, uint64_t begin_ticks, ui
 }
 
 struct request {
-    const char *name; /* where the symbol is mangled */
+    const char *name; /* only of an operator new, whose symbol is mangled */
     uint64_t bytes;
     uintptr_t old_block;
     bool returns_error; /* and stores the block where its first argument points */
@@ -79,13 +83,16 @@ static long allocate_recorded(struct hook *hook, const long *words, struct reque
     bool is_wanted = probe_is_on(PROBE_MEMORY) &&
                      request.bytes >= (uint64_t)probe_settings->allocation_threshold;
     uint64_t begin_ticks = runtime_now();
+    bool is_for_new = bytes_of_new && !old_size && request.bytes - bytes_of_new < MAX_PADDING;
+    bytes_of_new = request.name ? request.bytes : 0;
     last_block = 0;
     long result = hook_call(hook, words);
+    bytes_of_new = 0;
     uintptr_t block = !request.returns_error ? (uintptr_t)result
                       : (int)result          ? 0
                                              : *(uintptr_t *)words[0];
     bool keeps_old = old_size && !block && request.bytes;
-    if (block && block == last_block)
+    if (block && (is_for_new || block == last_block))
         return result;
     if (is_wanted && probe_settings->records_allocations && (block || request.bytes))
         record(hook, request.name, begin_ticks, block, request.bytes, site);
@@ -104,8 +111,10 @@ ALWAYS_INLINE long allocate(struct hook *hook, const long *words, struct request
                             const void *site)
 {
     if (LIKELY(request.bytes < (uint64_t)probe_settings->allocation_threshold &&
-               !(request.old_block && *filter_of(request.old_block))))
+               !(request.old_block && *filter_of(request.old_block)))) {
+        bytes_of_new = 0;
         return hook_call(hook, words);
+    }
     return allocate_recorded(hook, words, request, site);
 }
 
