@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,16 @@ def test_the_stacks_name_the_function(mpich):
     trace = mpich.trace(2, "slow.c", "late", "solve_alone", env=env)
     assert trace.report["findings"][0]["cause_function"] == "solve_alone"
     assert "it was in solve_alone, computing" in trace.text
+
+
+@twice_if_need_be
+def test_the_advice_for_a_sleep_leads_to_its_function(mpich):
+    advice = mpich.trace(2, "slow.c", "late", "nap").report["findings"][0]["advice"]
+    shutil.rmtree("trace")
+    env = configure(re.search("<.*>", advice)[0])
+    finding = mpich.trace(2, "slow.c", "late", "nap", env=env).report["findings"][0]
+    assert pick(finding, "cause", "cause_function") == ("blocked", "nap")
+    assert "<" not in finding["advice"]
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,9 @@ static const char *advice_on_cause(const struct finding *finding)
                    ? "Give the job more memory, or read mapped files ahead."
                    : "Reuse buffers instead of freeing and allocating them, or use huge pages.";
     case CAUSE_BLOCKED:
-        return "Look for sleeps, locks and slow file servers. --preset detailed shows more.";
+        return *cause->function ? "Look for sleeps, locks and slow file servers in that function."
+                                : "Look for sleeps, locks and slow file servers. <sampling "
+                                  "enabled=\"yes\" type=\"real\"/> shows where.";
     case CAUSE_PREEMPTED:
         return "Bind each rank to a core of its own, and look for other work on its node.";
     case CAUSE_GPU:
