@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import PREFIX, PROGRAMS, on, run
 
 WORK = Path("/tmp/example")
+TRACER = WORK / "sysprof"
 AS_NODE = 'hostname node1; mount -t tracefs none /sys/kernel/tracing; exec "$@"'
 RING = '<buffer enabled="yes"><size enabled="yes">1</size><circular enabled="yes"/></buffer>'
 COUNTED = (
@@ -37,9 +38,9 @@ def record(destination, mode, elements, *arguments):
         f'<trace enabled="yes" initial-mode="{mode}">{elements}'
         '<merge enabled="yes" keep-mpits="yes"/></trace>'
     )
-    job = ["mpirun.mpich", "-n", 2, "sysprof-run", "-o", "trace", "-c", "sysprof.xml", "./example"]
+    job = ["mpirun.mpich", "-n", 2, TRACER / "bin/sysprof-run", "-o", "trace", "-c", "sysprof.xml"]
     as_node = ["unshare", "--uts", "--mount", "sh", "-c", AS_NODE, "sh"]
-    run(*as_node, *job, *arguments, cwd=WORK, status=None)
+    run(*as_node, *job, "./example", *arguments, cwd=WORK, status=None)
     run("sysprof-merge", WORK / "trace")
     shutil.rmtree(destination, ignore_errors=True)
     shutil.move(WORK / "trace", destination)
@@ -53,6 +54,9 @@ if __name__ == "__main__":
             shutil.copy(PROGRAMS / source, WORK)
         shutil.copy(PREFIX / "include/sysprof-mpi.h", WORK)
         run("mpicc.mpich", "-g", "-I.", "example.c", "-o", "example", cwd=WORK)
+        # Stacks pass through the tracer, and must not name the directory that it was built in.
+        shutil.copytree(PREFIX, TRACER, symlinks=True)
+        run("strip", "--strip-debug", *TRACER.glob("lib/**/*.so"))
         for name, job in JOBS.items():
             record(Path(sys.argv[1], name).resolve(), *job)
     finally:
