@@ -190,9 +190,16 @@ def test_rank_zeros_settings_hold_for_the_job(mpich):
     assert not Trace("chosen").records("sample")
 
 
-def test_without_merging_or_synchronizing_one_rank_can_be_traced_alone(mpich):
+@pytest.mark.parametrize(
+    "silent",
+    [
+        '<merge enabled="no" synchronization="no"/>',
+        '<merge enabled="no"/><clock enabled="yes" probes="no"/>',
+    ],
+)
+def test_without_merging_or_synchronizing_one_rank_can_be_traced_alone(mpich, silent):
     program = mpich.build("basic.c")
-    env = configure('<merge enabled="no" synchronization="no"/>')
+    env = configure(silent)
     run(*mpich.traced(1, program, "ring", ":", "-n", 1, program, "ring"), env=env)
     trace = Trace("trace", status=3)
     assert trace.endings == ["finalize", "missing"]
