@@ -3,6 +3,7 @@
 #include "merger/manifest.h"
 
 #include "base/file.h"
+#include "base/set_removal.h"
 #include "base/text.h"
 #include "spool/directory.h"
 

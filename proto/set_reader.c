@@ -15,8 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_MANIFEST_BYTES = 1 << 30 };
-
 static bool add_index(struct set_reader *set, const Sysprof__Block *block)
 {
     if (!block->index)
@@ -118,7 +116,7 @@ static bool read_manifest_copy(struct set_reader *set, const char *name)
     }
     byte_vec *bytes = &set->manifest_bytes;
     size_t size = end - MIN(offset, end);
-    bool found = size > 2 + VARINT_MAX_BYTES && size <= MAX_MANIFEST_BYTES &&
+    bool found = size > 2 + VARINT_MAX_BYTES && size <= SET_MAX_MANIFEST_BYTES &&
                  VEC_RESERVE(*bytes, size) && file_read_at(fd, bytes->items, size, offset);
     bytes->count = found ? size : 0;
     close(fd);
@@ -156,7 +154,7 @@ enum set_verdict set_reader_open(struct set_reader *set, const char *directory,
     enum set_verdict verdict = SET_UNREADABLE;
     start_reader(set, directory);
     if (file_join(path, directory, SET_MANIFEST) &&
-        file_read_all(path, MAX_MANIFEST_BYTES, &set->manifest_bytes))
+        file_read_all(path, SET_MAX_MANIFEST_BYTES, &set->manifest_bytes))
         verdict = parse_manifest(set, path, &cause);
     else
         fail(&cause, "cannot read %s: %s", path, strerror(errno));

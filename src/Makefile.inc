@@ -8,7 +8,8 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
     src/base/intern.h src/base/json.c src/base/json.h src/base/kept_file.c src/base/kept_file.h \
     src/base/log.c src/base/log.h src/base/macros.h src/base/map.c src/base/map.h \
     src/base/memory.c src/base/memory.h src/base/progress.c src/base/progress.h \
-    src/base/set_files.c src/base/set_files.h src/base/slurm_job.c src/base/slurm_job.h \
+    src/base/set_files.c src/base/set_files.h src/base/set_removal.c src/base/set_removal.h \
+    src/base/slurm_job.c src/base/slurm_job.h \
     src/base/slurm_time.c src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h \
     src/base/text.c src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h \
     src/config/load.c src/config/load.h src/config/option_table.c src/config/options.c \
@@ -86,6 +87,7 @@ libreading_la_SOURCES = src/analysis/activity.c src/analysis/activity.h src/anal
     src/analysis/delays.h src/analysis/findings.h src/analysis/hangs.c src/analysis/hangs.h \
     src/analysis/meetings.c src/analysis/meetings.h src/analysis/omissions.c \
     src/analysis/omissions.h src/analysis/resources.c src/analysis/resources.h \
+    src/analysis/rank_blocks.h \
     src/analysis/row_stream.c src/analysis/row_stream.h src/analysis/series.c \
     src/analysis/series.h src/analysis/stretches.c src/analysis/stretches.h src/analysis/summary.c \
     src/analysis/summary.h src/analysis/suspects.c src/analysis/suspects.h src/analysis/tally.c \

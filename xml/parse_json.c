@@ -42,7 +42,6 @@ static void parse_items(struct lexer *lexer, struct node *parent, struct node *f
             is_first ? first : tree_add(lexer->tree, parent, first->name, lexer->token_line);
         if (!item)
             return;
-        item->is_in_list = true;
         parse_value(lexer, parent, item, depth);
     }
 }

@@ -56,7 +56,6 @@ static void parse_list(struct lexer *lexer, struct node *parent, struct node *no
         node = is_first ? node : tree_add(lexer->tree, parent, node->name, lexer->token_line);
         if (!node)
             return;
-        node->is_in_list = true;
         parse_value(lexer, node, depth);
         if (!lexer_accept(lexer, ',') && (lexer->kind != TOKEN_MARK || lexer->mark != ']'))
             lexer_expected(lexer, "\",\" or \"]\" in the list of %.80s", node->name);

@@ -217,8 +217,7 @@ static void apply_set(struct walk *walk, const struct node *node)
     const char *names = node->kind == NODE_VALUE ? node->value : "";
     while (value_take_part(&names, ",;" TEXT_SPACES, &name))
         walk_node(walk,
-                  &(struct node){bytes_as_text(&name), "true", node->line, NODE_VALUE, true, NULL,
-                                 NULL, NULL},
+                  &(struct node){bytes_as_text(&name), "true", node->line, .kind = NODE_VALUE},
                   NULL);
     VEC_FREE(name);
 }
@@ -235,10 +234,8 @@ static void apply_block(struct walk *walk, const struct node *node, const struct
             if (!value || text_same_word(list->name, "value"))
                 apply_set(walk, list);
     } else if (node->kind == NODE_VALUE && takes_switch) {
-        walk_node(
-            walk,
-            &(struct node){"enabled", node->value, node->line, NODE_VALUE, true, NULL, NULL, NULL},
-            NULL);
+        walk_node(walk, &(struct node){"enabled", node->value, node->line, .kind = NODE_VALUE},
+                  NULL);
     } else if (walk_is_group(walk, node)) {
         if (rule->kind == RULE_BLOCK && rule->option)
             walk_set(walk, node, rule->option, "yes");

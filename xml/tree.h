@@ -16,7 +16,6 @@ struct node {
     const char *name, *value;
     long line;
     enum node_kind kind;
-    bool is_in_list;
     struct node *children, *last_child, *next;
 };
 

@@ -1,5 +1,6 @@
 #include "analysis/activity.h"
 
+#include "analysis/rank_blocks.h"
 #include "analysis/row_stream.h"
 #include "base/macros.h"
 #include "base/text.h"
@@ -177,19 +178,14 @@ struct activity activity_measure(const struct summary *summary, uint32_t rank,
                               .notes = row_stream_start(summary, rank, BLOCK_USAGE)};
     see_calls(&measure, site);
     row_stream_free(&measure.notes);
-    for (size_t place = summary->ranks[rank].first_block; place < summary->ranks[rank].end_block;
-         place++) {
-        const struct index_row *entry = &summary->set->index.items[place];
-        struct set_block block;
-        if (entry->rank != rank ||
-            (entry->kind != BLOCK_REGIONS && entry->kind != BLOCK_STACKS &&
-             entry->kind != BLOCK_FLUSHES) ||
-            !set_reader_read(summary->set, entry, &block))
-            continue;
+    struct rank_blocks blocks = rank_blocks_start(
+        summary, rank,
+        BLOCKS_OF(BLOCK_REGIONS) | BLOCKS_OF(BLOCK_STACKS) | BLOCKS_OF(BLOCK_FLUSHES));
+    for (struct set_block block; rank_blocks_next(&blocks, &block);) {
         for (size_t i = 0; i < block.count; i++)
-            if (entry->kind == BLOCK_REGIONS)
+            if (blocks.kind == BLOCK_REGIONS)
                 see_region(&measure, block.head, (const struct region_row *)block.rows + i);
-            else if (entry->kind == BLOCK_STACKS)
+            else if (blocks.kind == BLOCK_STACKS)
                 see_stack(&measure, block.head, (const struct stack_row *)block.rows + i);
             else if (block.head->thread == summary->ranks[rank].lead_thread)
                 leave_out_flush(&measure, (const struct flush_row *)block.rows + i);

@@ -13,15 +13,9 @@ struct path_walk path_walk_start(struct summary *summary, struct failure *failur
                               last_rank_to_finish(summary), summary->end_ns, 0};
 }
 
-static bool is_known(const struct summary *summary)
-{
-    return summary->efficiency.is_known && !summary->unfollowed_call &&
-           summary_has_timeline(summary) && set_reader_has_mpi(summary->set);
-}
-
 static void go_back_to(struct path_walk *walk, int64_t time_ns)
 {
-    if (time_ns < walk->time_ns && is_known(walk->summary)) {
+    if (time_ns < walk->time_ns && summary_knows_all_waits(walk->summary)) {
         sorter_add(&walk->segments, &(struct segment){walk->rank, time_ns, walk->time_ns});
         walk->summary->ranks[walk->rank].critical_ns += (double)(walk->time_ns - time_ns);
     }
@@ -102,7 +96,7 @@ void path_walk_conclude(struct path_walk *walk)
         for (enum path_part part = PATH_BEFORE_CALL; part <= PATH_IN_CALL; part++)
             add_place(summary, part, summary->set->sites.items[site], by_site[site][part]);
     add_place(summary, PATH_AFTER_CALLS, NULL, after_ns);
-    add_place(summary, PATH_TRACER, NULL, is_known(summary) ? walk->tracer_ns : 0);
+    add_place(summary, PATH_TRACER, NULL, summary_knows_all_waits(summary) ? walk->tracer_ns : 0);
     VEC_SORT(summary->critical_path, compare_places);
     row_stream_free(&calls);
     sorter_free(&walk->segments);

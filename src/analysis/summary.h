@@ -148,11 +148,17 @@ static inline bool summary_has_timeline(const struct summary *summary)
            summary->set->job->mode == SYSPROF__JOB__MODE__DETAIL;
 }
 
+/* Whether all of the run's waiting, up to its end or its last sign of life, was followed. */
+static inline bool summary_knows_all_waits(const struct summary *summary)
+{
+    return summary->efficiency.is_known && !summary->unfollowed_call &&
+           summary_has_timeline(summary) && set_reader_has_mpi(summary->set);
+}
+
 /* Whether there is enough to judge by. */
 static inline bool summary_can_judge(const struct summary *summary)
 {
-    return summary->is_complete && !summary->unfollowed_call && summary->efficiency.is_known &&
-           summary_has_timeline(summary) && set_reader_has_mpi(summary->set);
+    return summary->is_complete && summary_knows_all_waits(summary);
 }
 
 static inline bool summary_is_healthy(const struct summary *summary)

@@ -14,7 +14,7 @@ enum { SET_VERSION = 1 };
 enum set_part { SET_EVENTS, SET_SYSTEM_METRICS, SET_DISK_METRICS, SET_GPU_METRICS, SET_PARTS };
 /* Nothing can be read without the manifest, so this part's first file ends with a copy. */
 enum { SET_WITH_MANIFEST_COPY = SET_SYSTEM_METRICS };
-enum { SET_MAX_STEM = 200, SET_NAME_SIZE = 256 };
+enum { SET_MAX_STEM = 200, SET_NAME_SIZE = 256, SET_MAX_MANIFEST_BYTES = 1 << 30 };
 
 /* Of each part's first file. */
 struct set_names {
@@ -25,15 +25,13 @@ extern const struct set_names set_default_names;
 /* events.pb, then events.1.pb and so on. */
 void set_file_name(char name[SET_NAME_SIZE], const char *first, unsigned shard);
 
+/* Whether `name` is that of a shard of any part, followed by `suffix`. */
+bool set_file_is_shard(const char *name, const struct set_names *names, const char *suffix);
+
 /* Whether the manifest's name or any of these is taken. */
 bool set_files_exist(const char *directory, struct set_names names);
 
 /* Whether the file starts as ours do. */
 bool set_file_is_ours(int directory_fd, const char *name);
-
-/* Removes the files that the manifest lists and those of these names, or the drafts of a set; but
- * no file that merely has such a name. */
-void set_files_remove(const char *directory, struct set_names names);
-void set_files_remove_drafts(const char *directory, struct set_names names);
 
 #endif

@@ -1,7 +1,7 @@
 #include "cli/trace_input.h"
 
 #include "base/file.h"
-#include "base/set_files.h"
+#include "base/set_removal.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "merger/offline.h"

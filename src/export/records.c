@@ -15,11 +15,11 @@ struct record *open_record(struct exporter *exporter, const char *type)
     return &exporter->record;
 }
 
-static struct record *open_thread_record(struct exporter *exporter, const char *type)
+struct record *open_thread_record(struct exporter *exporter, const char *type, int64_t thread)
 {
     struct record *record = open_record(exporter, type);
     record_integer(record, "rank", exporter->block->rank);
-    record_integer(record, "thread", exporter->block->thread);
+    record_count(record, "thread", thread);
     return record;
 }
 
@@ -59,7 +59,7 @@ static void put_call(struct exporter *exporter, const void *row, size_t place)
     if (!selection_overlaps(exporter->selection, call->begin_ns,
                             has_open_end ? UNKNOWN : MAX(end_ns, call->begin_ns)))
         return;
-    struct record *record = open_thread_record(exporter, "call");
+    struct record *record = open_thread_record(exporter, "call", exporter->block->thread);
     record_count(record, "id", (int64_t)(exporter->block->first_row + place));
     record_text(record, "name", site->name);
     record_integer(record, "begin_ns", call->begin_ns);
@@ -144,7 +144,7 @@ static void put_usage(struct exporter *exporter, const void *row, size_t place)
     const struct usage_row *usage = row;
     if (!selection_overlaps(exporter->selection, usage->time_ns, usage->time_ns))
         return;
-    struct record *record = open_thread_record(exporter, "usage");
+    struct record *record = open_thread_record(exporter, "usage", exporter->block->thread);
     record_integer(record, "time_ns", usage->time_ns);
     record_count(record, "user_us", usage->user_us);
     record_count(record, "system_us", usage->system_us);
@@ -171,7 +171,7 @@ static void put_flush(struct exporter *exporter, const void *row, size_t place)
     int64_t end_ns = span_end(flush->begin_ns, flush->duration_ns);
     if (!selection_overlaps(exporter->selection, flush->begin_ns, end_ns))
         return;
-    struct record *record = open_thread_record(exporter, "flush");
+    struct record *record = open_thread_record(exporter, "flush", exporter->block->thread);
     record_integer(record, "begin_ns", flush->begin_ns);
     record_count(record, "end_ns", end_ns);
     record_close(record, '}');
@@ -182,7 +182,7 @@ static void put_total(struct exporter *exporter, const void *row, size_t place)
     (void)place;
     const struct total_row *total = row;
     const Sysprof__Site *site = exporter->set->sites.items[total->site];
-    struct record *record = open_thread_record(exporter, "total");
+    struct record *record = open_thread_record(exporter, "total", exporter->block->thread);
     record_text(record, "name", site->name);
     put_site(record, site);
     record_count(record, "count", total->count);

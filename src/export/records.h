@@ -16,6 +16,7 @@ struct exporter {
 };
 
 struct record *open_record(struct exporter *exporter, const char *type);
+struct record *open_thread_record(struct exporter *exporter, const char *type, int64_t thread);
 
 void put_text_if_known(struct exporter *exporter, const char *key, int64_t text);
 void put_site(struct record *record, const Sysprof__Site *site);

@@ -20,14 +20,6 @@ void put_frames(struct exporter *exporter, const char *key, int64_t start)
     record_close(&exporter->record, ']');
 }
 
-static struct record *open_probe_record(struct exporter *exporter, const char *type, int64_t thread)
-{
-    struct record *record = open_record(exporter, type);
-    record_integer(record, "rank", exporter->block->rank);
-    record_count(record, "thread", thread);
-    return record;
-}
-
 void put_region(struct exporter *exporter, const void *row, size_t place)
 {
     const struct region_row *region = row;
@@ -35,7 +27,7 @@ void put_region(struct exporter *exporter, const void *row, size_t place)
     if (!selection_overlaps(exporter->selection, region->begin_ns,
                             region->abandoned > 0 ? region->begin_ns : end_ns))
         return;
-    struct record *record = open_probe_record(exporter, "region", region->thread);
+    struct record *record = open_thread_record(exporter, "region", region->thread);
     record_text(record, "category", exporter->block->texts[region->category]);
     record_text(record, "name", exporter->block->texts[region->name]);
     record_integer(record, "begin_ns", region->begin_ns);
@@ -64,7 +56,7 @@ void put_mark(struct exporter *exporter, const void *row, size_t place)
     const struct mark_row *mark = row;
     if (!selection_overlaps(exporter->selection, mark->time_ns, mark->time_ns))
         return;
-    struct record *record = open_probe_record(exporter, "mark", mark->thread);
+    struct record *record = open_thread_record(exporter, "mark", mark->thread);
     record_text(record, "name", exporter->block->texts[mark->name]);
     record_count(record, "time_ns", mark->time_ns);
     double real;
@@ -87,7 +79,7 @@ void put_stack(struct exporter *exporter, const void *row, size_t place)
     const struct stack_row *stack = row;
     if (!selection_overlaps(exporter->selection, stack->time_ns, stack->time_ns))
         return;
-    struct record *record = open_probe_record(exporter, "stack", stack->thread);
+    struct record *record = open_thread_record(exporter, "stack", stack->thread);
     record_count(record, "time_ns", stack->time_ns);
     record_text(record, "state", stack->blocked > 0 ? "blocked" : "running");
     put_text_if_known(exporter, "counter", stack->counter);

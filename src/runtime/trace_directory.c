@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/host.h"
+#include "base/set_removal.h"
 #include "base/slurm_job.h"
 #include "base/text.h"
 #include "runtime/alone.h"

@@ -1,5 +1,6 @@
 #include "report/html/heat.h"
 
+#include "analysis/rank_blocks.h"
 #include "analysis/row_stream.h"
 #include "base/macros.h"
 
@@ -24,13 +25,8 @@ static void add_span(struct heat *heat, enum heat_layer layer, int64_t begin_ns,
 static void add_gaps(struct heat *heat, uint32_t rank, int64_t end_ns)
 {
     const struct summary *summary = heat->page->summary;
-    for (size_t place = summary->ranks[rank].first_block; place < summary->ranks[rank].end_block;
-         place++) {
-        const struct index_row *entry = &summary->set->index.items[place];
-        struct set_block block;
-        if (entry->rank != rank || entry->kind != BLOCK_GAPS ||
-            !set_reader_read(summary->set, entry, &block))
-            continue;
+    struct rank_blocks blocks = rank_blocks_start(summary, rank, BLOCKS_OF(BLOCK_GAPS));
+    for (struct set_block block; rank_blocks_next(&blocks, &block);) {
         const struct gap_row *gaps = block.rows;
         for (const struct gap_row *gap = gaps; gap < gaps + block.count; gap++)
             add_span(heat, HEAT_ABSENT, gap->begin_ns,

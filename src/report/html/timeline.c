@@ -1,5 +1,6 @@
 /* A row for each rank or group of ranks. A single rank also has its calls and regions: all of them
  * if they are few, and else those around the findings' moments. */
+#include "analysis/rank_blocks.h"
 #include "analysis/row_stream.h"
 #include "analysis/stretches.h"
 #include "base/macros.h"
@@ -104,13 +105,8 @@ static void put_regions(struct timeline *timeline, uint32_t rank)
     const struct summary *summary = page->summary;
     VEC(struct shown_region) kept = {0};
     size_t all = 0;
-    for (size_t place = summary->ranks[rank].first_block; place < summary->ranks[rank].end_block;
-         place++) {
-        const struct index_row *entry = &summary->set->index.items[place];
-        struct set_block block;
-        if (entry->rank != rank || entry->kind != BLOCK_REGIONS ||
-            !set_reader_read(summary->set, entry, &block))
-            continue;
+    struct rank_blocks blocks = rank_blocks_start(summary, rank, BLOCKS_OF(BLOCK_REGIONS));
+    for (struct set_block block; rank_blocks_next(&blocks, &block);) {
         const struct region_row *rows = block.rows;
         for (const struct region_row *row = rows; row < rows + block.count; row++) {
             const char *category = block.head->texts[row->category];

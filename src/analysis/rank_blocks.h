@@ -1,0 +1,39 @@
+/* One rank's blocks of some kinds, of any thread, in the order of the index. */
+#ifndef SYSPROF_ANALYSIS_RANK_BLOCKS_H
+#define SYSPROF_ANALYSIS_RANK_BLOCKS_H
+
+#include "analysis/summary.h"
+
+#define BLOCKS_OF(kind) (UINT64_C(1) << (kind))
+
+struct rank_blocks {
+    const struct summary *summary;
+    uint32_t rank;
+    uint64_t kinds;
+    size_t place;
+    enum block_kind kind; /* of the last that was read */
+};
+
+static inline struct rank_blocks rank_blocks_start(const struct summary *summary, uint32_t rank,
+                                                   uint64_t kinds)
+{
+    return (struct rank_blocks){summary, rank, kinds, .place = summary->ranks[rank].first_block};
+}
+
+/* Passes over damaged blocks. */
+static inline bool rank_blocks_next(struct rank_blocks *blocks, struct set_block *block)
+{
+    const struct summary *summary = blocks->summary;
+    while (blocks->place < summary->ranks[blocks->rank].end_block) {
+        const struct index_row *entry = &summary->set->index.items[blocks->place++];
+        bool is_wanted = (uint64_t)entry->kind < 64 && (blocks->kinds & BLOCKS_OF(entry->kind));
+        if (is_wanted && entry->rank == blocks->rank &&
+            set_reader_read(summary->set, entry, block)) {
+            blocks->kind = (enum block_kind)entry->kind;
+            return true;
+        }
+    }
+    return false;
+}
+
+#endif
