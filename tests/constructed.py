@@ -9,7 +9,7 @@ from harness import ROOT, Trace
 MS = 10**6
 LATE = {"collective": 512, "sender": 0, "receiver": 1024}
 KINDS = {"calls": 17, "messages": 18, "usage": 20, "flushes": 21, "samples": 22, "regions": 25}
-SHAPED = {"calls", "messages", "regions"}
+SHAPED = {"calls", "messages", "regions", "usage"}
 
 
 def crc32c(data):
@@ -113,13 +113,17 @@ class Constructed:
         block["metric"] = {"name": name, "unit": unit, **metric}
         block["rows"] = [{"time_ns_delta": ns(t), "value": v} for t, v in values_by_time.items()]
 
+    def usage(self, rank, time, **totals):
+        self.block(rank, "usage")["rows"].append({"time_ns_delta": ns(time), **totals})
+
     def finish_ranks(self):
-        """Each rank has a core to itself throughout."""
+        """Unless its usage was given, a rank has a core to itself throughout."""
         for rank, end in enumerate(self.ends):
             self.call(rank, "MPI_Finalize", 99, end, max(self.ends) + 1)
             times = sorted({0} | {r["begin_ns_gap"] for r in self.block(rank, "calls")["rows"]})
             usage = [{"time_ns_delta": time, "user_us_delta": time // 1000} for time in times]
-            self.block(rank, "usage")["rows"] = usage
+            block = self.block(rank, "usage")
+            block["rows"] = block["rows"] or usage
 
     def write(self, directory="made"):
         self.finish_ranks()

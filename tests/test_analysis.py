@@ -172,6 +172,22 @@ def test_messages_by_size_and_pair_and_the_samples():
     assert pick(metric, "mean", "least", "greatest", "rank", "device") == (50, 20, 90, 2, "second")
 
 
+@pytest.mark.parametrize("own_calls, cause", [(0, "blocked"), (1, "io")])
+def test_a_busy_disk_is_blamed_only_on_a_sleeper_that_used_files(own_calls, cause):
+    """The first and last notes span MPI's own I/O, and the blocks are the tracer's buffer."""
+    made = Constructed([510.01, 520])
+    for rank in (0, 1):
+        made.call(rank, "MPI_Comm_size", 5, 0, 10)
+    made.meet(10, [11, 500], 510)
+    for time, calls, sleeps in [(0, 0, 0), (10.01, 400, 0), (499.9, 400 + own_calls, 1)]:
+        totals = {"user_us_delta": 1000 * min(round(time), 10), "io_calls_sparse": calls}
+        made.usage(1, time, **totals, blocked_delta=sleeps, blocks_written_delta=16 * sleeps)
+    totals["io_calls_sparse"] += 1000
+    made.usage(1, 520.5, **totals, blocked_delta=1, blocks_written_delta=16)
+    made.samples(0, "disk.busy_pct", "%", {0: 90, 500: 90}, device="sda")
+    assert first_finding(made.write(), "culprit_ranks", "cause") == ([1], cause)
+
+
 @pytest.mark.parametrize("cached, kinds", [(10, ["memory_limit"]), (500, [])])
 def test_cached_files_do_not_count_as_full_memory(cached, kinds):
     made = Constructed([100])

@@ -39,6 +39,10 @@ static void settle_note(struct measure *measure, const struct usage_row *note)
     sum->preempted_ns += step.preempted_ns * awake_share;
     sum->minor_faults += step.minor_faults * share;
     sum->major_faults += step.major_faults * share;
+    /* A note from MPI_Finalize has the tracer's own closing reads and writes. */
+    const Sysprof__Rank *rank = measure->summary->set->ranks.items[measure->rank];
+    if (rank->has_finalize_begin_ns && note->time_ns > rank->finalize_begin_ns)
+        return;
     sum->disk_bytes += step.disk_bytes * share;
     sum->bytes_read += step.bytes_read * share;
     sum->bytes_written += step.bytes_written * share;

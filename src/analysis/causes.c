@@ -50,8 +50,9 @@ static enum cause_kind cause_of_sleep(const struct contrast *contrast, double ns
     double probed_ns = contrast->culprit.probed_io_ns;
     if (probed_ns > 0 && probed_ns < ns / 4 && bytes >= disk_bytes / 100)
         return CAUSE_BLOCKED;
-    bool keeps_disk_busy =
-        disk_bytes > 0 && EXTRA(contrast, usage.io_calls) > 0 && contrast->disk_busy_ns > ns / 3;
+    /* Less is the stretches' share of what a neighbouring MPI call did, such as MPI_Init. */
+    bool used_files = EXTRA(contrast, usage.io_calls) >= 0.5;
+    bool keeps_disk_busy = disk_bytes > 0 && used_files && contrast->disk_busy_ns > ns / 3;
     /* The disk's bytes include the tracer's mapped buffer, whenever that is written back. */
     double own_bytes = MAX(disk_bytes / 8, MIN(disk_bytes, 4096 * EXTRA(contrast, usage.io_calls)));
     return keeps_disk_busy || MAX(own_bytes, bytes) >= BYTES_A_NS * ns ? CAUSE_IO : CAUSE_BLOCKED;
