@@ -72,11 +72,11 @@ def run(*command, status=0, timeout=TIMEOUT_S, **options):
     return process
 
 
-def wait_until(condition, timeout=60):
+def wait_until(condition, timeout=60, pause=0.01):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 

@@ -21,6 +21,10 @@ def await_ready(ranks):
     return [progress(rank)[0] for rank in range(ranks)]
 
 
+def await_steps(steps):
+    wait_until(lambda: progress(0)[1] >= steps, pause=0.001)
+
+
 def send_signal(pids, number):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):

@@ -257,9 +257,10 @@ def test_hardware_counters_count_instructions(mpich):
 
 
 def test_a_program_that_uses_papi_keeps_working(mpich):
-    trace = mpich.trace(
-        2, "counted.c", "own_papi", flags=["-DWITH_PAPI", "-lpapi"], env=counting(FAULTS)
-    )
+    flags = ["-DWITH_PAPI", "-lpapi"]
+    untraced = run(*mpich.command(2, mpich.build("counted.c", *flags), "own_papi"))
+    trace = mpich.trace(2, "counted.c", "own_papi", flags=flags, env=counting(FAULTS))
+    assert trace.run.out == untraced.out
     assert trace.calls("MPI_Barrier", rank=1)[1]["counters"][FAULTS] == near(2000)
 
 

@@ -11,7 +11,14 @@ from pathlib import Path
 
 import pytest
 from harness import EXTRAS, LIBRARY, Process, Trace, configure, line_of, pick, run, wait_until
-from ranks import await_death, await_ready, on_a_network_file_system, progress, send_signal
+from ranks import (
+    await_death,
+    await_ready,
+    await_steps,
+    on_a_network_file_system,
+    progress,
+    send_signal,
+)
 
 SOURCE = "endings.c"
 STEPS = 5000
@@ -185,9 +192,9 @@ def test_kills_at_random_moments(openmpi, mpich):
         shutil.rmtree("trace", ignore_errors=True)
         for path in Path().glob("progress.*"):
             path.unlink()
-        with Process(*mpi.traced(2, mpi.build(SOURCE), "run_to_the_end", 40000), env=env) as job:
+        with Process(*mpi.traced(2, mpi.build(SOURCE), "run_to_the_end", 10**9), env=env) as job:
             pids = await_ready(2)
-            time.sleep(chance.uniform(0, 0.04))
+            await_steps(chance.randrange(40000))
             send_signal(chance.choice([pids, pids[:1], pids[1:]]), signal.SIGKILL)
             job.finish()
         logs.add(tuple(assert_has_all_finished_steps(2)))

@@ -164,8 +164,7 @@ def test_a_slow_merge_shows_progress_on_a_terminal_only():
     reader, terminal = pty.openpty()
     command = [PREFIX / "bin/sysprof-merge", "-j2", "trace"]
     with subprocess.Popen(command, stderr=terminal) as merge:
-        wait_until(lambda: len(os.listdir(f"/proc/{merge.pid}/task")) > 1)
-        time.sleep(0.02)
+        wait_until(lambda: len(os.listdir(f"/proc/{merge.pid}/task")) > 1, pause=0)
         merge.send_signal(signal.SIGSTOP)  # however quick the machine, it takes over a second
         time.sleep(1.1)
         merge.send_signal(signal.SIGCONT)

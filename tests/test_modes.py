@@ -125,7 +125,8 @@ def test_a_profile_does_not_grow_with_the_run(mpich):
     )
     sizes = []
     for steps in (100000, 1000000):
-        run(*mpich.traced(2, mpich.build("control.c"), "pipeline", steps, output=steps), env=env)
+        program = [mpich.build("control.c"), "pipeline_then_rest", steps]
+        run(*mpich.traced(2, *program, output=steps), env=env)
         sizes.append((size_of(f"{steps}/spool/*"), size_of(f"{steps}/*.pb")))
     assert all(long < 1.15 * short for short, long in zip(*sizes, strict=True))
     (memory,) = Trace("1000000").records("aggregate", metric="process.rss_bytes", rank=0)

@@ -47,6 +47,13 @@ static void pipeline_then_wait(void)
     MPI_Recv(&(int){0}, 1, MPI_INT, 1 - rank, 9, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* However quick the machine, there is time for the samplers to fill what they keep. */
+static void pipeline_then_rest(void)
+{
+    pipeline();
+    usleep(500000);
+}
+
 static void pipeline_twice(void)
 {
     pipeline();
@@ -234,6 +241,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario list[] = {SCENARIO(pipeline),
                                            SCENARIO(pipeline_then_wait),
+                                           SCENARIO(pipeline_then_rest),
                                            SCENARIO(pipeline_twice),
                                            SCENARIO(toggle_file),
                                            SCENARIO(ticks),
