@@ -24,8 +24,9 @@ BUILT_SOURCES += generated/stubs.inc generated/entries.c
 
 lib_LTLIBRARIES = libsysprof-mpi.la
 libsysprof_mpi_la_SOURCES = mpi-wrappers/backend.h mpi-wrappers/front/dispatch.c \
-    mpi-wrappers/front/entries.h mpi-wrappers/front/lookup.c mpi-wrappers/front/lookup.h \
-    mpi-wrappers/front/sanitizers.c mpi-wrappers/front/shim.c mpi-wrappers/front/stubs.S
+    mpi-wrappers/front/entries.h mpi-wrappers/front/sanitizers.c mpi-wrappers/front/shim.c \
+    mpi-wrappers/front/stubs.S mpi-wrappers/front/symbol_table.c mpi-wrappers/front/symbol_table.h \
+    mpi-wrappers/front/takeover.c mpi-wrappers/front/takeover.h
 nodist_libsysprof_mpi_la_SOURCES = generated/entries.c
 libsysprof_mpi_la_LIBADD = libruntime.la libcore.la
 libsysprof_mpi_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,nodelete -Wl,-z,now \
@@ -38,6 +39,7 @@ shmem_la_LDFLAGS = $(MODULE_LDFLAGS)
 
 BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_probe.h \
     mpi-wrappers/backend/collective_bytes.c mpi-wrappers/backend/collective_bytes.h \
+    mpi-wrappers/backend/ignored_statuses.c mpi-wrappers/backend/ignored_statuses.h \
     mpi-wrappers/backend/job.c mpi-wrappers/backend/job.h mpi-wrappers/backend/library.c \
     mpi-wrappers/backend/mpi_header.h mpi-wrappers/backend/mpi_transport.c \
     mpi-wrappers/backend/mpi_transport.h mpi-wrappers/backend/objects.c \

@@ -7,10 +7,16 @@
 
 #include <stdint.h>
 
+struct loaded_mpi {
+    void *handle;
+    const char *title;
+    void *const *functions; /* each one's PMPI form, or NULL where the library lacks it */
+    uint32_t function_count;
+};
+
 struct backend {
-    /* `library` is the loaded MPI's handle. Calls no MPI function. */
-    bool (*open)(void *library, const char *title, uint32_t function_count,
-                 struct failure *failure);
+    /* Calls no MPI function. */
+    bool (*open)(const struct loaded_mpi *mpi, struct failure *failure);
 
     /* The wrapper that records the function and calls `next`; NULL if the header lacked it. */
     void *(*bind)(uint32_t function, void *next);

@@ -7,7 +7,8 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
     src/base/helper.c src/base/helper.h src/base/host.c src/base/host.h src/base/intern.c \
     src/base/intern.h src/base/json.c src/base/json.h src/base/kept_file.c src/base/kept_file.h \
     src/base/log.c src/base/log.h src/base/macros.h src/base/map.c src/base/map.h \
-    src/base/memory.c src/base/memory.h src/base/progress.c src/base/progress.h \
+    src/base/memory.c src/base/memory.h src/base/program.c src/base/program.h \
+    src/base/progress.c src/base/progress.h \
     src/base/set_files.c src/base/set_files.h src/base/set_removal.c src/base/set_removal.h \
     src/base/slurm_job.c src/base/slurm_job.h \
     src/base/slurm_time.c src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h \
@@ -62,7 +63,8 @@ libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/pr
     src/runtime/retention.h src/runtime/runtime.h src/runtime/schedule.c src/runtime/schedule.h \
     src/runtime/signals.c src/runtime/signals.h src/runtime/thread_start.c \
     src/runtime/thread_start.h src/runtime/thread_state.h src/runtime/threads.c \
-    src/runtime/threads.h src/runtime/trace_directory.c src/runtime/usage.c src/runtime/usage.h \
+    src/runtime/threads.h src/runtime/trace_directory.c src/runtime/untraced.c \
+    src/runtime/untraced.h src/runtime/usage.c src/runtime/usage.h \
     src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
     src/samplers/counters/at_calls.h src/samplers/counters/at_regions.c \
     src/samplers/counters/at_regions.h src/samplers/counters/counting.c \
@@ -133,8 +135,8 @@ gpu_sampler_LDADD = libsources.la libcore.la
 
 if HAVE_SLURM
 module_LTLIBRARIES += spank-sysprof.la
-spank_sysprof_la_SOURCES = src/slurm/plugin.c src/slurm/plugin.h src/slurm/program.c \
-    src/slurm/program.h src/slurm/rescue.c src/slurm/task.c
+spank_sysprof_la_SOURCES = src/slurm/plugin.c src/slurm/plugin.h src/slurm/rescue.c \
+    src/slurm/task.c
 spank_sysprof_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CFLAGS)
 spank_sysprof_la_LIBADD = libcore.la
 spank_sysprof_la_LDFLAGS = $(MODULE_LDFLAGS)

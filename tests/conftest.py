@@ -14,12 +14,27 @@ from perfetto import serve_perfetto  # noqa: E402
 from users import User  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
-CONDA = ["openmpi5", "mpich5", "abi"]
+CONDA = ["openmpi5", "mpich5", "abi", "intel", "mvapich"]
 SYSTEM_COMPILERS = {
     f"{family}_{role}": compiler
     for family in ("OMPI", "MPICH")
     for role, compiler in (("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran"))
 }
+
+
+def intel_mpi(cache):
+    """Its package has no headers or compilers. MPICH's header has the same ABI."""
+    root = Path(EXTRAS) / "intel"
+    (include,) = {w for w in run("mpicc.mpich", "-show").out.split() if w.startswith("-I")}
+    for tool, compiler in (("mpicc", "gcc"), ("mpicxx", "g++")):
+        linking = f"-L{root}/lib -Wl,-rpath,{root}/lib -lmpi"
+        (cache / tool).write_text(f'#!/bin/sh\nexec {compiler} {include} "$@" {linking}\n')
+        (cache / tool).chmod(0o755)
+    (cache / "mpirun").write_text(
+        f'#!/bin/sh\nI_MPI_ROOT={root} I_MPI_FABRICS=shm exec {root}/bin/mpiexec.hydra "$@"\n'
+    )
+    (cache / "mpirun").chmod(0o755)
+    return Mpi("intel", lambda tool: cache / tool, cache)
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +48,8 @@ def find_mpi(tmp_path_factory):
             return Mpi(name, lambda tool: f"{tool}.{name}", cache)
         if not EXTRAS:
             pytest.skip("conda-forge's MPIs are optional: run scripts/test --all")
+        if name == "intel":
+            return intel_mpi(cache)
         tools = Path(EXTRAS) / ("mpich5" if name == "abi" else name) / "bin"
         suffix = "_abi" if name == "abi" else ""
         env = {**SYSTEM_COMPILERS, "LD_RUN_PATH": tools.parent / "lib"}

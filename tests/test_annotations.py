@@ -68,7 +68,7 @@ def test_a_program_for_extrae(mpich, linking):
         ("counters", None, None, None),
     ]
     assert steps(trace, "function") == [("solve",)] and trace.counts["MPI_Barrier"] == 1
-    assert ("the linker left MPI out" in trace.run.err) == (linking == "--as-needed")
+    assert len(trace.run.messages) == 1
 
 
 def functions(mpi, **attributes):

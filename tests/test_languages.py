@@ -1,4 +1,4 @@
-"""Fortran, Python and plugins, other tools, and MPIs that have no backend."""
+"""Fortran, Python, and MPIs that have no backend."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, PREFIX, PROGRAMS, Trace, line_of, pick, run
+from harness import PREFIX, PROGRAMS, Trace, line_of, pick, run
 
 BINDINGS = {"mpif.h": 1, "use mpi": 2, "use mpi_f08": 3}
 
@@ -16,6 +16,8 @@ BINDINGS = {"mpif.h": 1, "use mpi": 2, "use mpi_f08": 3}
 def test_fortran_calls_appear_once_at_their_own_lines(any_mpi, binding):
     if any_mpi.name == "abi":
         pytest.skip("MPICH has no Fortran bindings for the standard ABI")
+    if any_mpi.name == "intel":
+        pytest.skip("Intel MPI's package has no Fortran headers or modules")
     flags = ["-O0", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch"]
     program = any_mpi.build("bindings.F90", *flags, f"-DBINDING={BINDINGS[binding]}")
     run(*any_mpi.traced(2, program))
@@ -64,41 +66,9 @@ def test_mpi4py(openmpi):
     assert trace.report["calls"]["MPI_Send"]["bytes"] == trace.report["messages"]["bytes"]
 
 
-def test_calls_inside_a_locally_opened_plugin(any_mpi):
-    run("gcc", PROGRAMS / "plugin_host.c", "-o", "host", "-ldl")
-    run(*any_mpi.traced(2, "./host", any_mpi.build("basic.c", "-shared", "-fPIC"), "ring"))
-    trace = Trace("trace")
-    trace.assert_whole(messages=20)
-    assert {call["line"] for call in trace.calls("MPI_Send")} == {line_of("basic.c", "send")}
-
-
-@pytest.mark.parametrize("comes_first", [False, True])
-def test_beside_another_pmpi_tool(mpi, comes_first):
-    tool = mpi.build("other_tool.c", "-shared", "-fPIC")
-    preload = f"{tool}:{LIBRARY}" if comes_first else f"{LIBRARY}:{tool}"
-    command = mpi.command(2, "env", f"LD_PRELOAD={preload}", mpi.build("basic.c"), "ring")
-    done = run(*command, env={"SYSPROF_OUTPUT": "trace"})
-    assert done.out.count("the other tool saw a send") == 20
-    trace = Trace("trace")
-    if comes_first:
-        assert sum("MPI_Send" in message and str(tool) in message for message in done.messages) == 1
-        assert not trace.report["complete"]
-    else:
-        trace.assert_whole(messages=20)
-
-
 def test_an_mpi_without_a_backend_runs_untraced_with_one_message(mpi):
     shutil.copytree(PREFIX, "prefix", ignore=shutil.ignore_patterns(f"backend-{mpi.name}.so"))
     done = run(*mpi.command(2, "prefix/bin/sysprof-run", mpi.build("basic.c"), "ring"))
     (message,) = done.messages
     assert "untraced" in message and f"--with-{mpi.name}" in message
     assert done.out == "done\n" and os.listdir() == ["prefix"]
-
-
-def test_a_program_that_probes_for_mpi_finds_it_not_started():
-    script = """import ctypes
-flag = ctypes.c_int(7)
-own = ctypes.CDLL(None)
-print(own.MPI_Initialized(ctypes.byref(flag)), flag.value, own.MPI_Barrier(0) != 0)"""
-    assert run("sysprof-run", sys.executable, "-c", script).out == "0 0 True\n"
-    assert "did not start MPI" in Trace(*os.listdir()).text

@@ -149,3 +149,10 @@ def test_a_spawned_job_gets_a_trace_of_its_own(mpi):
     child.assert_whole(messages=0)
     for call in (parent.call("MPI_Send"), child.call("MPI_Recv")):
         assert pick(call, "bytes", "peer") == (4, None)
+
+
+def test_waitall_without_statuses_fails_as_it_does_untraced(any_mpi):
+    untraced = run(*any_mpi.command(2, any_mpi.build("failing_waits.c"), "truncate_receives"))
+    trace = any_mpi.trace(2, "failing_waits.c", "truncate_receives")
+    assert trace.run.out == untraced.out
+    trace.assert_whole(messages=12)

@@ -185,9 +185,10 @@ def test_the_default_spares_programs_that_would_notice(plugin):
     run("gcc", "-shared", "extrae.c", "-o", "libmpitrace.so")
     run("gcc", "user.c", "./libmpitrace.so", "-o", "user")
     with plugin.with_plugin("default=on"):
-        for program in ("./probe", "./user"):
-            plugin.run("srun", program)
-            plugin.run("srun", "--sysprof", program, status=1)
+        assert not plugin.run("srun", "./probe").messages
+        plugin.run("srun", "--sysprof", "./probe")
+        plugin.run("srun", "./user")
+        plugin.run("srun", "--sysprof", "./user", status=1)
 
 
 def test_a_batch_jobs_file_is_found_from_any_directory(plugin, mpich):

@@ -1,7 +1,7 @@
 #include "mpi-wrappers/backend/clock_probe.h"
 
 #include "mpi-wrappers/backend/mpi_transport.h"
-#include "runtime/runtime.h"
+#include "mpi-wrappers/backend/wrapper.h"
 
 enum { ROUND_TRIPS = 24 };
 

@@ -1,5 +1,6 @@
 /* Ties the backend to the MPI library that the application loaded. */
 #include "mpi-wrappers/backend.h"
+#include "mpi-wrappers/backend/ignored_statuses.h"
 #include "mpi-wrappers/backend/job.h"
 #include "mpi-wrappers/backend/wrapper.h"
 
@@ -8,6 +9,7 @@
 enum { STATUS_WORDS = sizeof(MPI_Status) / sizeof(uint32_t) };
 
 void *_Atomic next_table[FUNCTION_COUNT];
+void *mpi_functions[FUNCTION_COUNT];
 struct mpi_library mpi_library;
 
 #ifdef OPEN_MPI
@@ -22,20 +24,20 @@ static bool find_object(void **object, void *library, const char *name, struct f
 }
 #endif
 
-static bool open_library(void *library, const char *title, uint32_t function_count,
-                         struct failure *failure)
+static bool open_library(const struct loaded_mpi *mpi, struct failure *failure)
 {
-    if (function_count != FUNCTION_COUNT)
+    if (mpi->function_count != FUNCTION_COUNT)
         return fail(failure, "the one that is installed is from another build");
 #ifdef OPEN_MPI
-#define FIND_OBJECT(name) find_object(&ompi_objects.name, library, #name, failure);
+#define FIND_OBJECT(name) find_object(&ompi_objects.name, mpi->handle, #name, failure);
     OMPI_OBJECTS(FIND_OBJECT)
-#endif
-    mpi_library.title = title;
-    mpi_library.type_size = (int (*)(MPI_Datatype, MPI_Count *))dlsym(library, "PMPI_Type_size_x");
-    if (!mpi_library.type_size)
-        fail(failure, "the library is older than MPI 3");
     dlerror();
+#endif
+    mpi_library.title = mpi->title;
+    memcpy(mpi_functions, mpi->functions, sizeof mpi_functions);
+    ignored_statuses_prepare(mpi->handle);
+    if (!mpi_functions[NUMBER_MPI_Type_size_x])
+        fail(failure, "the library is older than MPI 3");
     return !failed(failure);
 }
 

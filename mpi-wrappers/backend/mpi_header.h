@@ -1,5 +1,5 @@
 /* mpi.h, made safe to use without linking against the library: sonames vary, and linking could
- * load a second MPI. PMPI_* calls bind to the preloaded library's stubs, which forward them. */
+ * load a second MPI. */
 #ifndef SYSPROF_BACKEND_MPI_HEADER_H
 #define SYSPROF_BACKEND_MPI_HEADER_H
 
@@ -8,6 +8,18 @@
 #define OMPI_WANT_MPI_INTERFACE_WARNING 0
 
 #include <mpi.h>
+
+/* Open MPI 5 has the ABI of 4, and more. Without these, a backend that was built with 4 would miss
+ * the very start of a program that has only sessions. */
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+typedef struct ompi_instance_t *MPI_Session;
+int MPI_Session_init(MPI_Info, MPI_Errhandler, MPI_Session *);
+int MPI_Session_finalize(MPI_Session *);
+int MPI_Group_from_session_pset(MPI_Session, const char *, MPI_Group *);
+int MPI_Comm_create_from_group(MPI_Group, const char *, MPI_Info, MPI_Errhandler, MPI_Comm *);
+int MPI_Intercomm_create_from_groups(MPI_Group, int, MPI_Group, int, const char *, MPI_Info,
+                                     MPI_Errhandler, MPI_Comm *);
+#endif
 
 #if defined(OPEN_MPI) && !defined(MPI_IS_IN_GLOBAL_SCOPE)
 /* Its predefined handles are addresses of objects, which we look up when the backend opens. */

@@ -1,5 +1,9 @@
 #include "mpi-wrappers/backend/mpi_transport.h"
 
+#ifndef MPI_IS_IN_GLOBAL_SCOPE
+#include "mpi-wrappers/backend/wrapper.h"
+#endif
+
 #include <limits.h>
 #include <sched.h>
 #include <unistd.h>

@@ -1,6 +1,8 @@
 /* The Wait and Test families, and MPI_Request_free. */
 #include "mpi-wrappers/backend/requests.h"
 
+#include "mpi-wrappers/backend/ignored_statuses.h"
+
 #define ENTER_TEST(name) ENTER_POLL(name, 0, SPOOL_NONE, SPOOL_NONE)
 
 /* A call's requests as they were before it, and somewhere for their statuses. */
@@ -179,13 +181,49 @@ int wrap_MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, M
     return finish_one(&call, &batch, found && index ? *index : -1, result);
 }
 
+/* The requests before `first` have been recorded. */
+__attribute__((noinline)) static int finish_after_error(struct call call, struct batch batch,
+                                                        int first, int result, bool was_quiet)
+{
+    result = ignored_statuses_make_up(batch.count, (MPI_Request *)batch.after, batch.statuses,
+                                      result, was_quiet);
+    if (!call_return(&call)) /* again, since an error handler may have made calls */
+        return result;
+    for (int i = first; i < batch.count; i++)
+        add_completion(&call, &batch, i, &batch.statuses[i], batch.statuses[i].MPI_ERROR);
+    return leave(&call, result);
+}
+
+/* The statuses are ours and began as zeros, so they show an error whatever the result is. */
+ALWAYS_INLINE int wait_all_ignoring_statuses(struct call *call, const struct batch *batch,
+                                             MPI_Request requests[])
+{
+    type_MPI_Waitall *wait_all = NEXT(MPI_Waitall);
+    bool is_quiet = UNLIKELY(wait_all_quietly) && wait_all == PMPI_Waitall;
+    if (is_quiet)
+        wait_all = wait_all_quietly;
+    int result = wait_all(batch->count, requests, batch->statuses);
+    if (!call_return(call))
+        return result;
+    if (UNLIKELY(result != MPI_SUCCESS) && error_class(result) != MPI_ERR_IN_STATUS)
+        return leave(call, result);
+    for (int i = 0; i < batch->count; i++) {
+        if (UNLIKELY(batch->statuses[i].MPI_ERROR != MPI_SUCCESS))
+            return finish_after_error(*call, *batch, i, result, is_quiet);
+        add_completion(call, batch, i, &batch->statuses[i], MPI_SUCCESS);
+    }
+    return leave(call, result);
+}
+
 int wrap_MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
 {
     struct call call;
     if (!ENTER_BARE(MPI_Waitall))
         return NEXT(MPI_Waitall)(count, requests, statuses);
     struct batch batch = batch_with_statuses(&call, count, requests, statuses);
-    int result = NEXT(MPI_Waitall)(count, requests, batch.statuses);
+    if (batch.statuses != statuses)
+        return wait_all_ignoring_statuses(&call, &batch, requests);
+    int result = NEXT(MPI_Waitall)(count, requests, statuses);
     return finish_many(&call, &batch, &count, NULL, result);
 }
 

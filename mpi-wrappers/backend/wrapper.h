@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+/* A crash's backtrace names functions by the dynamic symbols, and MPI's now lead to our stubs. */
+#define SHOWN_IN_BACKTRACES __attribute__((visibility("protected")))
+
+/* What PMPI_X means in a backend, which is not linked with MPI and must get past our stubs. */
+#define MPI_OWN(name) ((type_##name *)mpi_functions[NUMBER_##name])
+
 #include "wrappers.h" /* generated for this MPI */
 
 /* A handle is a pointer in some libraries and an int in others. */
@@ -25,6 +31,7 @@
 
 extern void *const wrapper_table[FUNCTION_COUNT];
 extern void *_Atomic next_table[FUNCTION_COUNT];
+extern void *mpi_functions[FUNCTION_COUNT];
 
 /* Where a status keeps its private fields, in ints. Asking MPI instead would be slower, and is
  * not safe for a send's status, which may hold anything. */
@@ -36,7 +43,6 @@ struct status_layout {
 
 extern struct mpi_library {
     const char *title;
-    int (*type_size)(MPI_Datatype, MPI_Count *);
     struct status_layout status;
 } mpi_library;
 
@@ -68,7 +74,7 @@ ALWAYS_INLINE int64_t bytes_of(int64_t count, MPI_Datatype type)
     int64_t bytes;
     if (count <= 0)
         return 0;
-    if (UNLIKELY(mpi_library.type_size(type, &size) != MPI_SUCCESS || size < 0 ||
+    if (UNLIKELY(PMPI_Type_size_x(type, &size) != MPI_SUCCESS || size < 0 ||
                  __builtin_mul_overflow(count, size, &bytes)))
         return -1;
     return bytes;

@@ -1,4 +1,4 @@
-/* Binds each entry point at its first use.
+/* Decides where a call to one of our entry points goes: for most entries once, at their first use.
  *
  * There is no lock: a thread may get here from a constructor, holding the loader's. Threads that
  * race compute the same results. */
@@ -6,204 +6,172 @@
 #include "base/text.h"
 #include "mpi-wrappers/backend.h"
 #include "mpi-wrappers/front/entries.h"
-#include "mpi-wrappers/front/lookup.h"
-#include "probes/imports.h"
+#include "mpi-wrappers/front/takeover.h"
 #include "runtime/extension.h"
+#include "runtime/modules.h"
 #include "runtime/process.h"
+#include "runtime/untraced.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <string.h>
-
-/* What MPI_ERR_OTHER is in Open MPI and in the standard ABI. Any but 0 means failure. */
-enum { ERROR_OTHER = 16 };
-
-/* In the order of testing. Version strings do not tell these apart. */
-static const struct family {
-    const char *mark, *backend, *title, *option;
-} families[] = {
-    {"ompi_mpi_comm_world", "backend-openmpi", "Open MPI", "--with-openmpi"},
-    {"MPIR_Dup_fn", "backend-mpich", "MPICH", "--with-mpich"},
-    {"PMPI_Abi_get_version", "backend-abi", "the standard MPI ABI", "--with-mpi-abi"},
-};
 
 static const struct backend *_Atomic backend;
-static void *_Atomic mpi_library;
+static atomic_bool has_tried_backend;
 
-/* MPI may not be ready to say which rank this is, but the launcher has said. */
-static void tell_once(atomic_bool *told, const char *text)
+/* The call that our wrapper is about to make came through PMPI_X, so a tool must not see it. */
+static __thread bool passes_tool __attribute__((tls_model("initial-exec")));
+
+/* A handle on the library that holds `address`, which then stays loaded. NULL if there is none. */
+static void *hold_library(const void *address)
 {
-    if (!atomic_exchange(told, true) && host_launcher_rank() == 0)
-        log_message("%s", text);
+    Dl_info info;
+    if (!dladdr(address, &info) || !info.dli_fname)
+        return NULL;
+    void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        dlerror(); /* or the application would find our error there */
+    return library;
 }
 
-static const struct family *identify(void *library)
+static void *mpi_definition(uint32_t function)
 {
-    for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
-        void *mark = lookup_in(library, family->mark);
-        int major = 1, minor = 0;
-        if (mark && text_starts_with(family->mark, "PMPI_"))
-            ((int (*)(int *, int *))mark)(&major, &minor);
-        if (mark && major > 0)
-            return family;
-    }
-    return NULL;
+    return entry_definitions[entry_of(ENTRY_C_PROFILING, function)];
 }
 
-static void report_no_backend(const struct family *family, const char *cause)
+static void report_no_backend(const struct mpi_family *family, const char *cause)
 {
-    static atomic_bool told;
-    char text[2048];
     if (family)
-        text_format(text, sizeof text,
-                    "the application runs untraced: there is no backend for %s (%s). To build one, "
-                    "configure sysprof with %s=/path/to/mpicc, then run make install",
-                    family->title, cause, family->option);
+        untraced_say("the application runs untraced: there is no backend for %s (%s). To build "
+                     "one, configure sysprof with %s=/path/to/mpicc, then run make install",
+                     family->title, cause, family->option);
     else
-        text_format(text, sizeof text,
-                    "the application runs untraced: there is no backend for its MPI library. To "
-                    "build one, the library must have the ABI of Open MPI, MPICH or MPI 5; "
-                    "configure sysprof with --with-openmpi, --with-mpich or "
-                    "--with-mpi-abi=/path/to/mpicc");
-    tell_once(&told, text);
-}
-
-static void report_hidden_functions(void)
-{
-    static atomic_bool told;
-    const char *hider = NULL, *example = NULL;
-    unsigned count = 0;
-    bool hides_start = false;
-    for (uint32_t i = 0; i < function_count; i++) {
-        const char *name = entry_points[i].name, *file = lookup_hider(name);
-        if (file && !count++) {
-            hider = file;
-            example = name;
-        }
-        hides_start |= file && strcmp(name, "MPI_Init") == 0;
-    }
-    if (!count)
-        return;
-    char text[PATH_MAX + 512];
-    text_format(text, sizeof text,
-                "%s wraps %u MPI function%s (%s%s) ahead of sysprof, so %s. Make it a shared "
-                "library that comes after libsysprof-mpi.so in LD_PRELOAD",
-                hider, count, count == 1 ? "" : "s", count == 1 ? "" : "such as ", example,
-                hides_start ? "this job may not be traced" : "those calls are not in the trace");
-    tell_once(&told, text);
-    if (process_begin())
-        runtime_add_note(true, text);
+        untraced_say("the application runs untraced: there is no backend for its MPI library. To "
+                     "build one, the library must have the ABI of Open MPI, MPICH or MPI 5; "
+                     "configure sysprof with --with-openmpi, --with-mpich or "
+                     "--with-mpi-abi=/path/to/mpicc");
 }
 
 static void open_backend(void)
 {
-    void *init = mpi_library ? NULL : lookup_next("PMPI_Init");
-    void *library = init ? lookup_library(init) : NULL;
-    if (!library)
+    if (has_tried_backend)
         return;
     struct failure failure = {""};
-    const struct family *family = identify(library);
-    const struct backend *found =
-        family ? extension_load(family->backend, EXPORTED_NAME(backend), &failure) : NULL;
-    if (found && found->open(library, family->title, function_count, &failure)) {
+    const struct mpi_family *family = takeover_family();
+    struct loaded_mpi mpi = {.handle = hold_library(mpi_definition(FUNCTION_MPI_INIT)),
+                             .title = family ? family->title : NULL,
+                             .functions = &entry_definitions[entry_of(ENTRY_C_PROFILING, 0)],
+                             .function_count = function_count};
+    const struct backend *found = NULL;
+    if (family && mpi.handle)
+        found = extension_load(family->backend, EXPORTED_NAME(backend), &failure);
+    if (found && found->open(&mpi, &failure))
         backend = found;
-        report_hidden_functions();
-    } else {
+    else
         report_no_backend(family, failure.text);
-    }
-    mpi_library = library;
+    has_tried_backend = true;
 }
 
-/* Targets for a program that found our stub by probing, where no library has the function. */
-static int fail_to_call(void)
-{
-    return ERROR_OTHER;
-}
-
-static int answer_no(int *flag)
-{
-    *flag = 0;
-    return 0;
-}
-
-static void *stand_in_for(const struct entry_point *entry)
-{
-    const char *name = entry_points[entry->function].name;
-    bool asks_state = strcmp(name, "MPI_Initialized") == 0 || strcmp(name, "MPI_Finalized") == 0;
-    return asks_state ? (void *)answer_no : (void *)fail_to_call;
-}
-
-/* Names such as mpi_init also belong to big-number libraries and to serial stand-ins for MPI. */
-static bool is_fortran_binding(void *address)
-{
-    void *library = lookup_library(address);
-    return library && (lookup_in(library, "pmpi_init_") || lookup_in(library, "pmpi_init_f08_") ||
-                       lookup_in(library, "pmpir_init_f08_"));
-}
-
-static void report_newer_function(const char *name)
+static void report_newer_function(uint32_t function)
 {
     static atomic_bool told;
     char text[256];
     text_format(text, sizeof text,
                 "%s is newer than the MPI that sysprof was built with, so its messages and sizes "
                 "are not recorded. Build sysprof with this MPI's mpicc",
-                name);
-    tell_once(&told, text);
+                entry_name(function));
+    if (!atomic_exchange(&told, true) && host_launcher_rank() == 0)
+        log_message("%s", text);
     if (process_begin())
         runtime_add_note(true, text);
 }
 
-static void *choose_target(uint32_t index, void *next)
+static bool tool_wraps(uint32_t function)
 {
-    const struct entry_point *entry = &entry_points[index];
-    if (!backend && !mpi_library && entry->kind == ENTRY_C &&
-        text_starts_with(entry->name, "MPI_Init") && strcmp(entry->name, "MPI_Initialized") != 0)
-        report_no_backend(NULL, "");
-    if (!backend || entry->kind == ENTRY_PROFILING ||
-        (entry->kind == ENTRY_FORTRAN && !is_fortran_binding(next)))
-        return next;
-    if (entry->kind == ENTRY_C) {
-        void *wrapper = backend->bind(entry->function, next);
-        if (wrapper)
-            return wrapper;
-        if (entry->has_details)
-            report_newer_function(entry->name);
+    return takeover_provider_of(entry_definitions[function]) == PROVIDER_TOOL;
+}
+
+/* NULL if the backend's header lacked the function. */
+static void *bind_wrapper(uint32_t function)
+{
+    void *next = entry_definitions[function];
+    if (tool_wraps(function)) {
+        uint32_t chain = entry_of(ENTRY_CHAIN, function);
+        entry_assign(chain, next);
+        next = entry_address(chain);
     }
-    shim_targets[index].next = next;
-    return (void *)shim_entry;
+    void *wrapper = backend->bind(function, next ? next : mpi_definition(function));
+    if (!wrapper && entry_points[function].has_details)
+        report_newer_function(function);
+    return wrapper;
 }
 
-/* A linker that finds MPI's names in our library drops an MPI whose data the program does not
- * name, which leaves those of MPICH's ABI. */
-static void load_dropped_mpi(void)
+static void *choose_target(uint32_t index)
 {
-    static atomic_bool told;
-    if (mpi_library || lookup_next("PMPI_Init") || !program_needs("libsysprof-mpi.so"))
-        return;
-    bool is_found = dlopen("libmpi.so.12", RTLD_LAZY | RTLD_GLOBAL) ||
-                    dlopen("libmpich.so.12", RTLD_LAZY | RTLD_GLOBAL);
-    char text[256];
-    text_format(text, sizeof text,
-                "the linker left MPI out of this program, so %s. Link with -Wl,--no-as-needed "
-                "before -lsysprof-mpi",
-                is_found ? "the first MPICH on the library path is used" : "its MPI calls fail");
-    tell_once(&told, text);
-}
-
-void *entry_bind(uint32_t index)
-{
-    const struct entry_point *entry = &entry_points[index];
     struct quiet quiet = quiet_begin();
-    if (strcmp(entry->name, "MPI_Init") == 0 || strcmp(entry->name, "MPI_Init_thread") == 0)
-        load_dropped_mpi();
+    void *target = entry_definitions[index];
+    if (takeover_provider_of(target) != PROVIDER_MPI) /* opening the backend holds that one */
+        hold_library(target);
     open_backend();
-    /* The next definition, so that a tool preloaded after us still sees the call. */
-    void *next = lookup_next(entry->name);
-    void *target = next ? choose_target(index, next) : stand_in_for(entry);
-    if (next) /* otherwise its library may yet be loaded */
-        entry_targets[index] = target;
+    if (backend) {
+        void *wrapper = entry_is_fortran(index) ? NULL : bind_wrapper(entry_points[index].function);
+        target = wrapper ? wrapper : (void *)shim_entry;
+    }
     quiet_end(quiet);
+    return target;
+}
+
+/* MPI's libraries call PMPI_X for their own ends, and a tool does so on behalf of a call that we
+ * are recording already. Any other caller is the application, or its own wrapper of MPI_X. */
+static bool is_applications_call(const void *caller)
+{
+    struct recorder *recorder = this_thread.recorder;
+    enum provider_kind provider = takeover_provider_of(caller);
+    if (provider)
+        return provider == PROVIDER_TOOL && !(recorder && recorder->depth);
+    struct quiet quiet = quiet_begin();
+    struct module_range *cache = recorder ? &recorder->module : &(struct module_range){0};
+    bool is_recorded = process_begin() && !modules_find(cache, caller)->is_plumbing;
+    quiet_end(quiet);
+    return is_recorded;
+}
+
+/* The stub has sent on every call that has a note, but for one whose note names this function. */
+static void *route_profiling_call(uint32_t index, const void *caller)
+{
+    if (!this_thread.note && !is_applications_call(caller))
+        return entry_definitions[index];
+    uint32_t function = entry_points[index].function;
+    void *target = entry_targets[index];
+    if (!tool_wraps(function)) {
+        if (target == (void *)route_and_jump)
+            entry_targets[index] = target = choose_target(index);
+        return target;
+    }
+    /* The wrapper is shared with MPI_X, and has to be told each time. */
+    target = entry_targets[function];
+    if (target == (void *)route_and_jump)
+        entry_targets[function] = target = choose_target(function);
+    if (!backend)
+        return entry_definitions[index];
+    passes_tool = target != (void *)shim_entry;
+    return target;
+}
+
+static void *route_chained_call(uint32_t index)
+{
+    bool is_passed = passes_tool;
+    passes_tool = false;
+    return is_passed ? mpi_definition(entry_points[index].function) : entry_definitions[index];
+}
+
+void *entry_route(uint32_t index, const void *caller)
+{
+    if (entry_points[index].kind == ENTRY_C_PROFILING)
+        return route_profiling_call(index, caller);
+    if (entry_points[index].kind == ENTRY_CHAIN)
+        return route_chained_call(index);
+    void *target = choose_target(index);
+    entry_targets[index] = target;
     return target;
 }
 

@@ -32,15 +32,18 @@ __attribute__((noinline)) static void record_unseen(uint32_t index, const void *
 {
     struct call_key key = {caller, &bare_functions[entry_points[index].function], 0,
                            peer_and_tag(SPOOL_NONE, SPOOL_NONE)};
+    /* A tool's Fortran MPI_Init may have called MPI_Init_thread, which the note did not name. */
+    if (entry_points[index].function <= FUNCTION_MPI_INIT_THREAD)
+        entries_adopt_started_mpi();
     recorder_add_finished(&key, begin_ticks, (uintptr_t)frame);
 }
 
 uintptr_t shim_plain_call(WORDS(uintptr_t))
 {
-    uint32_t index = this_thread.entry, family = shim_targets[index].family;
+    uint32_t index = this_thread.entry, family = shim_families[index];
     this_thread.note = family;
     this_thread.note_caller = __builtin_return_address(0);
-    uintptr_t result = ((any_function *)shim_targets[index].next)(WORDS());
+    uintptr_t result = ((any_function *)entry_definitions[index])(WORDS());
     if (UNLIKELY(this_thread.note == family))
         record_unseen(index, __builtin_return_address(0), 0, __builtin_dwarf_cfa());
     this_thread.note = 0;
@@ -51,22 +54,22 @@ uintptr_t shim_call(WORDS(uintptr_t))
 {
     uint32_t index = this_thread.entry;
     const struct entry_point *entry = &entry_points[index];
-    struct shim_target *target = &shim_targets[index];
+    bool is_fortran = entry_is_fortran(index);
     struct traced_function *function = &bare_functions[entry->function];
-    any_function *next = (any_function *)target->next;
+    any_function *next = (any_function *)entry_definitions[index];
     const void *caller = __builtin_return_address(0), *outer_caller = this_thread.note_caller;
     uint32_t outer_note = this_thread.note;
 
     if (UNLIKELY(outer_note)) {
-        if (entry->kind == ENTRY_C && outer_note == function->family) {
+        if (!is_fortran && outer_note == function->family) {
             caller = outer_caller;
             outer_note = NOTE_TAKEN;
         } else if (is_part_of_another(caller)) {
             return next(WORDS());
         }
     }
-    uint32_t note = entry->kind == ENTRY_C ? NOTE_TAKEN : function->family;
-    uint64_t begin_ticks = target->family ? 0 : runtime_now();
+    uint32_t note = is_fortran ? function->family : NOTE_TAKEN;
+    uint64_t begin_ticks = shim_families[index] ? 0 : runtime_now();
     this_thread.note = note;
     this_thread.note_caller = caller;
     uintptr_t result = next(WORDS());
@@ -74,8 +77,8 @@ uintptr_t shim_call(WORDS(uintptr_t))
     if (UNLIKELY(this_thread.note == note)) {
         record_unseen(index, caller, begin_ticks, __builtin_dwarf_cfa());
     } else if (UNLIKELY(begin_ticks)) {
-        target->family = function->family;
-        if (entry->kind == ENTRY_FORTRAN)
+        shim_families[index] = function->family;
+        if (is_fortran)
             entry_targets[index] = (void *)shim_proven_entry;
     }
     this_thread.note = outer_note;

@@ -1,12 +1,12 @@
-/* The exported MPI entry points. Each jumps to its target with the arguments and the return
- * address untouched, and with its own index in a scratch register. An entry with no target yet
- * goes through entry_bind first. */
+/* The entry points. Each jumps to its target with the arguments and the return address untouched,
+ * and with its own index in a scratch register. */
 
-    .hidden entry_targets, entry_bind, shim_call, shim_plain_call
+    .hidden entry_targets, entry_definitions, entry_route, shim_call, shim_plain_call
     .text
 
 .macro begin_function name
     .globl \name
+    .hidden \name
     .type \name, %function
     .p2align 4
 \name:
@@ -14,24 +14,29 @@
 
 #if defined(__x86_64__)
 
-.macro jump_to_target index
-.Lentry_\index:
+.macro load_index index
     movl $\index, %r11d
-    movq entry_targets + 8 * \index(%rip), %r10
-    testq %r10, %r10
-    jz bind_and_jump
-    jmp *%r10
 .endm
 
-/* PMPI_X is the application's call only while the thread's note names X. */
-.macro check_note family, wrapped
+.macro jump_through table, index
+    jmp *\table + 8 * \index(%rip)
+.endm
+
+.macro jump_to label
+    jmp \label
+.endm
+
+.macro find_thread_state
     movq sysprof_mpi_this_thread@gottpoff(%rip), %r10
-    cmpl $\family, %fs:(%r10)
-    je .Lentry_\wrapped
 .endm
 
-/* A name like mpi_init may belong to some other library's function, so save every argument. */
-bind_and_jump:
+.macro jump_unless_note value, label
+    cmpl $\value, %fs:(%r10)
+    jne \label
+.endm
+
+/* MPI_Pcontrol takes any arguments, so every register that may hold one is saved. */
+    begin_function route_and_jump
     .cfi_startproc
     subq $184, %rsp
     .cfi_adjust_cfa_offset 184
@@ -47,7 +52,8 @@ bind_and_jump:
     pushq %r11
     .cfi_adjust_cfa_offset 16
     movl %r11d, %edi
-    call entry_bind
+    movq 200(%rsp), %rsi
+    call entry_route
     movq %rax, %r10
     popq %r11
     popq %r11
@@ -66,15 +72,13 @@ bind_and_jump:
     .cfi_endproc
 
     .cfi_startproc
-    .hidden shim_entry
     begin_function shim_entry
-    movq sysprof_mpi_this_thread@gottpoff(%rip), %r10
+    find_thread_state
     movl %r11d, %fs:4(%r10)
     jmp shim_call
 
-    .hidden shim_proven_entry
     begin_function shim_proven_entry
-    movq sysprof_mpi_this_thread@gottpoff(%rip), %r10
+    find_thread_state
     movl %r11d, %fs:4(%r10)
     cmpl $0, %fs:(%r10)
     je shim_plain_call
@@ -82,14 +86,19 @@ bind_and_jump:
 
 #elif defined(__aarch64__)
 
-.macro jump_to_target index
-.Lentry_\index:
+.macro load_index index
     mov w17, \index
-    adrp x16, entry_targets + 8 * \index
-    add x16, x16, :lo12:entry_targets + 8 * \index
+.endm
+
+.macro jump_through table, index
+    adrp x16, \table + 8 * \index
+    add x16, x16, :lo12:\table + 8 * \index
     ldar x16, [x16]
-    cbz x16, bind_and_jump
     br x16
+.endm
+
+.macro jump_to label
+    b \label
 .endm
 
 .macro find_thread_state
@@ -99,14 +108,13 @@ bind_and_jump:
     add x16, x16, x9
 .endm
 
-.macro check_note family, wrapped
-    find_thread_state
-    ldr w16, [x16]
-    cmp w16, \family
-    b.eq .Lentry_\wrapped
+.macro jump_unless_note value, label
+    ldr w9, [x16]
+    cmp w9, \value
+    b.ne \label
 .endm
 
-bind_and_jump:
+    begin_function route_and_jump
     .cfi_startproc
     stp x29, x30, [sp, -224]!
     .cfi_adjust_cfa_offset 224
@@ -123,7 +131,8 @@ bind_and_jump:
     stp q4, q5, [sp, 160]
     stp q6, q7, [sp, 192]
     mov w0, w17
-    bl entry_bind
+    mov x1, x30
+    bl entry_route
     mov x16, x0
     ldp x0, x1, [sp, 16]
     ldp x2, x3, [sp, 32]
@@ -142,13 +151,11 @@ bind_and_jump:
     .cfi_endproc
 
     .cfi_startproc
-    .hidden shim_entry
     begin_function shim_entry
     find_thread_state
     str w17, [x16, 4]
     b shim_call
 
-    .hidden shim_proven_entry
     begin_function shim_proven_entry
     find_thread_state
     str w17, [x16, 4]
@@ -161,20 +168,50 @@ bind_and_jump:
 #error "sysprof runs on x86-64 and aarch64"
 #endif
 
-.macro stub name, index
-    begin_function \name
-    jump_to_target \index
-    .size \name, . - \name
+.macro begin_stub index
+    .p2align 4
+.Lstub_\index:
+    .pushsection .rodata.entry_stub_offsets, "a", %progbits
+    .long .Lstub_\index - entry_stubs
+    .popsection
+    load_index \index
 .endm
 
-.macro gated_stub name, index, family, wrapped
-    begin_function \name
-    check_note \family, \wrapped
-    jump_to_target \index
-    .size \name, . - \name
+.macro stub index
+    begin_stub \index
+    jump_through entry_targets, \index
 .endm
 
+/* PMPI_X under a note that names X is the application's call, on its way from Fortran. Under any
+ * other note it is part of something else. With none, that depends on the caller. */
+.macro c_profiling_stub index, family
+    begin_stub \index
+    find_thread_state
+    jump_unless_note \family, 1f
+    jump_through entry_targets, \index
+1:  jump_unless_note 0, 2f
+    jump_to route_and_jump
+2:  jump_through entry_definitions, \index
+.endm
+
+.macro fortran_profiling_stub index
+    begin_stub \index
+    find_thread_state
+    jump_unless_note 0, 1f
+    jump_through entry_targets, \index
+1:  jump_through entry_definitions, \index
+.endm
+
+    .pushsection .rodata.entry_stub_offsets, "a", %progbits
+    .p2align 2
+    .globl entry_stub_offsets
+    .hidden entry_stub_offsets
+entry_stub_offsets:
+    .popsection
+
+    begin_function entry_stubs
 #include "generated/stubs.inc"
+    .size entry_stubs, . - entry_stubs
     .cfi_endproc
 
     .section .note.GNU-stack, "", %progbits

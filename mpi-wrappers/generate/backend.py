@@ -58,7 +58,8 @@ class Wrapper:
         yield f"enum {{ FAMILY_{self.name} = {self.function.family} }};"
         yield f"typedef {self.result} type_{self.name}({self.declared_parameters()});"
         yield f"extern struct traced_function traced_{self.name};"
-        yield f"type_{self.name} wrap_{self.name};"
+        yield f"type_{self.name} wrap_{self.name} SHOWN_IN_BACKTRACES;"
+        yield f"#define P{self.name} MPI_OWN({self.name})"
         yield f"#define HAS_{self.name} 1"
 
     def key(self) -> str:

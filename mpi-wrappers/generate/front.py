@@ -25,33 +25,56 @@ def fortran_names(function: Function) -> List[str]:
     return classic + [name + "_f08_", name + "_f08ts_"]
 
 
+def profiling_name(name: str) -> str:
+    return ("p" if name.islower() else "P") + name
+
+
+def fortran_entries(function: Function) -> Iterator[Entry]:
+    for name in fortran_names(function):
+        yield Entry(name, "ENTRY_FORTRAN", function)
+        yield Entry(profiling_name(name), "ENTRY_FORTRAN_PROFILING", function)
+        if "_f08" in name:  # MPICH's own spelling
+            yield Entry(name.replace("mpi_", "pmpir_", 1), "ENTRY_FORTRAN_PROFILING", function)
+
+
 def entries(functions: List[Function]) -> List[Entry]:
     """The C entries come first, so that each has its function's number."""
     return (
         [Entry(f.name, "ENTRY_C", f) for f in functions]
-        + [Entry("P" + f.name, "ENTRY_PROFILING", f) for f in functions]
-        + [Entry(name, "ENTRY_FORTRAN", f) for f in functions for name in fortran_names(f)]
+        + [Entry(profiling_name(f.name), "ENTRY_C_PROFILING", f) for f in functions]
+        + [Entry("", "ENTRY_CHAIN", f) for f in functions]
+        + [entry for f in functions for entry in fortran_entries(f)]
     )
 
 
 def write_stubs(functions: List[Function]) -> Iterator[str]:
-    for index, (name, kind, function) in enumerate(entries(functions)):
-        if kind == "ENTRY_PROFILING":
-            yield f"gated_stub {name}, {index}, {function.family}, {function.number}"
+    for index, (_, kind, function) in enumerate(entries(functions)):
+        if kind == "ENTRY_C_PROFILING":
+            yield f"c_profiling_stub {index}, {function.family}"
+        elif kind == "ENTRY_FORTRAN_PROFILING":
+            yield f"fortran_profiling_stub {index}"
         else:
-            yield f"stub {name}, {index}"
+            yield f"stub {index}"
 
 
 def write_entries(functions: List[Function]) -> Iterator[str]:
     points = entries(functions)
+    places = {entry.name: index for index, entry in enumerate(points)}
     yield '#include "mpi-wrappers/front/entries.h"'
-    yield f"const uint32_t function_count = {len(functions)};"
+    yield f"const uint32_t function_count = {len(functions)}, entry_count = {len(points)};"
+    yield f"void *entry_definitions[{len(points)}];"
     yield f"void *_Atomic entry_targets[{len(points)}];"
-    yield f"struct shim_target shim_targets[{len(points)}];"
+    yield f"_Atomic uint32_t shim_families[{len(points)}];"
+    yield "const char entry_names[] ="
+    yield from (f'    "{entry.name}\\0"' for entry in points)
+    yield ";"
     yield "const struct entry_point entry_points[] = {"
-    for name, kind, function in points:
+    name_place = 0
+    for index, (name, kind, function) in enumerate(points):
+        profiling = places.get(profiling_name(name), index)
         detailed = "true" if function.traits else "false"
-        yield f'    {{"{name}", {kind}, {detailed}, {function.number}}},'
+        yield f"    {{{name_place}, {function.number}, {profiling}, {kind}, {detailed}}},"
+        name_place += len(name) + 1
     yield "};"
     yield "struct traced_function bare_functions[] = {"
     for function in functions:

@@ -34,9 +34,10 @@ uint64_t host_pid_space(void)
     return hash_add(host_boot_id(), status.st_ino);
 }
 
-uint64_t host_process_birth(uint32_t pid)
+/* A numeric field of /proc/PID/stat, plus 1. 0 if the process has ended. */
+static uint64_t process_fact(uint32_t pid, int wanted_field)
 {
-    enum { STATE_FIELD = 3, START_TIME_FIELD = 22 };
+    enum { STATE_FIELD = 3 };
     char path[64], line[1024];
     text_format(path, sizeof path, "/proc/%u/stat", pid);
     if (!file_read_line(path, line, sizeof line))
@@ -44,9 +45,43 @@ uint64_t host_process_birth(uint32_t pid)
     const char *field = strrchr(line, ')'); /* the name before it may hold anything */
     if (!field || strlen(field) < 3 || field[2] == 'Z' || field[2] == 'X')
         return 0;
-    for (int number = STATE_FIELD; field && number <= START_TIME_FIELD; number++)
+    for (int number = STATE_FIELD; field && number <= wanted_field; number++)
         field = strchr(field + 1, ' ');
     return field ? strtoull(field, NULL, 10) + 1 : 0;
+}
+
+uint64_t host_process_birth(uint32_t pid)
+{
+    enum { START_TIME_FIELD = 22 };
+    return process_fact(pid, START_TIME_FIELD);
+}
+
+uint32_t host_process_parent(uint32_t pid)
+{
+    enum { PARENT_FIELD = 4 };
+    uint64_t fact = process_fact(pid, PARENT_FIELD);
+    return fact ? (uint32_t)(fact - 1) : 0;
+}
+
+bool host_has_process_manager(void)
+{
+    static const char *const names[] = {"PMIX_RANK", "PMI_RANK",    "PMI_FD",
+                                        "PMI_PORT",  "ALPS_APP_PE", "PALS_RANKID"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (getenv(names[i]))
+            return true;
+    return false;
+}
+
+bool host_parent_is_launcher(void)
+{
+    char path[64], name[64];
+    if (!text_format(path, sizeof path, "/proc/%d/comm", getppid()) ||
+        !file_read_line(path, name, sizeof name))
+        return false;
+    name[strcspn(name, ".")] = '\0'; /* Debian's mpirun.openmpi */
+    return text_matches_any(
+        name, "hydra_pmi_proxy orted orterun prted prterun prte mpirun mpiexec slurmstepd");
 }
 
 long host_variable_number(const char *variable, long otherwise)

@@ -19,6 +19,16 @@ uint64_t host_pid_space(void);
 /* When the process began, which tells it from a later one with its PID. 0 if it has ended. */
 uint64_t host_process_birth(uint32_t pid);
 
+/* 0 if it has ended. */
+uint32_t host_process_parent(uint32_t pid);
+
+/* Whether a launcher has offered this process a way to join an MPI job. */
+bool host_has_process_manager(void);
+
+/* Whether mpirun, srun or one of their daemons started this very process, and not a script or a
+ * rank, whose children merely inherit the launcher's variables. */
+bool host_parent_is_launcher(void);
+
 /* Where sysprof-run leaves its PID and birth, which its program inherits. */
 #define STARTED_PROGRAM_VARIABLE "SYSPROF_STARTED_PROGRAM"
 

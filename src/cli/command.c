@@ -19,7 +19,7 @@ void command_fail(const struct command *command, int status, const char *message
     bool is_first = host_launcher_rank() == 0;
     if (!is_first && command->starts_ranks)
         sleep(PATIENCE_S);
-    if (message && (is_first || command->starts_ranks || !launcher_is_parent()))
+    if (message && (is_first || command->starts_ranks || !host_parent_is_launcher()))
         log_message("%s", message);
     if (command->starts_ranks)
         launcher_end_job(status);

@@ -21,25 +21,9 @@ static const struct {
     {"PMI_RANK", "sysprof-mpi/launched-mpich.so", {"libmpi.so.12", "libmpich.so.12"}},
 };
 
-bool launcher_is_parent(void)
-{
-    static const char *const daemons[] = {"hydra_pmi_proxy", "orted",   "orterun",
-                                          "prted",           "prterun", "prte",
-                                          "mpirun",          "mpiexec", "slurmstepd"};
-    char path[64], name[64];
-    if (!text_format(path, sizeof path, "/proc/%d/comm", getppid()) ||
-        !file_read_line(path, name, sizeof name))
-        return false;
-    name[strcspn(name, ".")] = '\0'; /* Debian's mpirun.openmpi */
-    for (size_t i = 0; i < COUNT_OF(daemons); i++)
-        if (strcmp(name, daemons[i]) == 0)
-            return true;
-    return false;
-}
-
 launched_function *launcher_find_mpi(void)
 {
-    if (!launcher_is_parent())
+    if (!host_parent_is_launcher())
         return NULL;
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {
         char path[PATH_MAX];

@@ -4,9 +4,6 @@
 
 #include "mpi-wrappers/launched.h"
 
-/* Not a script or a rank, whose children merely inherit the launcher's variables. */
-bool launcher_is_parent(void);
-
 /* NULL if no launcher offers MPI, or its MPI cannot be loaded. */
 launched_function *launcher_find_mpi(void);
 

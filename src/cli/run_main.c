@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/host.h"
+#include "base/program.h"
 #include "base/slurm_job.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -133,6 +134,15 @@ static void check_settings(void)
     command_fail(&command, EXIT_USAGE, NULL);
 }
 
+/* Our library would never be loaded there, and so could not say this itself. */
+static void check_program(const char *program)
+{
+    const char *search_path = getenv("PATH");
+    enum program_fitness fitness = program_fitness_of(program, search_path ? search_path : "");
+    if (fitness == PROGRAM_IS_STATIC)
+        log_message(STATIC_PROGRAM_WARNING, program);
+}
+
 int main(int argc, char **argv)
 {
     int configs = 0;
@@ -150,8 +160,10 @@ int main(int argc, char **argv)
     unsetenv(PLUGIN_OPTION_FILE_VARIABLE);
     unsetenv(PLUGIN_UNASKED_VARIABLE);
     anchor_variables();
-    if (host_launcher_rank() == 0) /* rank 0's settings hold for the job */
+    if (host_launcher_rank() == 0) { /* rank 0's settings hold for the job */
         check_settings();
+        check_program(argv[optind]);
+    }
     preload();
     name_this_process();
     execvp(argv[optind], argv + optind);

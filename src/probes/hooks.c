@@ -140,15 +140,6 @@ static uint32_t probes_suiting(const struct loaded_module *module, const void *a
     return text_starts_with(name, "libgfortran") ? ALL_PROBES & ~PROBE_PTHREAD_LOCKS : ALL_PROBES;
 }
 
-static int count_loads(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    unsigned long long *counts = context;
-    counts[0] = info->dlpi_adds;
-    counts[1] = info->dlpi_subs;
-    return 1;
-}
-
 /* Returns those that it has not had yet. */
 static uint32_t note_probes(const struct loaded_module *module, uint32_t probes, bool is_done)
 {
@@ -162,14 +153,13 @@ static uint32_t note_probes(const struct loaded_module *module, uint32_t probes,
 
 static void patch_modules(bool even_if_none_is_new)
 {
-    unsigned long long counts[2] = {0};
-    dl_iterate_phdr(count_loads, counts);
-    if (counts[0] == hooks.loads && !even_if_none_is_new)
+    struct load_counts counts = loaded_modules_count_changes();
+    if (counts.loads == hooks.loads && !even_if_none_is_new)
         return;
     pthread_mutex_lock(&hooks.lock);
-    if (counts[1] != hooks.unloads) /* another may lie where one was */
+    if (counts.unloads != hooks.unloads) /* another may lie where one was */
         map_clear(&hooks.probes_by_module);
-    hooks.unloads = counts[1];
+    hooks.unloads = counts.unloads;
     pthread_mutex_unlock(&hooks.lock);
 
     module_vec all = loaded_modules_list();
@@ -186,7 +176,7 @@ static void patch_modules(bool even_if_none_is_new)
         modules_release(visit.handle);
     }
     loaded_modules_free(&all);
-    hooks.loads = counts[0];
+    hooks.loads = counts.loads;
     dlerror();
 }
 

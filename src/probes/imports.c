@@ -18,11 +18,14 @@ enum {
 };
 #endif
 
-static int list_module(struct dl_phdr_info *info, size_t size, void *context)
+struct loaded_module loaded_module_describe(const struct dl_phdr_info *info)
 {
-    (void)size;
     uintptr_t page = (uintptr_t)getpagesize();
-    struct loaded_module module = {strdup(info->dlpi_name), info->dlpi_addr, .start = UINTPTR_MAX};
+    struct loaded_module module = {.path = (char *)info->dlpi_name,
+                                   .base = info->dlpi_addr,
+                                   .start = UINTPTR_MAX,
+                                   .segments = info->dlpi_phdr,
+                                   .segment_count = info->dlpi_phnum};
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
         uintptr_t start = module.base + segment->p_vaddr, end = start + segment->p_memsz;
@@ -38,9 +41,31 @@ static int list_module(struct dl_phdr_info *info, size_t size, void *context)
             module.dynamic = (const ElfW(Dyn) *)start;
         }
     }
+    return module;
+}
+
+static int list_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct loaded_module module = loaded_module_describe(info);
+    module.path = strdup(module.path);
     if (!module.path || !module.dynamic || !VEC_PUSH(*(module_vec *)context, module))
         free(module.path);
     return 0;
+}
+
+static int take_counts(struct dl_phdr_info *info, size_t size, void *counts)
+{
+    (void)size;
+    *(struct load_counts *)counts = (struct load_counts){info->dlpi_adds, info->dlpi_subs};
+    return 1;
+}
+
+struct load_counts loaded_modules_count_changes(void)
+{
+    struct load_counts counts = {0};
+    dl_iterate_phdr(take_counts, &counts);
+    return counts;
 }
 
 module_vec loaded_modules_list(void)
@@ -77,7 +102,7 @@ static uintptr_t value_of(const struct loaded_module *module, int64_t tag)
 }
 
 /* The loader has added the base, unless the section is read-only. */
-static const void *address_of(const struct loaded_module *module, int64_t tag)
+const void *loaded_module_table(const struct loaded_module *module, int64_t tag)
 {
     uintptr_t value = value_of(module, tag);
     return (const void *)(value && value < module->start ? value + module->base : value);
@@ -86,14 +111,14 @@ static const void *address_of(const struct loaded_module *module, int64_t tag)
 void loaded_module_visit_imports(const struct loaded_module *module,
                                  void (*visit)(struct import, void *), void *context)
 {
-    const ElfW(Sym) *symbols = address_of(module, DT_SYMTAB);
-    const char *names = address_of(module, DT_STRTAB);
+    const ElfW(Sym) *symbols = loaded_module_table(module, DT_SYMTAB);
+    const char *names = loaded_module_table(module, DT_STRTAB);
     const struct {
         const ElfW(Rela) *rows;
         size_t first, bytes;
-    } tables[] = {
-        {address_of(module, DT_JMPREL), 0, value_of(module, DT_PLTRELSZ)},
-        {address_of(module, DT_RELA), value_of(module, DT_RELACOUNT), value_of(module, DT_RELASZ)}};
+    } tables[] = {{loaded_module_table(module, DT_JMPREL), 0, value_of(module, DT_PLTRELSZ)},
+                  {loaded_module_table(module, DT_RELA), value_of(module, DT_RELACOUNT),
+                   value_of(module, DT_RELASZ)}};
     for (size_t table = 0; symbols && names && table < COUNT_OF(tables); table++) {
         const ElfW(Rela) *rows = tables[table].rows;
         for (size_t i = tables[table].first; rows && i < tables[table].bytes / sizeof *rows; i++) {
@@ -108,18 +133,6 @@ void loaded_module_visit_imports(const struct loaded_module *module,
                       context);
         }
     }
-}
-
-bool program_needs(const char *library)
-{
-    bool is_needed = false;
-    module_vec all = loaded_modules_list();
-    const char *names = all.count ? address_of(all.items, DT_STRTAB) : NULL;
-    for (const ElfW(Dyn) *entry = names ? all.items->dynamic : NULL;
-         entry && entry->d_tag != DT_NULL; entry++)
-        is_needed |= entry->d_tag == DT_NEEDED && strstr(names + entry->d_un.d_val, library);
-    loaded_modules_free(&all);
-    return is_needed;
 }
 
 void import_redirect(const struct loaded_module *module, void **slot, void *expected, void *target)

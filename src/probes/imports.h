@@ -12,8 +12,19 @@ struct loaded_module {
     uintptr_t data_start;                     /* past the last segment that is never writable */
     uintptr_t read_only_start, read_only_end; /* which the loader protects once it is done */
     const ElfW(Dyn) *dynamic;
+    const ElfW(Phdr) *segments;
+    size_t segment_count;
 };
 typedef VEC(struct loaded_module) module_vec;
+
+/* It allocates nothing, so the path is the loader's own. */
+struct loaded_module loaded_module_describe(const struct dl_phdr_info *info);
+
+/* How many modules the process has loaded and unloaded so far. */
+struct load_counts {
+    unsigned long long loads, unloads;
+};
+struct load_counts loaded_modules_count_changes(void);
 
 /* In the loader's order. */
 module_vec loaded_modules_list(void);
@@ -27,6 +38,9 @@ static inline bool loaded_module_has(const struct loaded_module *module, const v
     return (uintptr_t)address >= module->start && (uintptr_t)address < module->end;
 }
 
+/* The table that its dynamic section lists under `tag`, or NULL. */
+const void *loaded_module_table(const struct loaded_module *module, int64_t tag);
+
 struct import {
     const char *name;
     void **slot;
@@ -39,8 +53,5 @@ void loaded_module_visit_imports(const struct loaded_module *module,
 
 /* Unless `expected` is NULL, only if the slot holds it. */
 void import_redirect(const struct loaded_module *module, void **slot, void *expected, void *target);
-
-/* Whether the executable was linked with it. */
-bool program_needs(const char *library);
 
 #endif

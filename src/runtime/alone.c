@@ -40,9 +40,8 @@ bool alone_is_possible(void)
 {
     bool knows_size =
         getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE") || getenv("SLURM_STEP_NUM_TASKS");
-    bool has_launcher = getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("PMI_FD") ||
-                        getenv("PMI_PORT") || getenv("ALPS_APP_PE") || getenv("PALS_RANKID");
-    return (knows_size ? host_launcher_size() == 1 : !has_launcher) && alone_is_started_program();
+    return (knows_size ? host_launcher_size() == 1 : !host_has_process_manager()) &&
+           alone_is_started_program();
 }
 
 /* This process's, an ancestor's, or that of the program that it has replaced. */

@@ -5,6 +5,7 @@
 #include "runtime/process.h"
 #include "runtime/regions.h"
 #include "runtime/thread_state.h"
+#include "runtime/untraced.h"
 #include "samplers/stacks/sampler.h"
 #include "unwind/unwind.h"
 
@@ -40,6 +41,7 @@ static void become_alone_if_due(void)
 static void finish_at_exit(int status, void *unused)
 {
     (void)unused;
+    untraced_check();
     become_alone_if_due();
     if (!process_is_traced())
         return;
@@ -76,6 +78,7 @@ INTERPOSED void _exit(int status)
         stack_sampler_name_frames();
     process_note_death(SPOOL_ENDED_EXIT, status & 0xff);
     alone_announce();
+    untraced_check();
     /* Not through dlsym, which is unsafe in a signal handler and in a vfork child. */
     for (;;)
         syscall(SYS_exit_group, status);

@@ -4,6 +4,7 @@
 #include "runtime/extension.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
+#include "runtime/untraced.h"
 
 #include <dlfcn.h>
 
@@ -25,7 +26,7 @@ static void watch_shmem(void)
 
 __attribute__((constructor)) static void start_at_load(void)
 {
-    if (traced_process.phase > PHASE_EARLY)
+    if (traced_process.phase > PHASE_EARLY) /* another library's constructor has started MPI */
         return;
     struct quiet quiet = quiet_begin();
     bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init");
@@ -36,6 +37,8 @@ __attribute__((constructor)) static void start_at_load(void)
         alone_start();
     else if (names_configuration() && (has_mpi || alone_is_started_program()))
         probes_configure(runtime_early_settings());
+    if (!may_be_alone)
+        untraced_watch(has_mpi);
     if (has_mpi)
         watch_shmem();
     dlerror();

@@ -150,6 +150,8 @@ const struct module_range *modules_find(struct module_range *cache, const void *
     if (dl_iterate_phdr(visit_module, search)) {
         search->range.epoch = epoch;
         search->range.is_mpi = belongs_to_mpi(search->name);
+        search->range.is_plumbing =
+            modules_path_is_mpis(search->name) || strstr(search->name, "/sysprof-mpi/");
         pthread_mutex_lock(&lock);
         search->range.id = define_module(search);
         VEC_PUSH(known, search->range);

@@ -9,6 +9,7 @@
 #include "runtime/alone.h"
 #include "runtime/extension.h"
 #include "runtime/process.h"
+#include "runtime/untraced.h"
 
 #include <errno.h>
 #include <string.h>
@@ -77,6 +78,7 @@ static void label_by_time(struct spool_job *job)
 void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
 {
     struct spool_job *job = &plan->job;
+    untraced_dismiss();
     if (alone_hand_over(plan, ranks))
         return;
     memset(plan, 0, sizeof *plan);

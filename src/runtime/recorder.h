@@ -66,6 +66,7 @@ struct module_range {
     uintptr_t start, end, base;
     uint32_t id, epoch;
     bool is_mpi;
+    bool is_plumbing; /* MPI's, a library that only MPI uses, or the tracer's own */
 };
 
 /* Past `limit` there is still this much room: enough for an entry, or for an exit's details. */

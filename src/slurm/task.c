@@ -1,9 +1,9 @@
 /* Sets a task's environment. */
 #include "base/file.h"
+#include "base/program.h"
 #include "base/slurm_job.h"
 #include "base/text.h"
 #include "slurm/plugin.h"
-#include "slurm/program.h"
 #include "spool/claim_check.h"
 
 #include <string.h>
@@ -84,11 +84,16 @@ static void configure(spank_t spank, const struct site *site, enum wish wish, co
         spank_setenv(spank, DONE_VARIABLE, "1", true);
 }
 
-static void tell_user(spank_t spank, const char *program, const char *why)
+static bool is_first_task(spank_t spank)
 {
     uint32_t task = 0;
     spank_get_item(spank, S_TASK_GLOBAL_ID, &task);
-    if (task == 0)
+    return task == 0;
+}
+
+static void tell_user(spank_t spank, const char *program, const char *why)
+{
+    if (is_first_task(spank))
         log_message("%s runs untraced: %s", program, why);
 }
 
@@ -134,7 +139,9 @@ void prepare_task(spank_t spank, const struct site *site, enum wish wish, const 
     }
     enum program_fitness fitness = program_fitness_of(arguments[0], variable_or(spank, "PATH", ""));
     bool has_extrae = strstr(variable_or(spank, "LD_PRELOAD", ""), "mpitrace");
-    if (wish == WISH_TRACE && fitness == PROGRAM_WOULD_NOTICE)
+    if (wish == WISH_TRACE && fitness == PROGRAM_IS_STATIC && is_first_task(spank))
+        log_message(STATIC_PROGRAM_WARNING, name);
+    if (fitness == PROGRAM_IS_STATIC || (wish == WISH_TRACE && fitness == PROGRAM_HAS_EXTRAE))
         fitness = PROGRAM_FITS;
     is_refused |= wish != WISH_TRACE && has_extrae;
     if (is_refused || fitness != PROGRAM_FITS || text_matches_any(name, "sysprof-*")) {

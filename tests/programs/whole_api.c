@@ -116,6 +116,9 @@ static void mpi_4(void)
     MPI_Request_free(&pair[1]);
 }
 
+#endif
+
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 /* Without MPI_Init. */
 static int use_a_session(void)
 {
@@ -147,7 +150,7 @@ int main(int argc, char **argv)
 #endif
         {0},
     };
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
     if (argc > 1 && strcmp(argv[1], "session") == 0)
         return use_a_session();
 #endif

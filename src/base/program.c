@@ -1,4 +1,4 @@
-#include "slurm/program.h"
+#include "base/program.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -10,7 +10,7 @@
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
-enum { MAX_SEGMENTS = 64, MAX_TAGS = 512, MAX_SYMBOLS = 2048 };
+enum { MAX_SEGMENTS = 64, MAX_TAGS = 512 };
 
 struct image {
     int fd;
@@ -64,20 +64,6 @@ static bool needs(const struct image *image, const char *libraries)
     return false;
 }
 
-/* Linkers put the undefined symbols first. */
-static bool looks_for_mpi(const struct image *image)
-{
-    ElfW(Sym) symbols[MAX_SYMBOLS];
-    ssize_t size =
-        pread(image->fd, symbols, sizeof symbols, offset_of(image, address_of(image, DT_SYMTAB)));
-    uint64_t strings = address_of(image, DT_STRTAB);
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof *symbols; i++)
-        if (symbols[i].st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbols[i].st_info) == STB_WEAK &&
-            holds_text(image, strings + symbols[i].st_name, "MPI_* PMPI_*"))
-            return true;
-    return false;
-}
-
 static enum program_fitness fitness_of_links(struct image *image, const ElfW(Phdr) *dynamic)
 {
     image->tag_count = MIN(dynamic->p_filesz / sizeof *image->tags, MAX_TAGS);
@@ -86,10 +72,17 @@ static enum program_fitness fitness_of_links(struct image *image, const ElfW(Phd
         return PROGRAM_FITS;
     if (needs(image, "lib[altm]san.so* libhwasan.so* libclang_rt.*san*"))
         return PROGRAM_IS_SANITIZED;
-    return needs(image, "lib*mpitrace* libseqtrace* libomptrace* libpttrace*") ||
-                   (!needs(image, "libmpi*") && looks_for_mpi(image))
-               ? PROGRAM_WOULD_NOTICE
-               : PROGRAM_FITS;
+    if (needs(image, "lib*mpitrace* libseqtrace* libomptrace* libpttrace*"))
+        return PROGRAM_HAS_EXTRAE;
+    return PROGRAM_FITS;
+}
+
+static const ElfW(Phdr) *find_segment(const struct image *image, uint32_t type)
+{
+    for (size_t i = 0; i < image->count; i++)
+        if (image->segments[i].p_type == type)
+            return &image->segments[i];
+    return NULL;
 }
 
 static enum program_fitness fitness_of_file(struct image *image)
@@ -105,18 +98,19 @@ static enum program_fitness fitness_of_file(struct image *image)
     if (!file_read_at(image->fd, image->segments, image->count * sizeof *image->segments,
                       header.e_phoff))
         return PROGRAM_IS_FOREIGN;
-    for (const ElfW(Phdr) *segment = image->segments; segment < image->segments + image->count;
-         segment++) {
-        if (segment->p_type == PT_INTERP && !holds_text(image, segment->p_vaddr, "ld-linux*"))
-            return PROGRAM_IS_FOREIGN;
-        if (segment->p_type == PT_DYNAMIC) /* it follows the interpreter */
-            return fitness_of_links(image, segment);
-    }
-    return PROGRAM_FITS;
+    const ElfW(Phdr) *interpreter = find_segment(image, PT_INTERP);
+    const ElfW(Phdr) *dynamic = find_segment(image, PT_DYNAMIC);
+    if (!interpreter || !dynamic)
+        return PROGRAM_IS_STATIC;
+    if (!holds_text(image, interpreter->p_vaddr, "ld-linux*"))
+        return PROGRAM_IS_FOREIGN;
+    return fitness_of_links(image, dynamic);
 }
 
 enum program_fitness program_fitness_of(const char *name, const char *search_path)
 {
+    if (text_matches_any(text_basename(name), "ld-linux* ld.so")) /* it is its own interpreter */
+        return PROGRAM_FITS;
     struct image image = {.fd = open_program(name, search_path)};
     if (image.fd < 0)
         return PROGRAM_FITS;
