@@ -245,7 +245,7 @@ static bool write_rank(struct rank *rank, const char *spool, uint64_t steps)
         if (rank->stream.buffer->length + STEP_BYTES > SPOOL_BUFFER_CAPACITY &&
             spool_stream_restart(writer, &rank->stream))
             start_buffer(rank);
-        if (writer->state != WRITER_OPEN)
+        if (writer->output.state != OUTPUT_OPEN)
             return false;
     }
     if (!is_killed) {
@@ -262,7 +262,7 @@ static bool write_rank(struct rank *rank, const char *spool, uint64_t steps)
         munmap(rank->stream.buffer, SPOOL_BUFFER_SIZE);
         munmap(writer->definitions.buffer, SPOOL_BUFFER_SIZE);
     }
-    return !writer->error;
+    return !writer->output.error;
 }
 
 int main(int argc, char **argv)

@@ -163,7 +163,7 @@ void bundler_flush(struct bundler *bundler)
 
 void bundler_free(struct bundler *bundler)
 {
-    free(bundler->bundles);
+    memory_free(bundler->bundles);
     bundler->bundles = NULL;
     VEC_FREE(bundler->used);
 }
@@ -192,7 +192,7 @@ static void open_bundle(struct endpoint_stream *stream, const struct bundle *bun
     reader->end = mempcpy(reader->payload, bundle + 1, bundle->payload_size);
     unpack(reader);
     if (!heap_add(&stream->readers, reader, comes_before))
-        free(reader);
+        memory_free(reader);
 }
 
 static void open_due_bundles(struct endpoint_stream *stream)
@@ -231,7 +231,7 @@ void endpoint_stream_drop(struct endpoint_stream *stream, int64_t count)
         heap_sink_first(&stream->readers, comes_before);
     } else {
         heap_remove_first(&stream->readers, comes_before);
-        free(stream->spare);
+        memory_free(stream->spare);
         stream->spare = reader;
     }
     const struct bundle_reader *first = endpoint_stream_first(stream);
@@ -242,7 +242,7 @@ void endpoint_stream_drop(struct endpoint_stream *stream, int64_t count)
 void endpoint_stream_free(struct endpoint_stream *stream)
 {
     VEC_EACH (reader, stream->readers)
-        free(*reader);
+        memory_free(*reader);
     VEC_FREE(stream->readers);
-    free(stream->spare);
+    memory_free(stream->spare);
 }

@@ -102,7 +102,7 @@ void clock_bounds_gather(struct clock_bounds *bounds, struct team *team)
 
 void clock_bounds_free(struct clock_bounds *bounds)
 {
-    free(bounds->places);
+    memory_free(bounds->places);
     bounds->places = NULL;
     VEC_FREE(bounds->list);
     VEC_FREE(bounds->held);

@@ -244,7 +244,7 @@ uint64_t clock_fit_job(const struct clock_evidence *ranks, size_t count, size_t 
             node->first = &clocks[rank];
         origin_ns = MIN(origin_ns, job_time(&clocks[rank], ranks[rank].first_ticks));
     }
-    free(nodes);
+    memory_free(nodes);
     for (size_t rank = fit.lowest; rank < count; rank++) {
         if (!ranks[rank].present)
             continue;

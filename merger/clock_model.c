@@ -104,13 +104,13 @@ void clock_model_measure(struct clock_model *model, size_t cells)
         measure_window(model, &edges, chains);
     }
     VEC_FREE(edges);
-    free(chains);
+    memory_free(chains);
 }
 
 void clock_model_free(struct clock_model *model)
 {
     VEC_EACH (clock, model->clocks)
-        free(clock->curve);
+        memory_free(clock->curve);
     VEC_FREE(model->clocks);
     VEC_FREE(model->bounds);
 }

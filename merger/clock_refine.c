@@ -200,7 +200,7 @@ static void make_curves(const struct search *search, struct clock_model *trial)
 {
     double lift_ns = find_lift(search);
     for (size_t i = 0; i < trial->clocks.count; i++) {
-        free(trial->clocks.items[i].curve);
+        memory_free(trial->clocks.items[i].curve);
         trial->clocks.items[i].curve = make_curve(search, i, lift_ns);
     }
 }
@@ -270,6 +270,6 @@ bool clock_model_refine(struct clock_model *model, size_t most_intervals)
     trial.bounds = (clock_bound_vec){0};
     clock_model_free(&trial);
     VEC_FREE(search.inequalities);
-    free(search.knots);
+    memory_free(search.knots);
     return helps;
 }

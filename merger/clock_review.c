@@ -48,7 +48,7 @@ static void address_clocks(const struct merge *merge, parcel_vec *answers)
 void clocks_free_curves(struct merge *merge)
 {
     VEC_EACH (curve, merge->curves)
-        free(*curve);
+        memory_free(*curve);
     VEC_FREE(merge->curves);
 }
 
@@ -67,7 +67,7 @@ static void take_clocks(struct merge *merge, struct cursor in)
         if (curve && cursor_copy(&in, curve, size) && VEC_PUSH(merge->curves, curve)) {
             map_put(&places, clock->number, merge->curves.count);
         } else if (size) {
-            free(curve);
+            memory_free(curve);
             cursor_reject(&in);
         }
         struct clock_curve **known = VEC_AT(merge->curves, map_get(&places, clock->number));

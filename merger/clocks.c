@@ -67,8 +67,8 @@ static void fit_and_address(struct merge *merge, parcel_vec *answers)
                                          ranks[rank].present ? clocks[rank].number : NO_CLOCK});
         }
     }
-    free(ranks);
-    free(clocks);
+    memory_free(ranks);
+    memory_free(clocks);
 }
 
 void fit_clocks(struct merge *merge)
@@ -155,7 +155,7 @@ void clocks_put_nodes(const struct merge *merge, byte_vec *packets)
             PROTO_SET(node, clock_error_ns, errors_ns[i]);
         packet_put(packets, &node);
     }
-    free(errors_ns);
+    memory_free(errors_ns);
 }
 
 void clocks_free(struct merge *merge)
@@ -166,7 +166,7 @@ void clocks_free(struct merge *merge)
         VEC_FREE(job->ranks);
         VEC_FREE(job->node_names);
     }
-    free(job);
+    memory_free(job);
     clocks_free_curves(merge);
     VEC_FREE(merge->clock_evidence);
 }

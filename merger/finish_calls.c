@@ -155,7 +155,7 @@ static void encode_shapes(struct column_encoder *encoder)
     }
     columns_encode(encoder, BLOCK_CALLS, CALL_COLUMN(site), CALL_COLUMNS,
                    (const cell *)rows + CALL_COLUMN(site), CALL_COLUMNS, count);
-    free(rows);
+    memory_free(rows);
 }
 
 static void put_block(struct finisher *finisher, const struct stored_block *draft, struct cursor in)
@@ -196,8 +196,8 @@ static void put_block(struct finisher *finisher, const struct stored_block *draf
     block_store_add(store, *draft);
     finisher->merge->work_done += head->rows;
     VEC_FREE(texts);
-    free(count_cells);
-    free(frames);
+    memory_free(count_cells);
+    memory_free(frames);
 }
 
 void finish_call_block(struct merge *merge, const struct stored_block *draft)
@@ -212,5 +212,5 @@ void finish_call_block(struct merge *merge, const struct stored_block *draft)
         put_block(finisher, draft, cursor_over(bytes.items, size));
         VEC_FREE(bytes);
     }
-    free(finisher);
+    memory_free(finisher);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/memory.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -97,7 +98,7 @@ static struct source_span read_source(const struct fortran_call *call, int first
             VEC_PUSH(span.calls, line);
         span.last = line >= at_least && ends_procedure(text) ? line : 0;
     }
-    free(text);
+    memory_free(text);
     if (source)
         fclose(source);
     return span;

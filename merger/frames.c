@@ -67,6 +67,6 @@ void finish_block_with_frames(struct merge *merge, const struct stored_block *dr
     uint32_t *frames = frames_take_from_draft(merge, draft, &packet);
     if (frames && columns_put_with_frames(&store->packet, packet, frames, draft->frame_count))
         block_store_add(store, *draft);
-    free(frames);
+    memory_free(frames);
     VEC_FREE(drafted);
 }

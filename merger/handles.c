@@ -20,7 +20,7 @@ static bool grow_buckets(struct handles *handles)
             *handles_link_to(handles, entry->handle) = entry;
         }
     }
-    free(old.buckets);
+    memory_free(old.buckets);
     return true;
 }
 
@@ -32,14 +32,14 @@ struct operation *handles_add_entry(struct handles *handles)
     struct handle_entry *entry = memory_zeroed(1, sizeof *entry);
     if (entry && VEC_PUSH(handles->entries, entry))
         return &entry->operation;
-    free(entry);
+    memory_free(entry);
     return NULL;
 }
 
 void handles_free(struct handles *handles)
 {
     VEC_EACH (entry, handles->entries)
-        free(*entry);
+        memory_free(*entry);
     VEC_FREE(handles->entries);
-    free(handles->buckets);
+    memory_free(handles->buckets);
 }

@@ -8,6 +8,7 @@
 struct handle_entry {
     struct operation operation; /* inactive while the entry is free */
     uint64_t handle;
+    uint32_t place;                      /* one more than that of the next older */
     struct handle_entry *next;           /* in the bucket, or among the free */
     struct handle_entry *newer, *newest; /* of the same handle */
 };
@@ -54,11 +55,19 @@ static inline void handles_keep(struct handles *handles, uint64_t handle,
     entry->next = entry->newer = NULL;
     entry->newest = entry;
     if (oldest) {
+        entry->place = oldest->newest->place + 1;
         oldest->newest->newer = entry;
         oldest->newest = entry;
     } else {
         *link = entry;
     }
+}
+
+/* How many newer operations share the handle of one that handles_find gave. */
+static inline uint32_t handles_count_newer(const struct operation *oldest)
+{
+    const struct handle_entry *entry = (const struct handle_entry *)oldest;
+    return entry->newest->place - entry->place;
 }
 
 static inline void handles_give_back(struct handles *handles, struct operation *operation)

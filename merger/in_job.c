@@ -1,4 +1,5 @@
-/* The merge inside MPI_Finalize, which must cost the job neither its memory nor its last minutes.
+/* The merge inside MPI_Finalize, which must cost the job neither its memory, its disk nor its last
+ * minutes.
  */
 #include "merger/merger.h"
 
@@ -8,10 +9,11 @@
 #include "base/host.h"
 #include "base/slurm_time.h"
 #include "export/export.h"
+#include "merger/memory_ceiling.h"
 #include "merger/team.h"
 #include "merger/thread_transport.h"
 #include "spool/directory.h"
-#include "spool/header.h"
+#include "spool/paths.h"
 #include "spool/staging.h"
 
 #include <linux/magic.h>
@@ -19,11 +21,12 @@
 #include <sys/vfs.h>
 
 enum {
+    /* MPI_Finalize may take 64 MB. The rest is for this module's libraries, and for what is taken
+     * between two looks. */
+    CEILING_MB = 52,
     LEAST_MB = 8,
-    MOST_MB = 64,
-    SYMBOLS_MB = 64,                  /* for one rank's reading of debug information */
-    FILE_BYTES_A_BYTE = 4,            /* of scratch files and the set, for each of the spool */
-    MEMORY_BYTES_A_DEFINED_BYTE = 12, /* a rank's communicators are all in memory at once */
+    MOST_MB = 48,
+    FILE_BYTES_A_BYTE = 4, /* of scratch files and the set, for each of the spool */
     SLURM_MARGIN_S = 30,
     /* Up to these, a merge is over before it could matter. */
     QUICK_BYTES = 256 << 10,
@@ -54,16 +57,21 @@ static bool is_in_memory(const char *directory)
            (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC);
 }
 
-/* The node's ranks all merge at once. */
-static bool memory_suffices(const struct merge_request *request, int64_t spool_bytes,
-                            uint64_t definition_bytes)
+/* The node's ranks all merge at once, and one of them reads debug information too. */
+static bool memory_suffices(const struct merge_request *request, int64_t spool_bytes)
 {
-    int64_t ranks = MIN(host_local_ranks(), request->job->ranks);
-    int64_t mb =
-        request->memory_mb + (int64_t)(MEMORY_BYTES_A_DEFINED_BYTE * definition_bytes >> 20);
+    int64_t ranks = MIN(host_local_ranks(), request->job->ranks), mb = request->memory_mb;
     if (is_in_memory(request->scratch_directory) || is_in_memory(request->output_directory))
         mb += FILE_BYTES_A_BYTE * spool_bytes >> 20;
-    return free_memory_bytes() >> 20 >= ranks * mb + SYMBOLS_MB;
+    return free_memory_bytes() >> 20 >= ranks * mb + CEILING_MB;
+}
+
+/* Less than the most, if the node's ranks could not all have that. */
+static uint64_t ceiling_bytes(const struct merge_request *request)
+{
+    int64_t ranks = MIN(host_local_ranks(), request->job->ranks);
+    int64_t share_mb = (free_memory_bytes() >> 20) / ranks;
+    return (uint64_t)MIN(CEILING_MB, MAX(share_mb, request->memory_mb)) << 20;
 }
 
 static void set_deadline(struct merge_request *request, struct transport *transport,
@@ -84,7 +92,7 @@ static void set_deadline(struct merge_request *request, struct transport *transp
 }
 
 bool merge_in_job(struct transport *transport, const struct spool_job *job, const char *directory,
-                  uint64_t definition_bytes, struct failure *failure)
+                  uint64_t disk_bytes, struct failure *failure)
 {
     char spool[PATH_MAX], staging[PATH_MAX];
     file_join(spool, directory, SPOOL_DIRECTORY);
@@ -96,11 +104,16 @@ bool merge_in_job(struct transport *transport, const struct spool_job *job, cons
                                     .scratch_directory = is_staged ? staging : directory,
                                     .removes_spool = !job->settings.keep_spool,
                                     .memory_mb = memory_needed_mb(job, spool_bytes)};
-    if (!transport->all(transport, memory_suffices(&request, spool_bytes, definition_bytes)))
+    if (!transport->all(transport, memory_suffices(&request, spool_bytes)))
         return fail(failure, "too little memory is free");
+    if (!transport->all(transport, 2 * (uint64_t)spool_bytes <= disk_bytes))
+        return fail(failure, MERGE_NEEDS_TOO_MUCH_DISK);
     set_deadline(&request, transport, spool_bytes);
     struct merge_result result = {0};
+    memory_ceiling_set(ceiling_bytes(&request));
+    file_limit_writes(disk_bytes);
     bool merged = merge_run(transport, &request, &result);
+    memory_ceiling_lift();
     if (merged && transport->worker == 0 && job->settings.trace_type == TRACE_PARAVER)
         export_as_configured(directory, request.deadline_ns);
     *failure = result.failure;
@@ -110,6 +123,7 @@ bool merge_in_job(struct transport *transport, const struct spool_job *job, cons
 struct lone_merge {
     const struct spool_job *job;
     const char *directory;
+    uint64_t disk_bytes;
     struct failure *failure;
     bool is_merged;
 };
@@ -117,12 +131,14 @@ struct lone_merge {
 static void run_lone_merge(struct transport *transport, void *context)
 {
     struct lone_merge *merge = context;
-    merge->is_merged = merge_in_job(transport, merge->job, merge->directory, 0, merge->failure);
+    merge->is_merged =
+        merge_in_job(transport, merge->job, merge->directory, merge->disk_bytes, merge->failure);
 }
 
-bool merge_alone(const struct spool_job *job, const char *directory, struct failure *failure)
+bool merge_alone(const struct spool_job *job, const char *directory, uint64_t disk_bytes,
+                 struct failure *failure)
 {
-    struct lone_merge merge = {job, directory, failure, false};
+    struct lone_merge merge = {job, directory, disk_bytes, failure, false};
     run_on_threads(1, run_lone_merge, &merge);
     return merge.is_merged;
 }

@@ -58,7 +58,7 @@ static void put_job(byte_vec *manifest, const struct merge *merge, Sysprof__Job_
     }
     packet_put(manifest, &job);
     for (size_t i = 0; i < option_table.count; i++)
-        free(records[i].value);
+        memory_free(records[i].value);
 }
 
 static Sysprof__Rank__Ending ending_of(const struct rank_entry *entry)
@@ -101,8 +101,8 @@ void manifest_begin(struct merge *merge, byte_vec *manifest, struct failure *fir
         packet_put_header(manifest, merge->job->id);
         if (settings && pointers)
             put_job(manifest, merge, settings, pointers);
-        free(settings);
-        free(pointers);
+        memory_free(settings);
+        memory_free(pointers);
         clocks_put_nodes(merge, manifest);
     }
     byte_vec ranks = {0};

@@ -1,6 +1,9 @@
 #include "merger/merge.h"
 
+#include "base/file.h"
+#include "base/memory.h"
 #include "merger/clocks.h"
+#include "merger/memory_ceiling.h"
 #include "merger/objects.h"
 
 #include <errno.h>
@@ -82,9 +85,9 @@ static void free_merge(struct merge *merge)
     VEC_EACH (entry, merge->ranks) {
         for (struct named_object *object = entry->objects;
              object && object < entry->objects + entry->object_count; object++)
-            free(object->name);
-        free(entry->objects);
-        free(entry->program);
+            memory_free(object->name);
+        memory_free(entry->objects);
+        memory_free(entry->program);
     }
     VEC_FREE(merge->ranks);
     free_draft(&merge->draft);
@@ -95,7 +98,7 @@ static void free_merge(struct merge *merge)
     map_free(&merge->site_places);
     VEC_FREE(merge->site_keys);
     map_free(&merge->site_numbers);
-    free(merge->library);
+    memory_free(merge->library);
     VEC_FREE(merge->site_packets);
     VEC_FREE(merge->warnings);
 }
@@ -112,6 +115,10 @@ bool merge_checkpoint(struct merge *merge)
     const struct merge_request *request = merge->request;
     if (request->deadline_ns && clock_ns(CLOCK_MONOTONIC) >= request->deadline_ns)
         fail(&merge->team.failure, "%s", request->deadline_reason);
+    if (!memory_ceiling_allows(0))
+        fail(&merge->team.failure, MERGE_NEEDS_TOO_MUCH_MEMORY);
+    if (file_writes_were_refused()) /* the cause of any error that says that the disk is full */
+        merge->team.failure = (struct failure){MERGE_NEEDS_TOO_MUCH_DISK};
     if (merge->blocks.file.error)
         fail(&merge->team.failure, "cannot write to %s: %s", request->scratch_directory,
              strerror(merge->blocks.file.error));

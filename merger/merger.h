@@ -31,15 +31,18 @@ struct merge_result {
 bool merge_run(struct transport *transport, const struct merge_request *request,
                struct merge_result *result);
 
-/* Inside MPI_Finalize, with one worker for each rank. */
+#define MERGE_NEEDS_TOO_MUCH_DISK "it would take more than the trace's share of the disk"
+#define MERGE_NEEDS_TOO_MUCH_MEMORY "it would take too much of a rank's memory"
+
+/* Inside MPI_Finalize, with one worker for each rank. This one may write `disk_bytes`. */
 typedef bool merge_in_job_function(struct transport *transport, const struct spool_job *job,
-                                   const char *directory, uint64_t definition_bytes,
+                                   const char *directory, uint64_t disk_bytes,
                                    struct failure *failure);
 merge_in_job_function merge_in_job EXPORTED(merge_in_job);
 
 /* For a job of one process, which has no MPI. */
 typedef bool merge_alone_function(const struct spool_job *job, const char *directory,
-                                  struct failure *failure);
+                                  uint64_t disk_bytes, struct failure *failure);
 merge_alone_function merge_alone EXPORTED(merge_alone);
 
 #endif

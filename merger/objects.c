@@ -134,7 +134,7 @@ void objects_claim(struct merge *merge, struct rank_entry *entry,
                         object->name ? object->name : "");
     }
     map_free(&seen);
-    free(keys);
+    memory_free(keys);
 }
 
 /* The first claim of each key takes the first name given. The others wait in `rest`. */

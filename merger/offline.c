@@ -1,18 +1,23 @@
 #include "merger/offline.h"
 
+#include "base/disk_space.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "config/options.h"
+#include "merger/paged_heap.h"
 #include "merger/team.h"
 #include "merger/thread_transport.h"
+#include "spool/claim_check.h"
 #include "spool/directory.h"
+#include "spool/paths.h"
 #include "spool/staging.h"
 
 #include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
-enum { MAX_DEFAULT_WORKERS = 16, FILES_A_WORKER = 12, OTHER_FILES = 32 };
+enum { MAX_DEFAULT_WORKERS = 16, FILES_A_WORKER = 12, OTHER_FILES = 32, LEAST_HELD_MB = 16 };
 
 struct work {
     struct merge_request request;
@@ -25,6 +30,7 @@ static void run_worker(struct transport *transport, void *context)
     struct work *work = context;
     struct merge_result result = {0};
     bool done = merge_run(transport, &work->request, &result);
+    paged_heap_leave_thread();
     if (transport->worker == 0 || work->has_one_worker) {
         *work->result = result;
         work->done = done;
@@ -80,6 +86,27 @@ static uint32_t workers_allowed(void)
     return (uint32_t)MAX(spare / FILES_A_WORKER, 1);
 }
 
+static void collect(const char *spool, const struct spool_job *job)
+{
+    spool_staging_collect(spool, job);
+    claim_checks_redeem_all(job->id);
+}
+
+/* Beside the trace, unless that would crowd its disk and the temporary directory has more room. */
+static const char *choose_scratch(const char *directory, const char *spool, uint32_t ranks)
+{
+    enum { SCRATCH_BYTES_A_BYTE = 5 };
+    char path[PATH_MAX];
+    struct stat first;
+    if (!spool_rank_path(path, spool, 0) || stat(path, &first) != 0)
+        return directory;
+    double needed = (double)first.st_size * ranks * SCRATCH_BYTES_A_BYTE;
+    uint64_t room = disk_space_at(directory).bytes;
+    if (needed > (double)room / 2 && disk_space_at(file_temporary_directory()).bytes > room)
+        return file_temporary_directory();
+    return directory;
+}
+
 bool merge_offline(const struct offline_request *request, struct merge_result *result)
 {
     char spool[PATH_MAX];
@@ -103,7 +130,7 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
                     "not every process can read the same %s/" SPOOL_JOB_FILE "; use -j", spool);
 
     if (!request->output_directory)
-        spool_staging_collect(spool, &job);
+        collect(spool, &job);
     if (processes)
         processes->all(processes, true); /* others may be collecting our ranks' files */
     else if (request->has_collectors)
@@ -122,12 +149,17 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
         .result = result,
         .has_one_worker = processes != NULL,
     };
-    work.request.scratch_directory = work.request.output_directory;
+    work.request.scratch_directory =
+        choose_scratch(work.request.output_directory, spool, job.ranks);
     uint32_t threads = request->workers ? request->workers : MIN(default_workers(), job.ranks);
+    threads = processes ? 1 : MIN(threads, workers_allowed());
+    uint64_t worker_bytes = (uint64_t)MAX(work.request.memory_mb, LEAST_HELD_MB) << 20;
+    paged_heap_start(MIN(threads, job.ranks) * worker_bytes, work.request.scratch_directory);
     if (processes)
         run_worker(processes, &work);
     else
-        run_on_threads(MIN(threads, workers_allowed()), run_worker, &work);
+        run_on_threads(threads, run_worker, &work);
+    paged_heap_stop();
     return work.done;
 }
 
@@ -137,5 +169,5 @@ void merge_collect_only(const char *directory)
     struct spool_job job;
     if (file_join(spool, directory, SPOOL_DIRECTORY) &&
         spool_job_read(&job, spool, &(struct failure){""}) == JOB_READ)
-        spool_staging_collect(spool, &job);
+        collect(spool, &job);
 }

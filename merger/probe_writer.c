@@ -155,7 +155,7 @@ void probe_writer_finish(struct probe_writer *writer)
     block_writer_finish(&writer->stacks);
     VEC_EACH (series, writer->series) {
         block_writer_finish(&(*series)->writer);
-        free(*series);
+        memory_free(*series);
     }
     VEC_FREE(writer->series);
     map_free(&writer->series_by_name);

@@ -183,6 +183,7 @@ static bool write_drafts(struct publisher *publisher)
     if (ready)
         copy_blocks(publisher, cursor_over(bytes.items, bytes.count));
     VEC_FREE(bytes);
+    merge_checkpoint(merge);
     return ready && team_agree(&merge->team);
 }
 

@@ -13,7 +13,10 @@ static void list_threads(struct rank_input *input)
     VEC_EACH (stream, input->reader.streams)
         if (spool_stream_has_calls(stream->id))
             VEC_PUSH(input->threads, stream->id - SPOOL_FIRST_THREAD_STREAM);
+        else if (spool_stream_has_totals(stream->id))
+            VEC_PUSH(input->total_streams, stream->id);
     VEC_SORT(input->threads, compare_numbers);
+    VEC_SORT(input->total_streams, compare_numbers);
 }
 
 /* One build is one module, wherever each rank found it. */
@@ -61,9 +64,11 @@ bool rank_input_open(struct rank_input *input, struct merge *merge, struct rank_
 
 void rank_input_close(struct rank_input *input)
 {
-    free(input->function_keys);
-    free(input->module_keys);
+    memory_free(input->function_keys);
+    memory_free(input->module_keys);
     VEC_FREE(input->threads);
+    VEC_FREE(input->total_streams);
+    map_free(&input->call_counts);
     map_free(&input->call_writers);
     spool_definitions_free(&input->definitions);
     spool_reader_close(&input->reader);

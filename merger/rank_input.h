@@ -12,6 +12,8 @@ struct rank_input {
     struct spool_reader reader;
     struct spool_definitions definitions;
     VEC(uint32_t) threads;
+    VEC(uint32_t) total_streams;           /* in which threads went on at the disk's limit */
+    struct map call_counts;                /* of each thread before that */
     uint64_t *function_keys, *module_keys; /* beside the definitions */
 
     int64_t kept_from_ns; /* calls that ended before this count as overwritten, or it is 0 */

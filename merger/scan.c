@@ -1,6 +1,7 @@
 /* Reads each rank, and writes all of it that does not depend on other ranks. */
 #include "merger/scan.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -60,8 +61,8 @@ static size_t write_groups(struct merge *merge, const struct rank_input *input, 
     if (pointers.count)
         block_store_add_groups(&merge->blocks, input->rank, pointers.items, pointers.count);
     VEC_EACH (group, groups) {
-        free(group->members);
-        free(group->remote_members);
+        memory_free(group->members);
+        memory_free(group->remote_members);
     }
     VEC_FREE(groups);
     VEC_FREE(pointers);
@@ -119,6 +120,8 @@ static void write_gaps(struct merge *merge, const struct rank_input *input, cons
         [GAP_REGIONS] = "outside the selected regions",
         [GAP_SIZE_LIMIT] = "the size limit was reached",
         [GAP_BUFFER_FULL] = "the buffer was full",
+        [GAP_TOTALS_ONLY] = GAP_WITH_TOTALS,
+        [GAP_DISK_LIMIT] = "the disk's limit was reached",
     };
     if (input->kept_from_ns) {
         int64_t begin_ns = rank_time(input, input->definitions.first_ticks);
@@ -131,7 +134,12 @@ static void write_gaps(struct merge *merge, const struct rank_input *input, cons
         if (end_ns == UNKNOWN || end_ns >= input->kept_from_ns)
             add_gap(&writer, MAX(rank_time(input, gap->begin_ticks), input->kept_from_ns), end_ns,
                     reasons[gap->reason]);
-        if (gap->reason == GAP_BEFORE_INIT || gap->reason >= GAP_SIZE_LIMIT)
+        if (gap->reason == GAP_TOTALS_ONLY)
+            merge_warn(merge, WARN_LOSS,
+                       "the trace reached its share of the disk. From then on the calls' counts, "
+                       "times and bytes are exact, but there are no single calls, messages, "
+                       "regions or samples");
+        else if (gap->reason == GAP_BEFORE_INIT || gap->reason >= GAP_SIZE_LIMIT)
             merge_warn(merge, WARN_LOSS, "some calls were not recorded: %s", reasons[gap->reason]);
     }
     VEC_EACH (loss, *losses)
@@ -159,8 +167,7 @@ static void write_threads(struct rank_input *input, span_vec *losses)
     struct burst_writer bursts = burst_writer_start(input);
     if (input->merge->job->settings.mode == MODE_DETAIL)
         scan_calls(input, losses);
-    else
-        scan_totals(input, &bursts, losses);
+    scan_totals(input, &bursts, losses);
     burst_writer_finish(&bursts);
     bundler_flush(&draft->send_bundler);
     bundler_flush(&draft->receive_bundler);

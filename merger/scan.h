@@ -6,8 +6,8 @@
 
 typedef VEC(struct spool_span) span_vec;
 
-/* For the detail mode, and for the others. Each adds to `losses` the stretches that could not be
- * read. */
+/* The first is for the detail mode. The second is for the other modes, and after the first, for
+ * what followed the disk's limit. Each adds to `losses` the stretches that could not be read. */
 void scan_calls(struct rank_input *input, span_vec *losses);
 void scan_totals(struct rank_input *input, struct burst_writer *bursts, span_vec *losses);
 

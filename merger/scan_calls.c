@@ -46,9 +46,12 @@ static void close_thread(struct scan *scan, struct open_thread *thread)
     scan->input->merge->draft.call_count += (uint64_t)timeline->next_id;
     VEC_EACH (loss, timeline->calls.losses)
         VEC_PUSH(*scan->losses, *loss);
+    if (timeline->next_id && scan->input->total_streams.count)
+        map_put(&scan->input->call_counts, (uint64_t)timeline->ref.thread,
+                (uint64_t)timeline->next_id);
     call_writer_finish(&thread->writer, timeline);
     timeline_close(timeline);
-    free(thread);
+    memory_free(thread);
 }
 
 /* False once the thread has run out. */
@@ -70,7 +73,7 @@ static void open_thread(struct scan *scan, uint32_t number)
     struct open_thread *thread = memory_zeroed(1, sizeof *thread);
     if (!thread)
         return;
-    timeline_open(&thread->timeline, scan->input, number);
+    timeline_open(&thread->timeline, scan->input, SPOOL_FIRST_THREAD_STREAM + number);
     struct digest digest = {0};
     if (read_digest(&thread->timeline.calls, &digest))
         digest_restore_requests(&digest, &thread->timeline.calls);
@@ -130,7 +133,8 @@ static void take_in_digest(struct scan *scan, uint32_t thread)
     struct digest digest = {0};
     if (!calls)
         return;
-    spool_calls_open(calls, &input->reader, &input->definitions, thread);
+    spool_calls_open(calls, &input->reader, &input->definitions,
+                     SPOOL_FIRST_THREAD_STREAM + thread);
     scan->order_is_lost |= !read_digest(calls, &digest);
     scan->digest_is_flawed |= digest.state.flaws & DIGEST_ORDER_IS_LOST;
     input->kept_from_ns = MAX(input->kept_from_ns, rank_time(input, calls->ticks));
@@ -139,7 +143,7 @@ static void take_in_digest(struct scan *scan, uint32_t thread)
         tracker_add_tally(&scan->tracker, tally);
     digest_free(&digest);
     spool_calls_close(calls);
-    free(calls);
+    memory_free(calls);
 }
 
 static int compare_starts(const void *left, const void *right)

@@ -155,7 +155,7 @@ void scan_samples(struct rank_input *input)
                              out->aggregate.end_ns);
         block_writer_finish(&out->writer);
     }
-    free(writers);
+    memory_free(writers);
 }
 
 /* The last of each name counts. */
@@ -195,5 +195,5 @@ void scan_counter_totals(struct rank_input *input)
     }
     block_writer_finish(&writer);
     VEC_FREE(pieces.storage);
-    free(latest);
+    memory_free(latest);
 }

@@ -1,4 +1,5 @@
-/* The bursts and profile modes: goes on from each thread's digest to the end of its records. */
+/* The bursts and profile modes, and what follows the disk's limit: goes on from each thread's
+ * digest to the end of its records. */
 #include "merger/call_writer.h"
 #include "merger/scan.h"
 #include "merger/sites.h"
@@ -7,7 +8,8 @@
 
 bool read_digest(struct spool_calls *calls, struct digest *digest)
 {
-    if (calls->finished || !calls->pieces.stream->start)
+    const struct spool_stream_index *stream = calls->pieces.stream;
+    if (calls->finished || !(stream->start || spool_stream_has_totals(stream->id)))
         return false;
     if (digest_decode(digest, spool_calls_take_digest(calls)))
         return true;
@@ -58,9 +60,11 @@ static void draft_totals(struct timeline *timeline, const struct digest *digest)
     struct index_row entry = {
         .kind = BLOCK_TOTALS, .rank = input->rank, .end_ns = UNKNOWN, .file = SET_EVENTS};
     for (size_t i = 0; i < digest->totals.count; i++) {
-        struct total_row row = row_of(timeline, digest, i);
-        bytes_put(&store->packet, &row, sizeof row);
-        if ((i + 1) % BLOCK_MAX_ROWS == 0 || i + 1 == digest->totals.count)
+        if (digest->totals.items[i].count || digest->totals.items[i].bytes) {
+            struct total_row row = row_of(timeline, digest, i);
+            bytes_put(&store->packet, &row, sizeof row);
+        }
+        if (store->packet.count && ((i + 1) % BLOCK_MAX_ROWS == 0 || i + 1 == digest->totals.count))
             block_store_add(store,
                             (struct stored_block){entry, .thread = (uint32_t)timeline->ref.thread});
     }
@@ -94,6 +98,7 @@ static void fold_calls(struct timeline *timeline, struct digest *digest,
     uint32_t thread = (uint32_t)timeline->ref.thread;
     struct call_writer open_calls;
     call_writer_start(&open_calls, input, thread);
+    open_calls.calls.block.first_row = (uint64_t)timeline->next_id;
     while (merge_goes_on(input->merge) && timeline_advance(timeline)) {
         const struct spool_call *call = timeline->call;
         timeline->calls.usages.count = 0;
@@ -122,7 +127,7 @@ static void scan_thread(struct timeline *timeline, struct burst_writer *bursts, 
                                 settings->mode == MODE_BURSTS ? (uint64_t)burst_ticks : UINT64_MAX};
     read_digest(&timeline->calls, &digest);
     fold_calls(timeline, &digest, bursts);
-    if (settings->mode == MODE_PROFILE || settings->burst_statistics)
+    if (settings->mode != MODE_BURSTS || settings->burst_statistics)
         draft_totals(timeline, &digest);
     note_digest_times(input, &digest);
     input->entry->end_ns = MAX(input->entry->end_ns, timeline->floor_ns);
@@ -130,20 +135,32 @@ static void scan_thread(struct timeline *timeline, struct burst_writer *bursts, 
         VEC_PUSH(*losses, *loss);
     if (digest.state.flaws & DIGEST_TOTALS_FALL_SHORT)
         merge_warn(input->merge, WARN_LOSS,
-                   "some totals fall short: in this mode, a request's bytes count only if the "
+                   "some totals fall short: without a record of each call, a request's bytes count "
+                   "only if the "
                    "thread that made it completes it");
     digest_free(&digest);
 }
 
+static void scan_stream(struct rank_input *input, uint32_t stream, struct burst_writer *bursts,
+                        span_vec *losses)
+{
+    struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
+    if (!timeline)
+        return;
+    timeline_open(timeline, input, stream);
+    timeline->next_id = (int64_t)map_get(&input->call_counts, spool_stream_thread(stream));
+    scan_thread(timeline, bursts, losses);
+    timeline_close(timeline);
+    memory_free(timeline);
+}
+
 void scan_totals(struct rank_input *input, struct burst_writer *bursts, span_vec *losses)
 {
-    VEC_EACH (thread, input->threads) {
-        struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
-        if (!timeline)
-            return;
-        timeline_open(timeline, input, *thread);
-        scan_thread(timeline, bursts, losses);
-        timeline_close(timeline);
-        free(timeline);
+    if (input->merge->job->settings.mode == MODE_DETAIL) {
+        VEC_EACH (stream, input->total_streams)
+            scan_stream(input, *stream, bursts, losses);
+        return;
     }
+    VEC_EACH (thread, input->threads)
+        scan_stream(input, SPOOL_FIRST_THREAD_STREAM + *thread, bursts, losses);
 }

@@ -1,6 +1,9 @@
 #include "merger/sites.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "merger/earlier_sites.h"
+#include "merger/paged_heap.h"
 #include "merger/symbols.h"
 
 #include <errno.h>
@@ -99,8 +102,18 @@ static Sysprof__Site record_of(struct source_place *place)
     return record;
 }
 
-static void describe_site(struct merge *merge, const struct site *site, struct symbols *symbols)
+struct lookup {
+    struct merge *merge;
+    site_vec sites;
+    struct earlier_sites earlier;
+    struct symbols *symbols;      /* of the current module, or NULL */
+    struct failure lacks_symbols; /* why, until that has been told */
+    bool is_done;
+};
+
+static void describe_site(struct lookup *lookup, const struct site *site)
 {
+    struct symbols *symbols = lookup->symbols;
     struct source_place place = {0}, outer_places[MAX_INLINED];
     Sysprof__Site outer[MAX_INLINED], *outer_list[MAX_INLINED];
     char module[PATH_MAX];
@@ -124,42 +137,41 @@ static void describe_site(struct merge *merge, const struct site *site, struct s
         outer[i] = record_of(&outer_places[i]);
         outer_list[record.n_inlined_in++] = &outer[i];
     }
-    packet_put(&merge->site_packets, &record);
+
+    const Sysprof__Site *earlier =
+        place.line ? NULL : earlier_sites_find(&lookup->earlier, &record);
+    bool knew_more = earlier && (earlier->has_line || (!symbols && earlier->function));
+    packet_put(&lookup->merge->site_packets, knew_more ? earlier : &record);
+    if (failed(&lookup->lacks_symbols) && !(earlier && earlier->has_line)) {
+        merge_warn(lookup->merge, WARN_NOTE, "calls from %s have no source lines: %s",
+                   site->module.path, lookup->lacks_symbols.text);
+        lookup->lacks_symbols = (struct failure){""};
+    }
 }
 
-static struct symbols *open_module(struct merge *merge, const struct spool_module *module)
+static void open_module(struct lookup *lookup, const struct spool_module *module)
 {
-    struct failure failure = {""};
-    struct symbols *symbols = *module->path == '/' ? symbols_open(module, &failure) : NULL;
-    if (failed(&failure))
-        merge_warn(merge, WARN_NOTE, "calls from %s have no source lines: %s", module->path,
-                   failure.text);
-    return symbols;
+    symbols_close(lookup->symbols);
+    lookup->lacks_symbols = (struct failure){""};
+    lookup->symbols = *module->path == '/' ? symbols_open(module, &lookup->lacks_symbols) : NULL;
 }
-
-struct lookup {
-    struct merge *merge;
-    site_vec sites;
-    bool is_done;
-};
 
 static void *describe_sites(void *argument)
 {
     struct lookup *lookup = argument;
-    struct symbols *symbols = NULL;
     if (!symbols_enter_thread())
         return NULL;
     VEC_EACH (site, lookup->sites) {
         if (!merge_checkpoint(lookup->merge))
             break;
         lookup->merge->work_done++;
-        if (site == lookup->sites.items || compare_modules(&site[-1].module, &site->module) != 0) {
-            symbols_close(symbols);
-            symbols = open_module(lookup->merge, &site->module);
-        }
-        describe_site(lookup->merge, site, symbols);
+        if (site == lookup->sites.items || compare_modules(&site[-1].module, &site->module) != 0 ||
+            symbols_have_grown(lookup->symbols))
+            open_module(lookup, &site->module);
+        describe_site(lookup, site);
     }
-    symbols_close(symbols);
+    symbols_close(lookup->symbols);
+    paged_heap_leave_thread();
     lookup->is_done = true;
     return NULL;
 }
@@ -190,7 +202,11 @@ void resolve_sites(struct merge *merge)
 {
     byte_vec keys = {0};
     team_gather(&merge->team, &merge->site_claims, drop_repeats);
-    struct lookup lookup = {merge, take_sites(&merge->site_claims), false};
+    const char *directory = merge->request->directory;
+    bool has_set = merge->team.worker == 0 && file_exists(directory, SET_MANIFEST);
+    struct lookup lookup = {.merge = merge,
+                            .sites = take_sites(&merge->site_claims),
+                            .earlier = {has_set ? directory : NULL, merge->job->id}};
     VEC_SORT(lookup.sites, compare_sites);
     merge_begin_activity(merge, "finding source lines", lookup.sites.count);
     if (lookup.sites.count)
@@ -198,6 +214,7 @@ void resolve_sites(struct merge *merge)
     VEC_EACH (site, lookup.sites)
         bytes_put_number(&keys, site->key);
     VEC_FREE(lookup.sites);
+    earlier_sites_free(&lookup.earlier);
 
     team_broadcast(&merge->team, &keys);
     for (struct cursor in = cursor_over(keys.items, keys.count); cursor_has_more(&in);)

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "spool/directory.h"
-#include "spool/header.h"
+#include "spool/paths.h"
 #include "spool/staging.h"
 
 #include <unistd.h>

@@ -1,10 +1,13 @@
 #include "merger/symbols.h"
 
 #include "base/demangle.h"
+#include "base/free_memory.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "merger/debug_cost.h"
 #include "merger/debug_info.h"
 #include "merger/fortran_lines.h"
+#include "merger/memory_ceiling.h"
 #include "merger/symbol_table.h"
 
 #include <dwarf.h>
@@ -18,6 +21,8 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
+enum { MOST_GROWTH_BYTES = 8 << 20 };
+
 struct symbols {
     const struct spool_module *recorded;
     Dwfl *session;
@@ -26,7 +31,27 @@ struct symbols {
     Dwarf *dwarf;              /* NULL without debug information */
     struct function_nest nest; /* at the last address */
     struct symbol_table table;
+    bool is_large;
+    uint64_t resident_at_first; /* after the first address */
 };
+
+/* libdw cannot be stopped once it has begun. */
+static bool may_read(struct symbols *symbols, int fd)
+{
+    struct debug_cost cost = debug_cost_of(fd);
+    symbols->is_large |= cost.in_all > MOST_GROWTH_BYTES / 8;
+    return memory_ceiling_allows(cost.at_once);
+}
+
+bool symbols_have_grown(struct symbols *symbols)
+{
+    if (!symbols || !symbols->is_large)
+        return false;
+    uint64_t resident = resident_memory_now().all;
+    if (!symbols->resident_at_first)
+        symbols->resident_at_first = resident;
+    return resident > symbols->resident_at_first + MOST_GROWTH_BYTES;
+}
 
 static bool has_build_id(int fd, const char *wanted)
 {
@@ -63,7 +88,7 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
     }
     for (int i = 0; i < (link ? 4 : 1); i++) {
         int fd = strcmp(places[i], path) ? open(places[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-        if (fd >= 0 && has_build_id(fd, id)) {
+        if (fd >= 0 && has_build_id(fd, id) && may_read(symbols, fd)) {
             *found = strdup(places[i]);
             return fd;
         }
@@ -137,6 +162,8 @@ struct symbols *symbols_open(const struct spool_module *module, struct failure *
         fail(failure, "%s", strerror(errno));
     else if (!is_unchanged(fd, module))
         fail(failure, "it has been rebuilt or replaced since the run");
+    else if (!may_read(symbols, fd))
+        fail(failure, "its debug information is too large");
     else if (load(symbols, fd))
         return symbols;
     else
@@ -153,7 +180,7 @@ void symbols_close(struct symbols *symbols)
         return;
     VEC_FREE(symbols->table.symbols);
     dwfl_end(symbols->session);
-    free(symbols);
+    memory_free(symbols);
 }
 
 static void name_function(Dwarf_Die *function, struct source_place *place)

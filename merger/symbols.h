@@ -30,6 +30,9 @@ void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_fu
  * past the last. */
 bool symbols_locate_caller(struct symbols *symbols, size_t level, struct source_place *place);
 
+/* After each address: whether libdw has kept so much that it is time to close and open it again. */
+bool symbols_have_grown(struct symbols *symbols);
+
 void symbols_close(struct symbols *symbols);
 
 #endif

@@ -25,6 +25,12 @@ bool symbols_locate_caller(struct symbols *symbols, size_t level, struct source_
     return false;
 }
 
+bool symbols_have_grown(struct symbols *symbols)
+{
+    (void)symbols;
+    return false;
+}
+
 void symbols_close(struct symbols *symbols)
 {
     (void)symbols;

@@ -90,5 +90,5 @@ void run_on_threads(uint32_t wanted, void (*work)(struct transport *, void *), v
     for (uint32_t i = 1; i < crew.size; i++)
         pthread_join(crew.members[i].thread, NULL);
     pthread_barrier_destroy(&crew.barrier);
-    free(members);
+    memory_free(members);
 }

@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "merger/sites.h"
 
-void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t thread)
+void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t stream)
 {
     timeline->input = input;
-    timeline->ref.thread = (int32_t)thread;
-    spool_calls_open(&timeline->calls, &input->reader, &input->definitions, thread);
+    timeline->ref.thread = (int32_t)spool_stream_thread(stream);
+    spool_calls_open(&timeline->calls, &input->reader, &input->definitions, stream);
 }
 
 void timeline_close(struct timeline *timeline)

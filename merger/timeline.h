@@ -53,7 +53,7 @@ uint64_t site_key_of(const struct rank_input *input, const struct spool_signatur
 int32_t call_flags_of(uint32_t traits);
 
 /* It must be zeroed. */
-void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t thread);
+void timeline_open(struct timeline *timeline, struct rank_input *input, uint32_t stream);
 bool timeline_advance(struct timeline *timeline);
 void timeline_close(struct timeline *timeline);
 

@@ -111,13 +111,24 @@ static void number_partitioned(struct tracker *tracker, struct operation *operat
     operation->partitioned_number = (uint32_t)map_count(&tracker->counts, key) + 1;
 }
 
+/* Only operations that finished at once share a handle, so no later call waits for them. Some
+ * programs never complete those, and they must not pile up. */
+static bool is_long_finished(const struct operation *oldest)
+{
+    enum { MOST_SHARERS = 4096 };
+    uint32_t kinds = TRAIT_SENDS | TRAIT_RECEIVES | TRAIT_PERSISTENT;
+    return handles_count_newer(oldest) >= MOST_SHARERS &&
+           ((oldest->traits & kinds) == TRAIT_SENDS || (oldest->traits & kinds) == TRAIT_RECEIVES);
+}
+
 static void keep_request(struct tracker *tracker, uint64_t handle, struct operation *operation)
 {
-    /* A real receive never shares its handle, so we missed the end of this one. */
-    struct operation *stale = handles_find(&tracker->requests, handle);
-    if (stale && (stale->traits & (TRAIT_RECEIVES | TRAIT_PROBES)) &&
-        stale->source != SPOOL_PROC_NULL) {
-        end(tracker, stale, ENDPOINT_FREED);
+    struct operation *oldest = handles_find(&tracker->requests, handle);
+    /* A real receive never shares its handle, so we missed the end of such a one. */
+    bool was_missed = oldest && (oldest->traits & (TRAIT_RECEIVES | TRAIT_PROBES)) &&
+                      oldest->source != SPOOL_PROC_NULL;
+    if (oldest && (was_missed || is_long_finished(oldest))) {
+        end(tracker, oldest, was_missed ? ENDPOINT_FREED : ENDPOINT_DONE);
         forget(&tracker->requests, handle);
     }
     operation->is_active = !(operation->traits & TRAIT_PERSISTENT);

@@ -25,8 +25,7 @@ BUILT_SOURCES += generated/stubs.inc generated/entries.c
 lib_LTLIBRARIES = libsysprof-mpi.la
 libsysprof_mpi_la_SOURCES = mpi-wrappers/backend.h mpi-wrappers/front/dispatch.c \
     mpi-wrappers/front/entries.h mpi-wrappers/front/sanitizers.c mpi-wrappers/front/shim.c \
-    mpi-wrappers/front/stubs.S mpi-wrappers/front/symbol_table.c mpi-wrappers/front/symbol_table.h \
-    mpi-wrappers/front/takeover.c mpi-wrappers/front/takeover.h
+    mpi-wrappers/front/stubs.S mpi-wrappers/front/takeover.c mpi-wrappers/front/takeover.h
 nodist_libsysprof_mpi_la_SOURCES = generated/entries.c
 libsysprof_mpi_la_LIBADD = libruntime.la libcore.la
 libsysprof_mpi_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,nodelete -Wl,-z,now \
@@ -44,8 +43,8 @@ BACKEND_FILES = mpi-wrappers/backend/clock_probe.c mpi-wrappers/backend/clock_pr
     mpi-wrappers/backend/mpi_header.h mpi-wrappers/backend/mpi_transport.c \
     mpi-wrappers/backend/mpi_transport.h mpi-wrappers/backend/objects.c \
     mpi-wrappers/backend/objects.h mpi-wrappers/backend/pcontrol.c mpi-wrappers/backend/requests.c \
-    mpi-wrappers/backend/requests.h mpi-wrappers/backend/spawn.c \
-    mpi-wrappers/backend/spawn.h mpi-wrappers/backend/wrapper.h
+    mpi-wrappers/backend/requests.h mpi-wrappers/backend/spawn.c mpi-wrappers/backend/spawn.h \
+    mpi-wrappers/backend/wrapper.h
 LAUNCHED_FILES = mpi-wrappers/backend/mpi_transport.c mpi-wrappers/launched.c mpi-wrappers/launched.h
 
 if HAVE_OPENMPI

@@ -88,7 +88,7 @@ int64_t block_writer_text(struct block_writer *writer, const char *text)
         return (int64_t)known - 1;
     char *copy = memory_copy_text(text);
     if (!copy || !VEC_PUSH(writer->texts, copy)) {
-        free(copy);
+        memory_free(copy);
         return UNKNOWN;
     }
     writer->text_bytes += strlen(text) + 1;
@@ -127,7 +127,7 @@ void block_writer_store(struct block_writer *writer)
                                        (int64_t)writer->block.first_row, (int64_t)rows});
     PROTO_SET(writer->block, first_row, writer->block.first_row + rows);
     VEC_EACH (text, writer->texts)
-        free(*text);
+        memory_free(*text);
     writer->rows.count = writer->texts.count = writer->text_bytes = 0;
     writer->frames.count = writer->counts.count = 0;
     map_clear(&writer->texts_by_hash);
@@ -150,7 +150,7 @@ void block_writer_flush(struct block_writer *writer)
     block.counts = count_cells ? &counts : NULL;
     columns_put(&writer->store->packet, writer->store->encoder, block, writer->kind,
                 writer->rows.items, writer->rows.count / writer->row_size);
-    free(count_cells);
+    memory_free(count_cells);
     block_writer_store(writer);
 }
 
@@ -168,7 +168,7 @@ void block_writer_finish(struct block_writer *writer)
 {
     block_writer_flush(writer);
     VEC_EACH (text, writer->texts)
-        free(*text);
+        memory_free(*text);
     VEC_FREE(writer->rows);
     VEC_FREE(writer->texts);
     VEC_FREE(writer->frames);

@@ -253,5 +253,5 @@ void column_encoder_free(struct column_encoder *encoder)
         return;
     VEC_FREE(encoder->columns);
     VEC_FREE(encoder->shapes.cells);
-    free(encoder);
+    memory_free(encoder);
 }

@@ -12,7 +12,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 16 << 20 };
 #define MAX_TIME_NS (UINT64_C(1) << 56)
 
 struct late_reader {
@@ -77,7 +76,7 @@ static void load(struct set_reader *set, uint32_t rank)
     if (!set->ranks.items[rank]->has_ending_ns ||
         !text_format(path, sizeof path, "%s/" SET_LATE_FILE, late->directory, rank))
         return;
-    if (file_read_all(path, MAX_FILE_BYTES, &bytes) ? !parse(set, &bytes) : errno != ENOENT)
+    if (file_read_all(path, SET_MAX_LATE_BYTES, &bytes) ? !parse(set, &bytes) : errno != ENOENT)
         fail(&set->late_damage, SET_LATE_FILE " is damaged or cut short", rank);
     VEC_FREE(bytes);
 }
@@ -111,8 +110,8 @@ static void add_to_index(struct set_reader *set, uint32_t rank)
         if ((*packet)->content_case == SYSPROF__PACKET__CONTENT_WARNING &&
             (!set->warnings.count || VEC_LAST(set->warnings) != &overflow)) {
             overflow.kind = SYSPROF__WARNING__KIND__LOSS;
-            overflow.text = "a rank had over 4 MB of regions and marks after MPI_Finalize, and the "
-                            "rest are left out";
+            overflow.text = "a rank had more regions and marks after MPI_Finalize than it had room "
+                            "for, and the rest are left out";
             VEC_PUSH(set->warnings, &overflow);
         }
     }
@@ -211,5 +210,5 @@ void late_reader_close(struct set_reader *set)
     unload(set->late, 0);
     VEC_FREE(set->late->packets);
     VEC_FREE(set->late->texts);
-    free(set->late);
+    memory_free(set->late);
 }

@@ -54,6 +54,9 @@ struct message_row {
     int64_t recv_id, post_id, from, comm, tag, bytes, send_thread, recv_thread, post_thread;
 };
 
+/* The reason of a gap whose calls are in the totals. */
+#define GAP_WITH_TOTALS "only totals were kept, at the disk's limit"
+
 struct gap_row {
     int64_t begin_ns, duration_ns, reason;
 };

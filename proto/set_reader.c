@@ -207,7 +207,7 @@ void set_reader_close(struct set_reader *set)
     VEC_EACH (file, set->files) {
         if (file->fd >= 0)
             close(file->fd);
-        free(file->damage);
+        memory_free(file->damage);
     }
     VEC_EACH (packet, set->manifest)
         packet_free(*packet);

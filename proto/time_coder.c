@@ -131,7 +131,7 @@ bool times_extract(struct call_row *calls, size_t count, byte_vec *out)
         *coder.out++ = (uint8_t)(coder.high >> 24);
         out->count = (size_t)(coder.out - out->items);
     }
-    free(models);
+    memory_free(models);
     return has_room;
 }
 
@@ -144,6 +144,6 @@ bool times_restore(struct call_row *calls, size_t count, struct cursor code)
     for (size_t i = 0; i < sizeof coder.window; i++)
         shift_in(&coder);
     code_rows(&coder, false, models, calls, count);
-    free(models);
+    memory_free(models);
     return true;
 }

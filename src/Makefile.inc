@@ -2,28 +2,30 @@
 noinst_LTLIBRARIES += libcore.la libsources.la libruntime.la libreading.la libexport.la
 libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/base/cgroup.h \
     src/base/clock.c src/base/clock.h src/base/crc32c.c src/base/crc32c.h src/base/demangle.c \
-    src/base/demangle.h src/base/file.c src/base/file.h src/base/file_writer.c \
-    src/base/file_writer.h src/base/free_memory.c src/base/free_memory.h src/base/hash.h \
-    src/base/helper.c src/base/helper.h src/base/host.c src/base/host.h src/base/intern.c \
-    src/base/intern.h src/base/json.c src/base/json.h src/base/kept_file.c src/base/kept_file.h \
-    src/base/log.c src/base/log.h src/base/macros.h src/base/map.c src/base/map.h \
-    src/base/memory.c src/base/memory.h src/base/program.c src/base/program.h \
-    src/base/progress.c src/base/progress.h \
-    src/base/set_files.c src/base/set_files.h src/base/set_removal.c src/base/set_removal.h \
-    src/base/slurm_job.c src/base/slurm_job.h \
-    src/base/slurm_time.c src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h \
-    src/base/text.c src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h \
-    src/config/load.c src/config/load.h src/config/option_table.c src/config/options.c \
-    src/config/options.h src/config/presets.c src/config/presets.h src/config/settings.h \
-    src/config/source.c src/config/source.h src/config/tidy.c src/config/tidy.h \
-    src/config/values.c src/config/values.h src/sorting/heap.h src/sorting/radix_sort.c \
-    src/sorting/radix_sort.h src/sorting/sorter.c src/sorting/sorter.h src/spool/buffer_pool.c \
-    src/spool/buffer_pool.h src/spool/calls.c src/spool/calls.h src/spool/claim_check.c \
-    src/spool/claim_check.h src/spool/definitions.c src/spool/definitions.h src/spool/digest.c \
-    src/spool/digest.h src/spool/digest_record.c src/spool/directory.c src/spool/directory.h \
-    src/spool/fields.c src/spool/fields.h src/spool/format.h src/spool/header.c src/spool/header.h \
-    src/spool/job.c src/spool/job.h src/spool/pieces.c src/spool/reader.c src/spool/reader.h \
-    src/spool/ring_reader.c src/spool/ring_reader.h src/spool/slots.c src/spool/slots.h \
+    src/base/demangle.h src/base/disk_space.c src/base/disk_space.h src/base/file.c \
+    src/base/file.h src/base/file_writer.c src/base/file_writer.h src/base/free_memory.c \
+    src/base/free_memory.h src/base/hash.h src/base/helper.c src/base/helper.h src/base/host.c \
+    src/base/host.h src/base/intern.c src/base/intern.h src/base/json.c src/base/json.h \
+    src/base/kept_file.c src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h \
+    src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h src/base/program.c \
+    src/base/program.h src/base/progress.c src/base/progress.h src/base/receipt.c \
+    src/base/receipt.h src/base/set_files.c src/base/set_files.h src/base/set_removal.c \
+    src/base/set_removal.h src/base/slurm_job.c src/base/slurm_job.h src/base/slurm_time.c \
+    src/base/slurm_time.h src/base/suggestion.c src/base/suggestion.h src/base/text.c \
+    src/base/text.h src/base/varint.h src/base/vec.c src/base/vec.h src/config/load.c \
+    src/config/load.h src/config/option_table.c src/config/options.c src/config/options.h \
+    src/config/presets.c src/config/presets.h src/config/settings.h src/config/source.c \
+    src/config/source.h src/config/tidy.c src/config/tidy.h src/config/values.c \
+    src/config/values.h src/sorting/heap.h src/sorting/radix_sort.c src/sorting/radix_sort.h \
+    src/sorting/sorter.c src/sorting/sorter.h src/spool/allowance.c src/spool/allowance.h \
+    src/spool/backlog.c src/spool/backlog.h src/spool/buffer_pool.c src/spool/buffer_pool.h \
+    src/spool/calls.c src/spool/calls.h src/spool/claim_check.c src/spool/claim_check.h \
+    src/spool/definitions.c src/spool/definitions.h src/spool/digest.c src/spool/digest.h \
+    src/spool/digest_record.c src/spool/directory.c src/spool/directory.h src/spool/fields.c \
+    src/spool/fields.h src/spool/format.h src/spool/header.c src/spool/header.h src/spool/job.c \
+    src/spool/job.h src/spool/output.c src/spool/output.h src/spool/paths.c src/spool/paths.h \
+    src/spool/pieces.c src/spool/reader.c src/spool/reader.h src/spool/ring_reader.c \
+    src/spool/ring_reader.h src/spool/roll.c src/spool/roll.h src/spool/slots.c src/spool/slots.h \
     src/spool/staging.c src/spool/staging.h src/spool/writer.c src/spool/writer.h
 
 # The parts of the samplers that also run outside a traced process.
@@ -44,7 +46,8 @@ libsources_la_SOURCES = src/samplers/counters/group.c src/samplers/counters/grou
     src/samplers/system/sources.c src/samplers/system/sources.h src/samplers/track.c \
     src/samplers/track.h
 
-libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/probes/extrae.c \
+libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h \
+    src/probes/dynamic_symbols.c src/probes/dynamic_symbols.h src/probes/extrae.c \
     src/probes/function_list.c src/probes/function_list.h src/probes/functions.c \
     src/probes/functions.h src/probes/gomp.c src/probes/hooks.c src/probes/hooks.h \
     src/probes/imports.c src/probes/imports.h src/probes/io.c src/probes/io.h src/probes/memory.c \
@@ -53,18 +56,22 @@ libruntime_la_SOURCES = src/probes/annotations.c src/probes/annotations.h src/pr
     src/probes/symbols.c src/probes/symbols.h src/probes/syscalls.c src/probes/tool_host.c \
     src/probes/tool_host.h src/runtime/alone.c src/runtime/alone.h src/runtime/callers.c \
     src/runtime/callers.h src/runtime/control.c src/runtime/control.h src/runtime/details.h \
-    src/runtime/exit.c src/runtime/extension.c src/runtime/extension.h src/runtime/filling.c \
-    src/runtime/filling.h src/runtime/labels.c src/runtime/labels.h src/runtime/late.c \
-    src/runtime/late.h src/runtime/load.c src/runtime/messages.c src/runtime/modules.c \
-    src/runtime/modules.h src/runtime/other_clock.c src/runtime/other_clock.h src/runtime/pauses.c \
-    src/runtime/pauses.h src/runtime/plan.c src/runtime/poll_timer.h src/runtime/probe_stream.c \
-    src/runtime/probe_stream.h src/runtime/process.c src/runtime/process.h src/runtime/recorder.c \
+    src/runtime/disk_limit.c src/runtime/disk_limit.h src/runtime/exit.c src/runtime/extension.c \
+    src/runtime/extension.h src/runtime/filling.c src/runtime/filling.h src/runtime/labels.c \
+    src/runtime/labels.h src/runtime/late.c src/runtime/late.h src/runtime/load.c \
+    src/runtime/meeting.c src/runtime/meeting.h src/runtime/messages.c src/runtime/modules.c \
+    src/runtime/modules.h src/runtime/namespaces.c src/runtime/namespaces.h \
+    src/runtime/node_files.c src/runtime/node_files.h src/runtime/notice.c src/runtime/notice.h \
+    src/runtime/other_clock.c src/runtime/other_clock.h src/runtime/pauses.c src/runtime/pauses.h \
+    src/runtime/plan.c src/runtime/poll_timer.h src/runtime/probe_stream.c \
+    src/runtime/probe_stream.h src/runtime/process.c src/runtime/process.h \
+    src/runtime/provisional.c src/runtime/provisional.h src/runtime/recorder.c \
     src/runtime/recorder.h src/runtime/regions.c src/runtime/regions.h src/runtime/retention.c \
     src/runtime/retention.h src/runtime/runtime.h src/runtime/schedule.c src/runtime/schedule.h \
     src/runtime/signals.c src/runtime/signals.h src/runtime/thread_start.c \
     src/runtime/thread_start.h src/runtime/thread_state.h src/runtime/threads.c \
-    src/runtime/threads.h src/runtime/trace_directory.c src/runtime/untraced.c \
-    src/runtime/untraced.h src/runtime/usage.c src/runtime/usage.h \
+    src/runtime/threads.h src/runtime/trace_directory.c src/runtime/trace_directory.h \
+    src/runtime/untraced.c src/runtime/untraced.h src/runtime/usage.c src/runtime/usage.h \
     src/samplers/app_threads.c src/samplers/app_threads.h src/samplers/counters/at_calls.c \
     src/samplers/counters/at_calls.h src/samplers/counters/at_regions.c \
     src/samplers/counters/at_regions.h src/samplers/counters/counting.c \

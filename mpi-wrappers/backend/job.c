@@ -25,12 +25,14 @@ static bool is_traced(void)
     return job.plan.directory[0] != '\0';
 }
 
-static bool probes_clocks(void)
+/* A rank that we are waiting for may need our part in the last messages of MPI's own start. */
+static void keep_mpi_going(void)
 {
-    return settings->probes_clocks && settings->synchronization != SYNC_NO;
+    int found;
+    PMPI_Iprobe(0, 0, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
 }
 
-static void plan_job(MPI_Group world_group)
+static void join_job(MPI_Group world_group, void (*keep_going)(void))
 {
     PMPI_Group_rank(world_group, &job.rank);
     PMPI_Group_size(world_group, &job.ranks);
@@ -38,6 +40,7 @@ static void plan_job(MPI_Group world_group)
     runtime_plan_job(&job.plan, (uint32_t)job.rank, (uint32_t)job.ranks);
     if (settings->enabled)
         runtime_check_launch((uint32_t)job.ranks);
+    runtime_meet(&job.plan, (uint32_t)job.rank, keep_going);
     job.planned = true;
 }
 
@@ -50,8 +53,8 @@ static bool merge_together(bool *keeps_spool, struct failure *failure)
     if (!mpi.transport.all(&mpi.transport, merge && (job.rank > 0 || runtime_has_spool())) ||
         !merge)
         return fail(failure, "a rank cannot load the merger");
-    bool merged = merge(&mpi.transport, &job.plan.job, job.plan.directory,
-                        runtime_definition_bytes(), failure);
+    bool merged =
+        merge(&mpi.transport, &job.plan.job, job.plan.directory, runtime_disk_left(), failure);
     if (merged && *settings->temporal_directory)
         *keeps_spool = mpi.transport.all(&mpi.transport, job.rank > 0 || runtime_has_spool());
     return merged;
@@ -68,11 +71,11 @@ static void end_world(bool may_talk)
     if (may_talk) {
         MPI_Request request;
         wait_politely(PMPI_Ibarrier(job.comm, &request), &request);
-        if (probes_clocks())
+        if (settings_probe_clocks(settings))
             clock_probe_tree(job.comm);
     }
     if (job.open_sessions)
-        runtime_add_note(true, "a session was still open at MPI_Finalize, where recording ends");
+        runtime_warn_of_loss("a session was still open at MPI_Finalize, where recording ends");
     quiet_end(quiet);
 
     /* The merged trace has to hold this call's end, so the call ends here. */
@@ -90,8 +93,9 @@ static void end_world(bool may_talk)
         PMPI_Comm_free(&job.comm);
         PMPI_Group_free(&job.world_group);
     }
-    if (job.rank == 0)
-        runtime_announce(merged, failed(&failure) ? failure.text : NULL);
+    if (!job.talks && settings->merge_enabled)
+        fail(&failure, "not every rank was traced from the start");
+    runtime_announce(merged, failed(&failure) ? failure.text : NULL);
     quiet_end(quiet);
 }
 
@@ -120,66 +124,39 @@ static void hook_finalize(void)
     }
 }
 
-/* In pieces, so that a rank without memory still takes part. */
-static void share_texts(void)
-{
-    char piece[2048];
-    byte_vec encoded = {0};
-    if (job.rank == 0)
-        runtime_encode_settings(&job.plan, &encoded);
-    uint64_t size = encoded.count;
-    PMPI_Bcast(&size, sizeof size, MPI_BYTE, 0, job.comm);
-    bool has_room = VEC_RESERVE(encoded, size);
-    for (uint64_t at = 0; at < size; at += sizeof piece)
-        PMPI_Bcast(has_room ? (char *)encoded.items + at : piece, (int)MIN(size - at, sizeof piece),
-                   MPI_BYTE, 0, job.comm);
-    encoded.count = has_room ? size : 0;
-    if (job.rank > 0)
-        runtime_adopt_settings(&job.plan, &encoded);
-    VEC_FREE(encoded);
-}
-
-/* Rank 0's settings and directory hold for all, since the others may have no environment. */
-static bool agree_on_plan(bool has_directory)
+/* Every rank is in MPI_Init and will do the same, so no message of ours can meet the application's.
+ */
+static bool make_communicator(void)
 {
     /* Not MPI_Comm_dup: in Open MPI that starts the engine for non-blocking collectives, which
      * then slows every wait of the application's. */
     if (PMPI_Comm_create_group(MPI_COMM_WORLD, job.world_group, 0, &job.comm) != MPI_SUCCESS)
         return false;
     PMPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
-    if (job.rank == 0 && !has_directory)
-        runtime_claim_directory(&job.plan);
-    PMPI_Bcast(&job.plan, sizeof job.plan, MPI_BYTE, 0, job.comm);
-    share_texts();
-    if (!is_traced())
-        PMPI_Comm_free(&job.comm);
-    return is_traced();
+    return true;
 }
 
 static void start_world(void)
 {
-    bool session_came_first = job.planned;
     job.world_started = true;
     PMPI_Comm_group(MPI_COMM_WORLD, &job.world_group);
     objects_use_world_group(job.world_group);
-    if (!session_came_first)
-        plan_job(job.world_group);
-
-    if (settings->merge_enabled || probes_clocks())
-        job.talks = agree_on_plan(session_came_first);
-    else if (!session_came_first)
-        runtime_join_directory(&job.plan, (uint32_t)job.rank);
+    if (!job.planned) /* or a session came first */
+        join_job(job.world_group, keep_mpi_going);
 
     objects_define_world(job.ranks);
     int threading = MPI_THREAD_SINGLE;
     PMPI_Query_thread(&threading);
     runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title,
                    threading == MPI_THREAD_MULTIPLE);
-    if (job.talks && probes_clocks())
-        clock_probe_tree(job.comm);
+    job.talks = is_traced() && settings_want_mpi(settings) &&
+                runtime_all_ranks_are_traced(&job.plan, keep_mpi_going) && make_communicator();
     if (job.talks) {
+        if (settings_probe_clocks(settings))
+            clock_probe_tree(job.comm);
         /* Once any rank is past this, a missing spool file is one that was lost. */
         PMPI_Barrier(job.comm);
+        runtime_note_all_have_met((uint32_t)job.rank);
         hook_finalize();
     }
     runtime_start_control(comm_spans_job);
@@ -249,9 +226,19 @@ int wrap_MPI_Finalize(void)
     return result;
 }
 
-void job_note_abort(int code)
+/* The launcher may end this rank with SIGKILL. */
+int wrap_MPI_Abort(MPI_Comm comm, int code)
 {
+    struct call call;
     note_ending(SPOOL_ENDED_ABORT, code);
+    bool may_lock = this_thread.note != NOTE_BUSY;
+    bool recorded = ENTER(MPI_Abort, HANDLE(comm), SPOOL_NONE, SPOOL_NONE);
+    struct quiet quiet = quiet_begin();
+    if (may_lock)
+        runtime_leave_node();
+    quiet_end(quiet);
+    int result = NEXT(MPI_Abort)(comm, code);
+    return recorded ? finish_call(&call, result) : result;
 }
 
 #ifdef HAS_MPI_Session_init
@@ -274,8 +261,7 @@ static void start_session(MPI_Session session)
     objects_use_world_group(started.world_group);
     runtime_note_ending(SPOOL_NOT_ENDED, 0);
     if (!job.planned) {
-        plan_job(started.world_group);
-        runtime_join_directory(&job.plan, (uint32_t)job.rank);
+        join_job(started.world_group, NULL);
         runtime_attach(&job.plan, (uint32_t)job.rank, mpi_library.title, true);
         runtime_start_control(comm_spans_job);
     }

@@ -4,7 +4,4 @@
 
 void job_adopt_world(void);
 
-/* Before MPI_Abort, which kills this rank and all the others. */
-void job_note_abort(int code);
-
 #endif

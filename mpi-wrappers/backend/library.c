@@ -89,7 +89,7 @@ void status_layout_discover(void)
     layout->known = true;
     if (status_bytes(&trial) != trial_bytes) {
         layout->known = false;
-        runtime_add_note(true, "this MPI's statuses have an unknown layout, so the sizes of "
-                               "received messages are not recorded");
+        runtime_warn_of_loss("this MPI's statuses have an unknown layout, so the sizes of "
+                             "received messages are not recorded");
     }
 }

@@ -37,7 +37,7 @@ static void remember(enum spool_object_kind kind, uint64_t handle, uint64_t valu
     if (replaces)
         runtime_forget_signatures();
     if (!stored)
-        runtime_add_note(true, "memory ran out, so a communicator, window or file lost its name");
+        runtime_warn_of_loss("memory ran out, so a communicator, window or file lost its name");
 }
 
 static void define(uint32_t id, enum spool_object_kind kind, enum spool_origin origin,

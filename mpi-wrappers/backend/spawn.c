@@ -55,7 +55,6 @@ static size_t count_words(char *const *words)
     return count;
 }
 
-/* All commands or none: a job with only some ranks traced would hang. */
 static void rewrite(const struct call *call, int count, char ***commands, char ****words,
                     const MPI_Info *infos)
 {
@@ -69,8 +68,11 @@ static void rewrite(const struct call *call, int count, char ***commands, char *
     char *program = (char *)(next + pointers);
     next += 2 * (size_t)count;
     for (int i = 0; i < count; i++, program += PATH_MAX) {
-        if (!find_program(program, (*commands)[i], infos[i]) || strchr(program, '='))
+        if (!find_program(program, (*commands)[i], infos[i]) || strchr(program, '=')) {
+            runtime_warn("a job that this one spawns has no trace, unless its launcher passes "
+                         "LD_PRELOAD on: give its program's absolute path");
             return;
+        }
         new_commands[i] = ENV;
         new_words[i] = next;
         for (char **variable = environ; *variable; variable++)

@@ -2,8 +2,6 @@
  *
  * There is no lock: a thread may get here from a constructor, holding the loader's. Threads that
  * race compute the same results. */
-#include "base/host.h"
-#include "base/text.h"
 #include "mpi-wrappers/backend.h"
 #include "mpi-wrappers/front/entries.h"
 #include "mpi-wrappers/front/takeover.h"
@@ -73,16 +71,11 @@ static void open_backend(void)
 
 static void report_newer_function(uint32_t function)
 {
-    static atomic_bool told;
-    char text[256];
-    text_format(text, sizeof text,
-                "%s is newer than the MPI that sysprof was built with, so its messages and sizes "
-                "are not recorded. Build sysprof with this MPI's mpicc",
-                entry_name(function));
-    if (!atomic_exchange(&told, true) && host_launcher_rank() == 0)
-        log_message("%s", text);
     if (process_begin())
-        runtime_add_note(true, text);
+        runtime_warn_of_loss(
+            "%s is newer than the MPI that sysprof was built with, so its messages "
+            "and sizes are not recorded. Build sysprof with this MPI's mpicc",
+            entry_name(function));
 }
 
 static bool tool_wraps(uint32_t function)

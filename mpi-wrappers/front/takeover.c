@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "mpi-wrappers/front/entries.h"
-#include "mpi-wrappers/front/symbol_table.h"
+#include "probes/dynamic_symbols.h"
 #include "runtime/modules.h"
 #include "runtime/untraced.h"
 

@@ -93,7 +93,6 @@ class Wrapper:
         real_call = f"NEXT({self.name})({', '.join(self.names)})"
         polls = "found" in self.rules
         yield "struct call call;"
-        yield from self.statement("always")
         if "frees" in self.rules:
             kind = self.parameters[0].type.rstrip("*")
             yield f"{kind} {self.object} = freed ? *freed : {kind.upper()}_NULL;"

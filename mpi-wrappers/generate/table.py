@@ -4,7 +4,7 @@ import configparser
 from typing import Dict, List, NamedTuple
 
 KEYS = {
-    "functions", "traits", "arguments", "peer", "tag", "bytes", "status", "found", "always",
+    "functions", "traits", "arguments", "peer", "tag", "bytes", "status", "found",
     "before", "after", "frees", "handwritten",
 }  # fmt: skip
 

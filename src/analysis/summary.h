@@ -70,7 +70,8 @@ struct path_place {
 /* The stretches that were not recorded for one reason. */
 struct omission {
     char reason[160], warning[288];
-    double ns; /* within the run, over all ranks */
+    double ns;                      /* within the run, over all ranks */
+    int64_t earliest_ns, latest_ns; /* of their begins */
     uint32_t ranks, last_rank;
 };
 

@@ -1,12 +1,15 @@
 #include "base/file.h"
 
+#include "base/macros.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void close_keeping_errno(int fd)
@@ -25,9 +28,29 @@ bool file_size_is_allowed(uint64_t size)
     return false;
 }
 
+static _Atomic int64_t writable_bytes = INT64_MAX;
+
+void file_limit_writes(uint64_t bytes)
+{
+    writable_bytes = (int64_t)MIN(bytes, INT64_MAX);
+}
+
+bool file_writes_were_refused(void)
+{
+    return writable_bytes < 0;
+}
+
+static bool may_write(size_t size)
+{
+    if ((writable_bytes -= (int64_t)size) >= 0)
+        return true;
+    errno = ENOSPC;
+    return false;
+}
+
 bool file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
-    if (!file_size_is_allowed(offset + size))
+    if (!file_size_is_allowed(offset + size) || !may_write(size))
         return false;
     for (size_t done = 0; done < size;) {
         ssize_t count = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
@@ -82,6 +105,20 @@ bool file_read_all(const char *path, size_t limit, byte_vec *contents)
     return done;
 }
 
+bool file_read_own(const char *path, size_t limit, byte_vec *contents)
+{
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    contents->count = 0;
+    bool is_own = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid();
+    errno = EACCES;
+    bool done = is_own && read_to_end(fd, limit, contents);
+    close_keeping_errno(fd);
+    return done;
+}
+
 bool file_read_line(const char *path, char *line, size_t size)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -96,9 +133,9 @@ bool file_read_line(const char *path, char *line, size_t size)
     return true;
 }
 
-bool file_create(const char *path, const void *data, size_t size)
+static bool create(const char *path, const void *data, size_t size, mode_t mode)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return false;
     bool written = file_write_at(fd, data, size, 0);
@@ -110,6 +147,16 @@ bool file_create(const char *path, const void *data, size_t size)
     unlink(path);
     errno = saved_errno;
     return false;
+}
+
+bool file_create(const char *path, const void *data, size_t size)
+{
+    return create(path, data, size, 0666);
+}
+
+bool file_create_private(const char *path, const void *data, size_t size)
+{
+    return create(path, data, size, 0600);
 }
 
 int file_open_scratch(const char *directory)
@@ -148,6 +195,42 @@ bool file_make_directories(const char *path)
         *slash = '/';
     }
     return access(partial, F_OK) == 0; /* the trailing slash refuses a plain file */
+}
+
+void file_parent(char parent[PATH_MAX], const char *path)
+{
+    int length = (int)(text_basename(path) - path);
+    if (length == 0)
+        text_format(parent, PATH_MAX, ".");
+    else /* without the slash, unless that is all */
+        text_format(parent, PATH_MAX, "%.*s", MAX(length - 1, 1), path);
+}
+
+/* NFS asks its server about a directory when it is opened, and then forgets what has changed. */
+void file_refresh_directory(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+}
+
+bool file_visit_names(const char *directory, bool (*visit)(const char *name, void *context),
+                      void *context)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return true;
+    bool goes_on = true;
+    for (long size; goes_on && (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (long at = 0; goes_on && at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            at += entry->d_reclen;
+            goes_on = visit(entry->d_name, context);
+        }
+    }
+    close(fd);
+    return goes_on;
 }
 
 bool file_join(char path[PATH_MAX], const char *directory, const char *name)

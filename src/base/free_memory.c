@@ -1,7 +1,10 @@
 #include "base/free_memory.h"
 
 #include "base/cgroup.h"
+#include "base/file.h"
 #include "base/macros.h"
+
+#include <unistd.h>
 
 static void lower_to_free(const struct cgroup_version *version, const char *group, void *context)
 {
@@ -21,4 +24,20 @@ int64_t free_memory_bytes(void)
     int64_t least = kilobytes < 0 ? INT64_MAX : kilobytes * 1024;
     cgroup_visit("", lower_to_free, &least);
     return least;
+}
+
+struct resident_memory resident_memory_of(const char *statm)
+{
+    char *rest;
+    uint64_t page = (uint64_t)getpagesize();
+    strtoull(statm, &rest, 10);
+    uint64_t all = strtoull(rest, &rest, 10), of_files = strtoull(rest, &rest, 10);
+    return (struct resident_memory){all * page, of_files * page};
+}
+
+struct resident_memory resident_memory_now(void)
+{
+    char statm[128] = "";
+    file_read_line(RESIDENT_MEMORY_FILE, statm, sizeof statm);
+    return resident_memory_of(statm);
 }

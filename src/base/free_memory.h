@@ -7,4 +7,14 @@
  * Cached files count as free. INT64_MAX if nothing says. */
 int64_t free_memory_bytes(void);
 
+/* What this process holds, in bytes. 0 if it is unknown. */
+struct resident_memory {
+    uint64_t all, of_files;
+};
+struct resident_memory resident_memory_now(void);
+
+/* The same from that file's text. A signal handler may call it. */
+#define RESIDENT_MEMORY_FILE "/proc/self/statm"
+struct resident_memory resident_memory_of(const char *statm);
+
 #endif

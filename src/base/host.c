@@ -27,11 +27,16 @@ uint64_t host_boot_id(void)
     return hash_add_text(0, id);
 }
 
-uint64_t host_pid_space(void)
+uint64_t host_pid_namespace(void)
 {
     struct stat status = {0};
     stat("/proc/self/ns/pid", &status);
-    return hash_add(host_boot_id(), status.st_ino);
+    return status.st_ino;
+}
+
+uint64_t host_pid_space(void)
+{
+    return hash_add(host_boot_id(), host_pid_namespace());
 }
 
 /* A numeric field of /proc/PID/stat, plus 1. 0 if the process has ended. */
@@ -128,11 +133,33 @@ long host_launcher_size(void)
     return first_number_of(names, COUNT_OF(names), 1);
 }
 
+/* SLURM lists the tasks of each node as in "4(x2),3". */
+static long most_tasks_of_a_node(void)
+{
+    long most = 0;
+    for (const char *at = getenv("SLURM_STEP_TASKS_PER_NODE"); at; at = strchr(at, ',')) {
+        at += *at == ',';
+        most = MAX(most, strtol(at, NULL, 10));
+    }
+    return most;
+}
+
+/* 0 if the launcher does not say. */
+static long stated_local_ranks(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"};
+    return first_number_of(names, COUNT_OF(names), most_tasks_of_a_node());
+}
+
 long host_local_ranks(void)
 {
-    static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                                        "SLURM_NTASKS_PER_NODE"};
-    return first_number_of(names, COUNT_OF(names), sysconf(_SC_NPROCESSORS_ONLN));
+    long stated = stated_local_ranks();
+    return stated > 0 ? stated : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+bool host_has_all_ranks(uint32_t ranks)
+{
+    return stated_local_ranks() >= ranks;
 }
 
 /* MPICH's mpiexec names the job only on the command line of the proxy behind PMI_FD. */
@@ -161,12 +188,31 @@ static uint64_t hydra_launch_key(void)
     return key;
 }
 
+/* 0 if none of them is set. */
+static uint64_t hash_of_variables(const char *const *names, size_t count)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++)
+        if (getenv(names[i]))
+            hash = hash_add_text(hash, getenv(names[i]));
+    return hash;
+}
+
+/* The innermost launcher counts: mpirun's daemons on other nodes may run in a step of SLURM's. */
 uint64_t host_launch_key(void)
 {
-    const char *pmix_job = getenv("PMIX_NAMESPACE");
-    if (pmix_job)
-        return hash_add_text(0, pmix_job);
+    /* Open MPI 4's namespace follows from a PID, and repeats. Its other variable is random. */
+    static const char *const of_pmix[] = {"PMIX_NAMESPACE",
+                                          "OMPI_MCA_orte_precondition_transports"};
+    static const char *const of_intel[] = {"I_MPI_HYDRA_UUID", "HYDRA_BSTRAP_PGID"};
+    static const char *const of_others[] = {"PALS_APID", "ALPS_APP_ID", "FLUX_JOB_ID", "MPIRUN_ID"};
+    if (getenv(of_pmix[0]))
+        return hash_of_variables(of_pmix, COUNT_OF(of_pmix));
+    if (getenv(of_intel[0]))
+        return hash_of_variables(of_intel, COUNT_OF(of_intel));
     uint64_t key = hydra_launch_key();
+    if (!key)
+        key = hash_of_variables(of_others, COUNT_OF(of_others));
     char label[64];
     return !key && slurm_job_label(label, sizeof label) ? hash_add_text(0, label) : key;
 }

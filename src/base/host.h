@@ -13,7 +13,10 @@ void host_name(char name[HOST_NAME_SIZE]);
 /* The same for all processes under one running kernel. */
 uint64_t host_boot_id(void);
 
-/* The same for all processes that see one another's PIDs. */
+/* The same for all processes under this kernel that see one another's PIDs. */
+uint64_t host_pid_namespace(void);
+
+/* Both of those: the same for all processes that see one another's PIDs. */
 uint64_t host_pid_space(void);
 
 /* When the process began, which tells it from a later one with its PID. 0 if it has ended. */
@@ -46,6 +49,9 @@ long host_launcher_size(void);
 
 /* How many ranks the launcher put on this node; if it does not say, the number of cores. */
 long host_local_ranks(void);
+
+/* True only if the launcher says that it put that many here. */
+bool host_has_all_ranks(uint32_t ranks);
 
 /* The same for all ranks of one launch, or 0 if the launcher offers nothing to tell it by. */
 uint64_t host_launch_key(void);

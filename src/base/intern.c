@@ -44,7 +44,7 @@ void intern_forget_all(void)
     for (size_t i = 0; i < BUCKETS; i++) {
         for (struct copy *copy = atomic_exchange(&buckets[i], NULL), *next; copy; copy = next) {
             next = copy->next;
-            free(copy);
+            memory_free(copy);
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "base/kept_file.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -69,7 +70,7 @@ bool kept_file_open(struct kept_file *file, const char *path, int flags, mode_t 
     *file = (struct kept_file){.flags = flags & ~(O_CREAT | O_EXCL)};
     char *copy = memory_copy_text(path);
     if (!copy || !open_descriptor(file, path, flags, mode)) {
-        free(copy);
+        memory_free(copy);
         return false;
     }
     file->path = copy;
@@ -92,16 +93,44 @@ int kept_file_fd(struct kept_file *file)
     return is_open || open_descriptor(file, file->path, file->flags, 0) ? file->fd : -1;
 }
 
+bool kept_file_write_at(const struct kept_file *file, const void *data, size_t size,
+                        uint64_t offset)
+{
+    if (!file->path)
+        return false;
+    int fd = file->fd;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && is_ours(file, &status))
+        return file_write_at(fd, data, size, offset);
+    fd = open(file->path, file->flags | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_written =
+        fstat(fd, &status) == 0 && is_ours(file, &status) && file_write_at(fd, data, size, offset);
+    return close(fd) == 0 && is_written;
+}
+
+/* Every close reports them, and not only the last. */
+bool kept_file_confirm_writes(struct kept_file *file)
+{
+    int fd = kept_file_fd(file);
+    int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return copy < 0 || close(copy) == 0 || errno == EINTR;
+}
+
 void kept_file_remove(const struct kept_file *file)
 {
     if (file->path && has_its_name(file))
         unlink(file->path);
 }
 
-void kept_file_close(struct kept_file *file)
+bool kept_file_close(struct kept_file *file)
 {
-    if (file->path && is_still_ours(file, &(struct stat){0}))
-        close(file->fd);
-    free(file->path);
+    bool is_open = file->path && is_still_ours(file, &(struct stat){0});
+    int error = is_open && close(file->fd) != 0 && errno != EINTR ? errno : 0;
+    memory_free(file->path);
     file->path = NULL;
+    if (error)
+        errno = error;
+    return !error;
 }

@@ -4,6 +4,7 @@
 #define SYSPROF_BASE_KEPT_FILE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct kept_file {
@@ -16,12 +17,21 @@ struct kept_file {
 
 bool kept_file_open(struct kept_file *file, const char *path, int flags, mode_t mode);
 
-/* Opens the file again if need be. -1 on failure. */
+/* Opens the file again if need be, so only one thread may call it at a time. -1 on failure. */
 int kept_file_fd(struct kept_file *file);
+
+/* Changes nothing in `file`, so any thread or signal handler may call it. */
+bool kept_file_write_at(const struct kept_file *file, const void *data, size_t size,
+                        uint64_t offset);
+
+/* False if an earlier write has failed after all, which a network file system may tell only when
+ * the file is closed. It stays open. */
+bool kept_file_confirm_writes(struct kept_file *file);
 
 /* Removes its name, unless that now belongs to another file. */
 void kept_file_remove(const struct kept_file *file);
 
-void kept_file_close(struct kept_file *file);
+/* False for the same reason. */
+bool kept_file_close(struct kept_file *file);
 
 #endif

@@ -27,7 +27,7 @@ static bool grow(struct map *map)
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].value)
             *slot_for(&grown, map->slots[i].key) = map->slots[i];
-    free(map->slots);
+    memory_free(map->slots);
     *map = grown;
     return true;
 }
@@ -80,6 +80,6 @@ void map_clear(struct map *map)
 
 void map_free(struct map *map)
 {
-    free(map->slots);
+    memory_free(map->slots);
     *map = (struct map){0};
 }

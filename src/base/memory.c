@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 static atomic_bool ran_out;
+static const struct heap *heap;
 
 static void *checked(void *block)
 {
@@ -14,9 +15,18 @@ static void *checked(void *block)
     return block;
 }
 
+void memory_use_heap(const struct heap *other)
+{
+    heap = other;
+}
+
 void *memory_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        return checked(NULL);
+    total = total ? total : 1;
+    return checked(heap ? heap->make_zeroed(total) : calloc(1, total));
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
@@ -24,12 +34,22 @@ void *memory_resize(void *block, size_t count, size_t size)
     size_t total;
     if (__builtin_mul_overflow(count, size, &total))
         return checked(NULL);
-    return checked(realloc(block, total ? total : 1));
+    total = total ? total : 1;
+    return checked(heap ? heap->resize(block, total) : realloc(block, total));
+}
+
+void memory_free(void *block)
+{
+    if (heap)
+        heap->release(block);
+    else
+        free(block);
 }
 
 char *memory_copy_text(const char *text)
 {
-    return checked(strdup(text));
+    char *copy = memory_resize(NULL, strlen(text) + 1, 1);
+    return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 bool memory_ran_out(void)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#define SET_MAX_LATE_BYTES (512 << 20)
 #define SET_LATE_DIRECTORY "late"
 #define SET_LATE_FILE SET_LATE_DIRECTORY "/rank-%u.pb"
 #define SET_MANIFEST "manifest.pb"

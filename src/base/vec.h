@@ -2,6 +2,8 @@
 #ifndef SYSPROF_BASE_VEC_H
 #define SYSPROF_BASE_VEC_H
 
+#include "base/memory.h"
+
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -44,7 +46,8 @@
     ((vec).items ? qsort((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)), (compare))    \
                  : (void)0)
 
-#define VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)
+#define VEC_FREE(vec)                                                                              \
+    (memory_free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)
 
 bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
 

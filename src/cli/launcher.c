@@ -62,7 +62,8 @@ void launcher_end_job(int status)
         usleep(OUTPUT_PATIENCE_US);
     if (is_hydra && text_format(text, sizeof text, "cmd=abort exitcode=%d\n", status))
         send((int)host_variable_number("PMI_FD", 0), text, strlen(text), MSG_NOSIGNAL);
-    /* Without a step, the label would name the whole job. */
-    if (is_srun && slurm_job_label(text, sizeof text) && strchr(text, '.'))
+    /* Without a step, it would be the whole job. */
+    const char *job = slurm_fact(SLURM_JOB), *step = slurm_fact(SLURM_STEP);
+    if (is_srun && job && step && text_format(text, sizeof text, "%s.%s", job, step))
         cancel_step(text);
 }

@@ -233,25 +233,13 @@ void settings_encode(const struct settings *settings, byte_vec *out)
     VEC_FREE(value);
 }
 
-void settings_update(struct settings *settings, struct cursor *in)
+void settings_decode(struct settings *settings, struct cursor *in)
 {
+    settings_set_defaults(settings);
     for (uint64_t left = cursor_number(in); left > 0; left--) {
         const char *name = cursor_text(in), *value = cursor_text(in);
         if (in->bad)
             return;
         settings_set(settings, name, value, &(struct failure){""});
     }
-}
-
-void settings_decode(struct settings *settings, struct cursor *in)
-{
-    settings_set_defaults(settings);
-    settings_update(settings, in);
-}
-
-void settings_drop_texts(struct settings *settings)
-{
-    OPTION_EACH (option, option_table)
-        if (option->type == OPTION_TEXT || option->type == OPTION_LIST)
-            option_set_default(option, settings);
 }

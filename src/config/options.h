@@ -82,8 +82,4 @@ const struct option_entry *settings_switched_off(const struct settings *settings
 void settings_encode(const struct settings *settings, byte_vec *out);
 void settings_decode(struct settings *settings, struct cursor *in);
 
-/* For settings that were copied from another process: keeps all but their texts and lists. */
-void settings_drop_texts(struct settings *settings);
-void settings_update(struct settings *settings, struct cursor *in);
-
 #endif

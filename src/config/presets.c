@@ -46,9 +46,10 @@ const struct preset presets[] = {
     {"flight-recorder", "Only the newest 8 MB of each thread, which is about a million calls", VALUES(
         "buffer/circular@enabled", "yes",
         "buffer/size", "1000000", NULL)},
-    {"site", "For tracing every job: at most 64 MB a rank, samples once a second, and no traffic or merge", VALUES(
+    {"site", "For tracing every job: at most 64 MB a rank, samples once a second, a write every ten, and no traffic or merge", VALUES(
         "clock@probes", "no",
         "storage/size", "64",
+        "buffer/flush-period", "10s",
         "system@period", "1s",
         "disk@period", "1s",
         "merge@enabled", "no", NULL)},

@@ -130,6 +130,17 @@ struct settings {
     bool joint_states, sort_addresses;
 };
 
+static inline bool settings_probe_clocks(const struct settings *settings)
+{
+    return settings->probes_clocks && settings->synchronization != SYNC_NO;
+}
+
+/* Whether the tracer would send messages of its own. */
+static inline bool settings_want_mpi(const struct settings *settings)
+{
+    return settings->merge_enabled || settings_probe_clocks(settings);
+}
+
 static inline struct set_names settings_file_names(const struct settings *settings)
 {
     return (struct set_names){

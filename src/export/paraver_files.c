@@ -1,8 +1,10 @@
 /* Writes the .prv, .pcf and .row files. */
 #include "base/clock.h"
+#include "base/disk_space.h"
 #include "base/file.h"
 #include "base/free_memory.h"
 #include "base/memory.h"
+#include "base/receipt.h"
 #include "base/text.h"
 #include "export/communicators.h"
 #include "export/paraver.h"
@@ -220,12 +222,19 @@ static void put_rows(const struct paraver *paraver, const struct layout *layout,
     }
 }
 
+static const char *const suffixes[] = {"prv", "pcf", "row"};
+
+static int stem_length(const char *path)
+{
+    size_t length = strlen(path);
+    bool has_suffix = length > 4 && strcmp(path + length - 4, ".prv") == 0;
+    return (int)(has_suffix ? length - 4 : length);
+}
+
 static struct output *open_part(struct export *export, const char *suffix)
 {
     char path[PATH_MAX];
-    size_t length = strlen(export->path);
-    length -= length > 4 && strcmp(export->path + length - 4, ".prv") == 0 ? 4 : 0;
-    if (!text_format(path, sizeof path, "%.*s.%s", (int)length, export->path, suffix))
+    if (!text_format(path, sizeof path, "%.*s.%s", stem_length(export->path), export->path, suffix))
         fail(&export->failure, "the path %s is too long", export->path);
     return failed(&export->failure) ? NULL : output_open(path, &export->failure);
 }
@@ -263,8 +272,40 @@ static bool has_room(const struct set_reader *set, const char *directory)
     if (statfs(directory, &status) != 0)
         return false;
     bool is_in_memory = status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC;
-    return needed < (double)status.f_bavail * (double)status.f_bsize / 2 &&
+    return needed < (double)disk_space_at(directory).bytes / 4 &&
            (double)free_memory_bytes() > SORTING_BYTES + (is_in_memory ? 2 * needed : 0);
+}
+
+/* The first of NAME, NAME.1 and so on that replaces nobody's file. */
+static void choose_names(char names[][NAME_MAX], const char *directory, const char *name)
+{
+    for (int number = 0;; number++) {
+        char stem[NAME_MAX];
+        text_format(stem, sizeof stem, number ? "%.*s.%d" : "%.*s", MIN(stem_length(name), 200),
+                    name, number);
+        bool is_free = true;
+        for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+            text_format(names[i], NAME_MAX, "%s.%s", stem, suffixes[i]);
+            is_free &= !file_exists(directory, names[i]);
+        }
+        if (is_free && number)
+            log_message("%s has another Paraver trace of that name, so this one is %s", directory,
+                        names[0]);
+        if (is_free)
+            return;
+    }
+}
+
+static void export_beside_the_set(struct export *export, char path[PATH_MAX], const char *directory,
+                                  const char *name)
+{
+    char names[COUNT_OF(suffixes)][NAME_MAX];
+    receipt_remove_files(directory);
+    choose_names(names, directory, name);
+    file_join(path, directory, names[0]);
+    export_paraver(export);
+    if (!failed(&export->failure))
+        receipt_write(directory, (const char *[]){names[0], names[1], names[2]}, COUNT_OF(names));
 }
 
 void export_as_configured(const char *directory, uint64_t deadline_ns)
@@ -277,13 +318,12 @@ void export_as_configured(const char *directory, uint64_t deadline_ns)
         struct settings settings = paraver_settings_of(&set);
         const char *name =
             text_basename(*settings.paraver_name ? settings.paraver_name : set.job->program);
-        if (settings.trace_type == TRACE_PARAVER && set.job->mode != SYSPROF__JOB__MODE__PROFILE &&
-            file_join(path, directory, *name ? name : "trace")) {
+        if (settings.trace_type == TRACE_PARAVER && set.job->mode != SYSPROF__JOB__MODE__PROFILE) {
             set_reader_open_files(&set);
             if (deadline_ns && !has_room(&set, directory))
                 fail(&export.failure, "too little memory or disk is free");
             else
-                export_paraver(&export);
+                export_beside_the_set(&export, path, directory, *name ? name : "trace");
         }
     }
     progress_end(&export.progress);

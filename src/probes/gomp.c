@@ -208,8 +208,8 @@ static long runner_for(long word)
             return (long)runners[at];
     }
     if (!atomic_flag_test_and_set(&has_told))
-        runtime_add_note(true,
-                         "a rank has over 512 task constructs, and the later ones are left out");
+        runtime_warn_of_loss(
+            "a rank has over 512 task constructs, and the later ones are left out");
     return word;
 }
 

@@ -191,8 +191,7 @@ void hooks_install(uint32_t probes)
     if (!probes)
         return;
     pthread_once(&once, add_own_hooks);
-    hooks.installed |=
-        probes | (probes & ~(uint32_t)(PROBE_ALONE | PROBE_SHMEM_START) ? PROBE_NEW_MODULES : 0);
+    hooks.installed |= probes | (probes & ~(uint32_t)PROBE_SHMEM_START ? PROBE_NEW_MODULES : 0);
     patch_modules(true);
 }
 

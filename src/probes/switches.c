@@ -34,7 +34,6 @@ static uint32_t wanted_by(const struct settings *settings)
 void probes_configure(const struct settings *settings)
 {
     uint32_t wanted = settings->enabled && settings->mode != MODE_PROFILE ? wanted_by(settings) : 0;
-    wanted |= traced_process.is_alone ? PROBE_ALONE : 0;
     callers_configure(settings);
     if (wanted && !process_begin())
         return;

@@ -22,7 +22,6 @@ enum probe {
 
     /* These record nothing themselves. */
     PROBE_SIGNAL_MASKS = 1 << 13,
-    PROBE_ALONE = 1 << 14,
     PROBE_SHMEM_START = 1 << 15,
 
     PROBES_AFTER_FINALIZE = PROBE_FUNCTIONS | PROBE_KOKKOS | PROBE_NVTX,

@@ -4,23 +4,17 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "merger/merger.h"
-#include "probes/hooks.h"
 #include "runtime/extension.h"
+#include "runtime/node_files.h"
 #include "runtime/process.h"
-#include "runtime/thread_state.h"
+#include "runtime/provisional.h"
 #include "samplers/proc_text.h"
 #include "spool/directory.h"
-#include "spool/staging.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The job's id, a colon, and the directory. */
-#define PROVISIONAL_VARIABLE "SYSPROF_PROVISIONAL_TRACE"
-
-enum { LOCK_PATIENCE_MS = 2000 };
 
 static struct job_plan own_plan;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,34 +38,10 @@ bool alone_is_possible(void)
            alone_is_started_program();
 }
 
-/* This process's, an ancestor's, or that of the program that it has replaced. */
-static void remove_provisional_trace(void)
-{
-    char spool[PATH_MAX], staging[PATH_MAX], *directory;
-    struct spool_job job;
-    const char *value = getenv(PROVISIONAL_VARIABLE);
-    uint64_t id = strtoull(value ? value : "", &directory, 16);
-    if (!id || *directory++ != ':' || !file_join(spool, directory, SPOOL_DIRECTORY) ||
-        !spool_job_is_in(spool, id))
-        return;
-    int held = trace_directory_lock(directory, LOCK_PATIENCE_MS); /* all ranks may be here */
-    if (spool_job_read(&job, spool, &(struct failure){""}) == JOB_READ && job.id == id) {
-        if (spool_staging_find(staging, &job, spool))
-            spool_directory_remove(staging);
-        spool_directory_remove(spool);
-        if (!*job.settings.trace_directory) /* otherwise the real job wants it too */
-            rmdir(directory);
-    }
-    if (held >= 0)
-        close(held);
-}
-
 /* A script's own I/O is of no interest, and its samplers must not keep the GPUs from its job. */
 static void spare_a_shell(struct settings *settings)
 {
-    char path[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0 &&
-        text_matches_any(text_basename(path), "sh bash dash ksh* zsh* csh tcsh fish busybox"))
+    if (provisional_program_is_shell())
         settings->gpu_enabled = settings->cuda_enabled = settings->kernel_enabled =
             settings->sampling_enabled = settings->memory_enabled = false;
 }
@@ -93,19 +63,16 @@ static bool job_file_has_changed(void)
 
 void alone_start(void)
 {
-    char value[PATH_MAX + 32];
-    remove_provisional_trace();
+    provisional_make_way();
     if (!process_begin())
         return;
     traced_process.is_alone = true;
     struct job_plan plan;
     runtime_plan_job(&plan, 0, 1);
-    runtime_claim_directory(&plan);
+    runtime_meet(&plan, 0, NULL);
     own_plan = plan;
     job_file_has_changed();
-    if (*plan.directory &&
-        text_format(value, sizeof value, "%" PRIx64 ":%s", plan.job.id, plan.directory))
-        host_set_variable(PROVISIONAL_VARIABLE, value);
+    provisional_offer(&plan);
     spare_a_shell(&plan.job.settings);
     runtime_attach(&plan, 0, "", false);
     runtime_start_control(NULL);
@@ -127,18 +94,34 @@ static void say_now(void)
     messages.count = 0;
 }
 
+/* False if the trace is gone. */
+static bool follow_trace(void)
+{
+    char moved[PATH_MAX];
+    if (runtime_has_spool())
+        return true;
+    if (!provisional_find_moved(moved, &own_plan))
+        return false;
+    memcpy(own_plan.directory, moved, sizeof moved);
+    memcpy(traced_process.directory, moved, sizeof moved);
+    file_join(traced_process.spool_directory, moved, SPOOL_DIRECTORY);
+    return true;
+}
+
 static void withdraw(void)
 {
     traced_process.is_alone = false;
     runtime_finish();
-    remove_provisional_trace();
+    runtime_unstage(false);
+    provisional_remove();
 }
 
 bool alone_hand_over(struct job_plan *plan, uint32_t ranks)
 {
     if (!traced_process.is_alone) {
-        remove_provisional_trace();
+        provisional_make_way();
     } else if (own_plan.job.id && ranks == 1) {
+        follow_trace();
         *plan = own_plan;
         return true;
     } else if (own_plan.job.id) {
@@ -151,7 +134,7 @@ bool alone_hand_over(struct job_plan *plan, uint32_t ranks)
 
 void alone_become_rank(void)
 {
-    host_set_variable(PROVISIONAL_VARIABLE, "");
+    provisional_take_back();
     pthread_mutex_lock(&lock);
     traced_process.is_alone = false;
     say_now();
@@ -175,14 +158,18 @@ bool alone_check(void)
 {
     if (!traced_process.is_alone)
         return true;
-    if (job_file_has_changed() && !runtime_has_spool())
-        traced_process.is_over = true;
+    if (job_file_has_changed()) {
+        if (follow_trace())
+            node_files_leave_check();
+        else
+            traced_process.is_over = true;
+    }
     return !is_last_thread();
 }
 
 void alone_announce(void)
 {
-    if (!traced_process.is_alone || !process_is_traced() || !runtime_has_spool())
+    if (!traced_process.is_alone || !process_is_traced() || !follow_trace())
         return;
     say_now();
     runtime_announce(false, NULL);
@@ -192,8 +179,10 @@ void alone_finish(void)
 {
     struct failure failure = {""};
     runtime_finish();
-    if (*own_plan.directory && !runtime_has_spool())
+    if (*own_plan.directory && !follow_trace()) {
+        runtime_unstage(false);
         return;
+    }
     say_now();
     if (!*own_plan.directory)
         return;
@@ -201,28 +190,8 @@ void alone_finish(void)
         own_plan.job.settings.merge_enabled
             ? (merge_alone_function *)extension_load("merger", EXPORTED_NAME(merge_alone), &failure)
             : NULL;
-    bool is_merged = merge && merge(&own_plan.job, own_plan.directory, &failure);
+    bool is_merged =
+        merge && merge(&own_plan.job, own_plan.directory, runtime_disk_left(), &failure);
     runtime_unstage(runtime_has_spool());
     runtime_announce(is_merged, failed(&failure) ? failure.text : NULL);
 }
-
-/* The kernel lets only a process of one thread into some namespaces, and ours would be a second.
- * A program that does this goes on to start another. */
-static long enter_namespace(struct hook *hook, const long *words)
-{
-    enum { ATTEMPTS = 100 };
-    bool had_thread = traced_process.is_alone && process_is_traced();
-    struct quiet quiet = quiet_begin();
-    if (had_thread)
-        withdraw();
-    quiet_end(quiet);
-    long result = hook_call(hook, words);
-    for (int i = 0; had_thread && i < ATTEMPTS && (int)result < 0 && errno == EINVAL; i++) {
-        usleep(100); /* the thread leaves the process a little after it is joined */
-        result = hook_call(hook, words);
-    }
-    return result;
-}
-#define NAMESPACE_HOOK(name) WORD_HOOK(name, PROBE_ALONE, enter_namespace(hook, words))
-NAMESPACE_HOOK(unshare)
-NAMESPACE_HOOK(setns)

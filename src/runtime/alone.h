@@ -1,7 +1,8 @@
 /* The program that sysprof-run started, traced as the one rank of a job without MPI.
  *
  * Whether it will start MPI, itself or through a child, cannot be known beforehand. So its trace is
- * provisional: it becomes the job's if the process starts MPI, and is removed if another does. */
+ * provisional: it becomes the job's if the process starts MPI, and makes way if another does
+ * (provisional.h). */
 #ifndef SYSPROF_RUNTIME_ALONE_H
 #define SYSPROF_RUNTIME_ALONE_H
 

@@ -34,13 +34,19 @@ static struct {
 
 static const struct settings *const settings = &traced_process.settings;
 
+static void define_gap(enum spool_gap_reason reason)
+{
+    runtime_define(SPOOL_GAP, SPOOL_FIELDS(FIELD_NUMBER(reason), FIELD_NUMBER(runtime_now())));
+}
+
 static void change_gap(enum spool_gap_reason reason)
 {
     if (reason == control.open_gap || traced_process.is_over)
         return;
     control.open_gap = reason;
     traced_process.paused = reason != GAP_ENDS;
-    runtime_define(SPOOL_GAP, SPOOL_FIELDS(FIELD_NUMBER(reason), FIELD_NUMBER(runtime_now())));
+    if (!traced_process.keeps_only_totals || reason == GAP_DISK_LIMIT) /* that gap never ends */
+        define_gap(reason);
     runtime_forget_signatures();
 }
 
@@ -228,10 +234,48 @@ void control_count_region(int change)
     pthread_mutex_unlock(&control.lock);
 }
 
+static void stop_at_limit(enum spool_gap_reason reason, const char *why)
+{
+    pthread_mutex_lock(&control.lock);
+    bool is_news = !traced_process.is_over;
+    stop_for_good(reason);
+    pthread_mutex_unlock(&control.lock);
+    if (is_news)
+        runtime_say_once("some ranks have stopped recording: %s. The application goes on.", why);
+}
+
+static void keep_only_totals(void)
+{
+    pthread_mutex_lock(&control.lock);
+    bool is_news = !traced_process.keeps_only_totals;
+    /* A ring or a profile goes on as it is, without samples and probes. */
+    if (is_news && !traced_process.drops_records)
+        define_gap(GAP_TOTALS_ONLY);
+    traced_process.keeps_only_totals = true;
+    pthread_mutex_unlock(&control.lock);
+    runtime_forget_signatures();
+    if (is_news && traced_process.drops_records)
+        runtime_warn_of_loss("the trace has reached its share of the disk, so some ranks' samples, "
+                             "regions and bursts end early");
+    else if (is_news)
+        runtime_say_once("the trace has reached its share of the disk, so from here on some ranks "
+                         "keep only the totals of their calls. The application goes on.");
+}
+
+static void check_disk(void)
+{
+    enum disk_pressure pressure = traced_process.writer.allowance.pressure;
+    if (pressure >= DISK_AT_LIMIT && !traced_process.keeps_only_totals)
+        keep_only_totals();
+    if (pressure == DISK_PAST_LIMIT)
+        stop_at_limit(GAP_DISK_LIMIT, "not even totals fit in the trace's share of the disk");
+}
+
 void control_check_size(uint64_t stream_bytes)
 {
     if (!control.has_started || traced_process.is_over)
         return;
+    check_disk();
     /* What is still in the buffers has to fit too. */
     bool is_too_large =
         settings->size_limit_mb &&
@@ -241,11 +285,10 @@ void control_check_size(uint64_t stream_bytes)
     bool is_full = settings->discards_when_full && settings->mode == MODE_DETAIL &&
                    stream_bytes + traced_process.buffer_capacity / 2 >=
                        (uint64_t)settings->buffer_events * BYTES_PER_EVENT;
-    if (!is_too_large && !is_full)
-        return;
-    pthread_mutex_lock(&control.lock);
-    stop_for_good(is_full ? GAP_BUFFER_FULL : GAP_SIZE_LIMIT);
-    pthread_mutex_unlock(&control.lock);
+    if (is_full)
+        stop_at_limit(GAP_BUFFER_FULL, "their buffer/size is full");
+    else if (is_too_large)
+        stop_at_limit(GAP_SIZE_LIMIT, "they have reached their storage/size");
 }
 
 void control_append(struct spool_stream *stream, enum spool_record_type type,

@@ -2,6 +2,8 @@
 #include "probes/switches.h"
 #include "runtime/alone.h"
 #include "runtime/late.h"
+#include "runtime/meeting.h"
+#include "runtime/node_files.h"
 #include "runtime/process.h"
 #include "runtime/regions.h"
 #include "runtime/thread_state.h"
@@ -42,15 +44,18 @@ static void finish_at_exit(int status, void *unused)
 {
     (void)unused;
     untraced_check();
+    meeting_end();
     become_alone_if_due();
     if (!process_is_traced())
         return;
     runtime_note_ending(SPOOL_ENDED_EXIT, status & 0xff);
     /* A signal handler that calls exit may have interrupted us inside a lock. The mapped buffers
      * then keep the records, as after a kill. */
-    if (this_thread.note == NOTE_BUSY)
+    if (this_thread.note == NOTE_BUSY) {
+        node_files_bring_home();
         return;
-    bool announce = traced_process.phase == PHASE_RECORDING && traced_process.rank == 0;
+    }
+    bool announce = traced_process.phase == PHASE_RECORDING;
     struct quiet quiet = quiet_begin();
     regions_add_unfinished_late();
     late_flush();
@@ -66,10 +71,18 @@ static void finish_at_exit(int status, void *unused)
     quiet_end(quiet);
 }
 
-/* Registered this early, it runs after every destructor, and those may still call MPI. */
+/* libc ends the process with its own _exit, and does not tell the status. */
+static void finish_at_quick_exit(void)
+{
+    if (process_is_traced())
+        node_files_bring_home();
+}
+
+/* Registered this early, they run after every destructor, and those may still call MPI. */
 __attribute__((constructor)) static void register_exit_handler(void)
 {
     on_exit(finish_at_exit, NULL);
+    at_quick_exit(finish_at_quick_exit);
 }
 
 INTERPOSED void _exit(int status)

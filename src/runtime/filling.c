@@ -2,6 +2,7 @@
 
 #include "runtime/callers.h"
 #include "runtime/control.h"
+#include "runtime/disk_limit.h"
 #include "runtime/pauses.h"
 #include "runtime/process.h"
 #include "runtime/retention.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { MAX_BACKLOG_BYTES = 4 << 20, ROOM_TO_END_A_CALL = 1024 };
+enum { ROOM_TO_END_A_CALL = 1024 };
 
 static void discard_records(struct recorder *recorder)
 {
@@ -61,8 +62,15 @@ void filling_start(struct recorder *recorder)
     }
     recorder_publish(recorder, out);
     /* Without a digest, the next call should start a filling that has one. */
-    bool lacks_digest = recorder->folder && !cursor_has_more(&digest);
-    set_limits(recorder, lacks_digest ? RECORDER_SLACK : traced_process.buffer_capacity);
+    bool lacks_digest = retention_needs_digest(recorder) && !cursor_has_more(&digest);
+    bool awaits_totals = traced_process.keeps_only_totals && !traced_process.drops_records &&
+                         !recorder->has_totals_stream;
+    if (lacks_digest || awaits_totals)
+        set_limits(recorder, RECORDER_SLACK);
+    else if (recorder->has_totals_stream)
+        set_limits(recorder, SPOOL_TOTALS_FILLING_BYTES);
+    else
+        set_limits(recorder, traced_process.buffer_capacity);
     pause_hold_filling(recorder);
 }
 
@@ -79,8 +87,7 @@ void filling_put_sized(struct recorder *recorder, enum spool_record_type type,
 
 static void limit_backlog(void)
 {
-    if (traced_process.phase == PHASE_EARLY &&
-        spool_writer_size(&traced_process.writer) > MAX_BACKLOG_BYTES &&
+    if (traced_process.phase == PHASE_EARLY && !disk_limit_spill_backlog() &&
         !atomic_exchange(&traced_process.backlog_is_full, true))
         runtime_define(SPOOL_GAP,
                        SPOOL_FIELDS(FIELD_NUMBER(GAP_BEFORE_INIT), FIELD_NUMBER(runtime_now())));
@@ -118,11 +125,16 @@ static void refill(struct recorder *recorder)
         recorder->unpaused_bytes += recorder->buffer->length;
     if (!recorder->buffer || !filling_write_out(&recorder->stream)) {
         discard_records(recorder);
-        process_give_up(traced_process.writer.error);
+        process_give_up(traced_process.writer.output.error);
+        return;
+    }
+    control_check_size(recorder->unpaused_bytes);
+    if (!disk_limit_follow(recorder)) {
+        discard_records(recorder);
+        process_give_up(ENOMEM);
         return;
     }
     filling_start(recorder);
-    control_check_size(recorder->unpaused_bytes);
     uint64_t span[] = {begin - recorder->last_ticks, runtime_now() - begin};
     filling_put_sized(recorder, SPOOL_FLUSH, span, COUNT_OF(span));
 }
@@ -134,7 +146,8 @@ void filling_ensure_room(struct recorder *recorder, size_t bytes)
                        traced_process.phase == PHASE_RECORDING;
     recorder->tried_mapping |= should_move;
     const uint8_t *limit = recorder->depth ? recorder->hard_limit : recorder->full_limit;
-    if (should_move || limit - recorder->cursor <= (ptrdiff_t)bytes)
+    if (should_move || disk_limit_calls_for_totals(recorder) ||
+        limit - recorder->cursor <= (ptrdiff_t)bytes)
         refill(recorder);
 }
 

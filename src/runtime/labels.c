@@ -53,11 +53,8 @@ static uint32_t find(const struct table *table, uint64_t hash)
 
 static void tell_that_it_is_full(const struct table *table)
 {
-    char text[128];
-    text_format(text, sizeof text,
-                "a rank had over %d different %s, and the later ones are left out", LARGE_SLOTS / 2,
-                table->contents);
-    runtime_add_note(true, text);
+    runtime_warn_of_loss("a rank had over %d different %s, and the later ones are left out",
+                         LARGE_SLOTS / 2, table->contents);
 }
 
 static void keep_text(uint32_t label, const char *text)

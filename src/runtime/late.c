@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_FILE_BYTES = 4 << 20, MAX_TEXT_BYTES = 1024, MAX_PACKET_BYTES = 3 * MAX_TEXT_BYTES };
+enum { MAX_TEXT_BYTES = 1024, MAX_PACKET_BYTES = 3 * MAX_TEXT_BYTES };
 
 /* protobuf-c is not linked here, and these few fields need nothing of it. */
 enum { VARINT = 0, FIXED64 = 1, SIZED = 2, FIXED32 = 5 };
@@ -25,7 +25,7 @@ enum {
 
 static struct {
     pthread_mutex_t lock;
-    uint64_t written;
+    uint64_t written, most_bytes;
     uint32_t checksum, length;
     bool is_full;
     uint8_t bytes[64 << 10];
@@ -116,14 +116,18 @@ void late_add(const struct late_event *event)
     static bool has_told;
     uint8_t fields[MAX_PACKET_BYTES];
     pthread_mutex_lock(&late.lock);
-    if (!late.written && !late.length)
+    if (!late.written && !late.length) {
         start_file(fields);
+        late.most_bytes = MIN(runtime_disk_left() / 2, SET_MAX_LATE_BYTES / 2);
+    }
     /* Ends are few, and belong to regions that are in the trace. */
-    if (!late.is_full && (late.written < MAX_FILE_BYTES || event->kind == LATE_END)) {
+    if (!late.is_full && (late.written < late.most_bytes || event->kind == LATE_END)) {
         add_packet(PACKET_LATE_EVENT, fields, put_event(fields, event));
     } else if (!late.is_full && !has_told) {
         has_told = true;
         add_packet(PACKET_WARNING, fields, fields);
+        if (traced_process.speaks)
+            log_message("there is no room for more regions and marks after MPI_Finalize");
     }
     if (late.length > sizeof late.bytes - 2 * MAX_PACKET_BYTES)
         write_out();

@@ -2,6 +2,7 @@
 #include "probes/hooks.h"
 #include "runtime/alone.h"
 #include "runtime/extension.h"
+#include "runtime/node_files.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
 #include "runtime/untraced.h"
@@ -29,6 +30,7 @@ __attribute__((constructor)) static void start_at_load(void)
     if (traced_process.phase > PHASE_EARLY) /* another library's constructor has started MPI */
         return;
     struct quiet quiet = quiet_begin();
+    node_files_collect_own();
     bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init");
     bool may_be_alone = alone_is_possible();
     if (may_be_alone && traced_process.phase == PHASE_IDLE) /* its run then counts from here */

@@ -37,7 +37,7 @@ static bool may_sum_up(const struct recorder *recorder)
 {
     return traced_process.paused && traced_process.settings.mode == MODE_DETAIL &&
            traced_process.phase == PHASE_RECORDING && recorder->stream.survives_kill &&
-           !recorder->depth && threads_adopted() == 1;
+           !traced_process.keeps_only_totals && !recorder->depth && threads_adopted() == 1;
 }
 
 void pause_hold_filling(struct recorder *recorder)

@@ -12,6 +12,7 @@
 #include "runtime/untraced.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,8 +30,10 @@ static void read_file(const char *path, struct configuration *config)
 
 static void load_settings(struct settings *settings, bool speaks)
 {
-    static struct configuration config;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct configuration config; /* too large for the application's stack */
     char absolute[PATH_MAX];
+    pthread_mutex_lock(&lock);
     configuration_load(&config, (struct config_flags){0}, read_file);
     for (const char *line = NULL; speaks && (line = configuration_next_message(&config, line));) {
         process_say(line);
@@ -42,6 +45,7 @@ static void load_settings(struct settings *settings, bool speaks)
                                         "configuration files are set aside");
     VEC_FREE(config.messages);
     *settings = config.settings;
+    pthread_mutex_unlock(&lock);
 
     const char **patterns[] = {&settings->trace_directory, &settings->final_directory,
                                &settings->temporal_directory};
@@ -58,15 +62,28 @@ static void load_settings(struct settings *settings, bool speaks)
             *paths[i] = intern_text(absolute);
 }
 
-const struct settings *runtime_early_settings(void)
+static struct settings early_settings;
+
+static void load_early_settings(void)
 {
-    static struct settings settings;
-    load_settings(&settings, false);
-    return &settings;
+    load_settings(&early_settings, false);
 }
 
-static void label_by_time(struct spool_job *job)
+const struct settings *runtime_early_settings(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_early_settings);
+    return &early_settings;
+}
+
+static void label_without_slurm(struct spool_job *job)
+{
+    /* Where the tracer sends nothing, a rank may start late, and must then arrive at the same name.
+     */
+    if (job->ranks > 1 && !settings_want_mpi(&job->settings)) {
+        text_format(job->label, sizeof job->label, "%08" PRIx32, (uint32_t)job->launch_key);
+        return;
+    }
     time_t now = time(NULL);
     struct tm parts;
     char stamp[32] = "";
@@ -87,8 +104,9 @@ void runtime_plan_job(struct job_plan *plan, uint32_t rank, uint32_t ranks)
     job->created_unix_ns = clock_ns(CLOCK_REALTIME);
     job->id = hash_add(hash_add(host_pid_space(), (uint64_t)getpid()), job->created_unix_ns);
     text_format(job->program, sizeof job->program, "%s", program_invocation_short_name);
+    job->launch_key = host_launch_key();
     if (!slurm_job_label(job->label, sizeof job->label))
-        label_by_time(job);
+        label_without_slurm(job);
     for (enum slurm_fact fact = 0; fact < SLURM_FACTS; fact++)
         if (slurm_fact(fact) &&
             !text_format(job->slurm[fact], sizeof job->slurm[fact], "%s", slurm_fact(fact)))
@@ -111,16 +129,4 @@ void runtime_check_launch(uint32_t ranks)
     runtime_add_note(false, text);
     if (host_launcher_rank() == 0)
         log_message("%s", text);
-}
-
-void runtime_encode_settings(const struct job_plan *plan, byte_vec *out)
-{
-    settings_encode(&plan->job.settings, out);
-}
-
-void runtime_adopt_settings(struct job_plan *plan, const byte_vec *encoded)
-{
-    struct cursor in = cursor_over(encoded->items, encoded->count);
-    settings_drop_texts(&plan->job.settings);
-    settings_update(&plan->job.settings, &in);
 }

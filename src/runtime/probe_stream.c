@@ -19,7 +19,7 @@ bool probes_are_recording(void)
         return false;
     }
     return (phase == PHASE_EARLY || phase == PHASE_RECORDING) && !traced_process.paused &&
-           !traced_process.is_over && !traced_process.backlog_is_full;
+           process_keeps_details() && !traced_process.backlog_is_full;
 }
 
 static void start_filling(struct probe_stream *stream)
@@ -52,7 +52,7 @@ bool probe_stream_make_room(struct probe_stream *stream)
         return false;
     stream->tried_mapping |= should_move;
     if (!filling_write_out(&stream->stream)) {
-        process_give_up(traced_process.writer.error);
+        process_give_up(traced_process.writer.output.error);
         return false;
     }
     start_filling(stream);
@@ -86,7 +86,7 @@ void probe_stream_put_shared(const struct probe_record *record)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct probe_stream shared;
-    if (traced_process.phase == PHASE_STOPPED || traced_process.is_over ||
+    if (traced_process.phase == PHASE_STOPPED || !process_keeps_details() ||
         traced_process.settings.mode == MODE_PROFILE)
         return;
     pthread_mutex_lock(&lock);

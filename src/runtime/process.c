@@ -6,14 +6,16 @@
 #include "probes/switches.h"
 #include "runtime/alone.h"
 #include "runtime/control.h"
+#include "runtime/disk_limit.h"
 #include "runtime/late.h"
+#include "runtime/meeting.h"
+#include "runtime/namespaces.h"
+#include "runtime/node_files.h"
 #include "runtime/retention.h"
 #include "runtime/signals.h"
 #include "runtime/thread_state.h"
 #include "samplers/thread.h"
-#include "spool/claim_check.h"
 #include "spool/directory.h"
-#include "spool/staging.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,6 +81,8 @@ bool process_is_traced(void)
 void runtime_define(enum spool_record_type type, const struct spool_field *fields, size_t count)
 {
     struct spool_writer *writer = &traced_process.writer;
+    if (UNLIKELY(traced_process.keeps_only_totals) && !disk_limit_keeps_definition(type))
+        return;
     if (traced_process.phase == PHASE_EARLY || traced_process.phase == PHASE_RECORDING)
         spool_stream_append(writer, &writer->definitions, type, fields, count);
 }
@@ -86,6 +90,15 @@ void runtime_define(enum spool_record_type type, const struct spool_field *field
 static const char *files_directory(void)
 {
     return *traced_process.staging ? traced_process.staging : traced_process.spool_directory;
+}
+
+static void tell_of_stop(int error)
+{
+    if (traced_process.is_alone && !runtime_has_spool()) /* the job that it started has the trace */
+        return;
+    if (process_speaks_for_job())
+        log_message("rank %u stopped recording to %s: %s. The application goes on.",
+                    traced_process.rank, files_directory(), strerror(error));
 }
 
 void process_give_up(int error)
@@ -98,18 +111,14 @@ void process_give_up(int error)
     writer->status.loss_ticks = runtime_now();
     writer->status.loss_errno = (uint16_t)error;
     spool_writer_store_status(writer);
-    if (traced_process.is_alone && !runtime_has_spool()) /* the job that it started has the trace */
-        return;
-    if (process_speaks_for_job())
-        log_message("rank %u stopped recording to %s: %s. The application goes on.",
-                    traced_process.rank, files_directory(), strerror(error));
+    tell_of_stop(error);
 }
 
 /* A spool that must not grow gets one each time that the run has doubled. */
 static bool anchor_is_due(uint64_t now_ns)
 {
     static _Atomic uint64_t due_ns;
-    if (traced_process.drops_records && now_ns < due_ns)
+    if ((traced_process.drops_records || traced_process.keeps_only_totals) && now_ns < due_ns)
         return false;
     due_ns = 2 * now_ns - traced_process.first_anchor.monotonic_ns;
     return true;
@@ -136,15 +145,19 @@ void process_heartbeat(unsigned groups)
     if (runtime_shared.use_cycles)
         measure_cycle_rate(anchor);
     bool is_in_pause = traced_process.paused && !traced_process.is_over;
-    if ((groups & FLUSH_EVENTS) && !traced_process.is_over && anchor_is_due(anchor.monotonic_ns))
+    bool has_anchor =
+        (groups & FLUSH_EVENTS) && !traced_process.is_over && anchor_is_due(anchor.monotonic_ns);
+    if (has_anchor)
         define_anchor(anchor);
+    meeting_tell_of_absent_ranks(false);
     spool_writer_flush(writer, groups && !is_in_pause ? groups | FLUSH_HELD : groups,
-                       anchor.unix_ns, runtime_now());
+                       anchor.unix_ns, runtime_now(), has_anchor && !traced_process.drops_records);
     control_check_size(0);
-    if (*traced_process.staging && traced_process.rank == 0) /* the only sign of life there */
+    node_files_keep_living();
+    if (*traced_process.staging && traced_process.speaks) /* the only sign of life there */
         utimensat(AT_FDCWD, traced_process.spool_directory, NULL, 0);
-    if (writer->state == WRITER_BROKEN)
-        process_give_up(writer->error);
+    if (writer->output.state == OUTPUT_BROKEN)
+        process_give_up(writer->output.error);
 }
 
 void runtime_flush(void)
@@ -165,22 +178,6 @@ static void choose_clock(const struct settings *settings, struct clock_anchor no
     }
     measure_cycle_rate(now);
     runtime_shared.use_cycles = true;
-}
-
-static void choose_staging(const struct spool_job *job)
-{
-    char path[PATH_MAX], text[PATH_MAX + 256];
-    if (!*job->settings.temporal_directory)
-        return;
-    if (spool_staging_path(path, job) && spool_staging_make(path)) {
-        memcpy(traced_process.staging, path, sizeof path);
-        return;
-    }
-    text_format(text, sizeof text, "cannot write to %s: %s. The trace directory is used instead.",
-                job->settings.temporal_directory, strerror(errno));
-    runtime_add_note(false, text);
-    if (traced_process.rank == 0)
-        log_message("%s", text);
 }
 
 static void define_process(const char *library, bool any_thread_may_call)
@@ -213,11 +210,12 @@ static bool open_spool(const struct job_plan *plan, const char *library, bool an
     };
     /* It exists already, unless this node does not share rank 0's file system. */
     file_make_directories(traced_process.spool_directory);
-    choose_staging(&plan->job);
-    bool is_open = spool_writer_open(&traced_process.writer, files_directory(), header,
-                                     retention_for(&plan->job.settings));
-    if (is_open && (*traced_process.staging || traced_process.writer.status.buffers_place))
-        claim_check_leave(traced_process.spool_directory);
+    traced_process.writer.allowance =
+        (struct allowance){.bytes = plan->job.rank_allowance, .sharers = plan->job.ranks};
+    bool is_open =
+        spool_writer_open(&traced_process.writer, node_files_choose_directory(&plan->job), header,
+                          retention_for(&plan->job.settings));
+    node_files_leave_check();
     return is_open;
 }
 
@@ -250,7 +248,8 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
     traced_process.skips_comm_calls = !settings->records_comm_calls;
     traced_process.buffer_capacity = retention_for(settings).filling_bytes;
     traced_process.drops_records = retention_for(settings).thread_slots;
-    if (atomic_exchange(&traced_process.backlog_is_full, false))
+    bool has_lost_early_records = atomic_exchange(&traced_process.backlog_is_full, false);
+    if (has_lost_early_records)
         define_gap(GAP_ENDS);
 
     probes_configure(&traced_process.settings);
@@ -259,11 +258,15 @@ void runtime_attach(const struct job_plan *plan, uint32_t rank, const char *libr
     runtime_forget_signatures();
     if (opened) {
         probes_report_problems();
+        if (has_lost_early_records)
+            runtime_warn_of_loss("some annotations and calls before MPI_Init are not recorded: "
+                                 "the disk had no room for them");
+        namespaces_watch_libc();
         sampler_thread_start();
     } else {
-        process_give_up(traced_process.writer.error);
+        process_give_up(traced_process.writer.output.error);
     }
-    signals_watch(settings);
+    signals_watch(settings, node_files_exist());
     runtime_flush(); /* the calls so far are in a buffer that a kill would lose */
 }
 
@@ -288,35 +291,43 @@ void runtime_note_ending(enum spool_ending ending, int code)
     spool_writer_store_status(&traced_process.writer);
 }
 
-void process_note_sudden_end(enum spool_ending ending, int code)
+static void save_what_is_left(enum spool_ending ending, int code)
 {
-    if (!process_is_traced())
-        return;
     runtime_note_ending(ending, code);
     late_flush();
     spool_writer_try_flush(&traced_process.writer);
 }
 
-void process_note_death(enum spool_ending ending, int code)
+void process_note_sudden_end(enum spool_ending ending, int code)
 {
-    process_note_sudden_end(ending, code);
-    /* The scheduler may clean the node before anyone comes for the files. */
-    if (process_is_traced() && *traced_process.staging &&
-        spool_writer_try_freeze(&traced_process.writer))
-        spool_staging_empty(traced_process.staging, traced_process.spool_directory,
-                            traced_process.job_id, traced_process.rank);
+    if (!process_is_traced())
+        return;
+    save_what_is_left(ending, code);
+    node_files_bring_buffers_home();
 }
 
-uint64_t runtime_definition_bytes(void)
+void process_note_death(enum spool_ending ending, int code)
 {
-    return traced_process.definition_bytes;
+    meeting_end();
+    if (!process_is_traced())
+        return;
+    save_what_is_left(ending, code);
+    node_files_bring_home();
+}
+
+static void close_spool(void)
+{
+    if (!spool_writer_close(&traced_process.writer))
+        tell_of_stop(traced_process.writer.output.error);
 }
 
 void runtime_finish(void)
 {
-    if (!process_is_traced() || traced_process.writer.state == WRITER_CLOSED)
+    if (!process_is_traced() || traced_process.writer.output.state == OUTPUT_CLOSED)
         return;
     sampler_thread_stop();
+    node_files_await_sweep();
+    meeting_tell_of_absent_ranks(true);
     control_finish();
     define_anchor(clock_anchor_now());
     runtime_flush();
@@ -324,33 +335,28 @@ void runtime_finish(void)
                              traced_process.writer.status.ending == SPOOL_ENDED_FINALIZE &&
                              traced_process.settings.mode != MODE_PROFILE;
     stop_recording();
-    if (traced_process.writer.definitions.buffer)
-        traced_process.definition_bytes = traced_process.writer.definitions.buffer->position;
-    spool_writer_close(&traced_process.writer);
-    spool_writer_release(&traced_process.writer);
+    close_spool();
+    if (!spool_writer_release(&traced_process.writer))
+        tell_of_stop(traced_process.writer.output.error);
 }
 
 void process_finish_at_exit(void)
 {
-    if (traced_process.writer.state == WRITER_CLOSED)
+    if (traced_process.writer.output.state == OUTPUT_CLOSED)
         return;
     sampler_thread_stop_at_exit();
+    node_files_await_sweep();
+    meeting_tell_of_absent_ranks(true);
     runtime_flush();
     stop_recording();
-    spool_writer_close(&traced_process.writer);
+    close_spool();
     runtime_unstage(runtime_has_spool());
 }
 
-void runtime_unstage(bool is_needed)
+void runtime_leave_node(void)
 {
-    const char *staging = traced_process.staging, *spool = traced_process.spool_directory;
-    if (*staging &&
-        !spool_staging_empty(staging, is_needed ? spool : NULL, traced_process.job_id,
-                             traced_process.rank) &&
-        process_speaks_for_job())
-        log_message(
-            "cannot move rank %u's files from %s to %s: %s. sysprof-merge on its node tries again.",
-            traced_process.rank, staging, spool, strerror(errno));
+    if (process_is_traced() && node_files_exist())
+        process_finish_at_exit();
 }
 
 bool runtime_has_spool(void)

@@ -11,7 +11,7 @@ struct traced_process {
     pid_t pid; /* 0 until the first traced call; a forked child has another */
     uint32_t rank, ranks;
     struct settings settings; /* from PHASE_RECORDING on */
-    uint64_t definition_bytes;
+    bool speaks;              /* for the job, in what only one rank should say */
     uint64_t job_id;
     char directory[PATH_MAX], spool_directory[PATH_MAX];
     char staging[PATH_MAX]; /* where its files are meanwhile; empty for the spool directory */
@@ -19,7 +19,8 @@ struct traced_process {
     struct clock_anchor first_anchor;
 
     _Atomic bool record_calls, skips_comm_calls, drops_records, paused;
-    _Atomic bool is_over; /* the last window has closed, or a limit has been reached */
+    _Atomic bool is_over;           /* the last window has closed, or a limit has been reached */
+    _Atomic bool keeps_only_totals; /* it has reached the disk's limit */
     _Atomic bool backlog_is_full;
     _Atomic bool is_alone; /* it is traced without MPI, unless that starts after all */
     _Atomic bool is_late;  /* once stopped: MPI has ended, and annotations still count */
@@ -54,6 +55,12 @@ void process_note_death(enum spool_ending ending, int code);
 /* Like runtime_finish, but it frees nothing and waits only briefly: exit may have been called by a
  * signal handler that interrupted malloc. */
 void process_finish_at_exit(void);
+
+/* Whether anything beside calls is recorded: samples, probes and the kernel's events. */
+static inline bool process_keeps_details(void)
+{
+    return !traced_process.is_over && !traced_process.keeps_only_totals;
+}
 
 /* Whether this is the process that records, and not a child of it. */
 bool process_is_traced(void);

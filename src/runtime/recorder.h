@@ -99,6 +99,8 @@ struct recorder {
     uint64_t unpaused_bytes;
     struct usage_state usage;
     struct folder *folder;
+    bool has_totals_stream;    /* see disk_limit.h */
+    uint64_t read_back_offset; /* in the spool file */
     struct pause *pause;
     uint32_t discarded_length;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */

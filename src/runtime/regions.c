@@ -44,7 +44,7 @@ static bool is_late(void)
 
 static bool keeps_late_events(void)
 {
-    return is_late() && !traced_process.paused && !traced_process.is_over;
+    return is_late() && !traced_process.paused && process_keeps_details();
 }
 
 /* Not from malloc, which a signal handler that reaches a probe may have interrupted. */
@@ -121,8 +121,8 @@ static void note_too_deep(struct thread_regions *regions, enum spool_category ca
     static atomic_flag has_told;
     regions->too_deep[category]++;
     if (!atomic_flag_test_and_set(&has_told))
-        runtime_add_note(true,
-                         "a thread had over 1024 regions open, and the further ones are left out");
+        runtime_warn_of_loss(
+            "a thread had over 1024 regions open, and the further ones are left out");
 }
 
 void region_open(enum spool_category category, uint32_t name, uint64_t key,

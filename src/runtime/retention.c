@@ -8,7 +8,6 @@
 enum {
     MIN_FILLING_BYTES = 4 << 10,
     RING_FILLING_BYTES = 32 << 10,
-    TOTALS_FILLING_BYTES = 16 << 10,
     MAX_DIGEST_BYTES = SPOOL_BUFFER_CAPACITY - 8 * 1024,
     FILLINGS_A_RING = 8,
     MIN_SLOTS = 2,
@@ -36,7 +35,7 @@ struct spool_retention retention_for(const struct settings *settings)
     if (settings->is_circular)
         retention.thread_slots = retention.sample_slots = retention.region_slots = slots;
     if (settings->mode != MODE_DETAIL) {
-        retention.filling_bytes = MIN(retention.filling_bytes, TOTALS_FILLING_BYTES);
+        retention.filling_bytes = MIN(retention.filling_bytes, SPOOL_TOTALS_FILLING_BYTES);
         retention.thread_slots = MIN_SLOTS;
     }
     if (settings->mode == MODE_PROFILE)
@@ -75,7 +74,7 @@ static void put_burst(uint32_t thread, const struct digest_burst *burst)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_bursts);
-    if (traced_process.phase != PHASE_STOPPED)
+    if (traced_process.phase != PHASE_STOPPED && process_keeps_details())
         control_append(&bursts, SPOOL_BURST,
                        SPOOL_FIELDS(FIELD_NUMBER(thread), FIELD_NUMBER(burst->begin_ticks),
                                     FIELD_NUMBER(burst->end_ticks - burst->begin_ticks),
@@ -83,36 +82,34 @@ static void put_burst(uint32_t thread, const struct digest_burst *burst)
                                     FIELD_NUMBER(burst->bytes)));
 }
 
-static struct folder *make_folder(const struct recorder *recorder)
+static struct folder *make_folder(bool keeps_totals)
 {
-    const struct settings *settings = &traced_process.settings;
     struct folder *folder = memory_zeroed(1, sizeof *folder);
     if (!folder || !spool_calls_open_fed(&folder->calls, retention_find_function)) {
         free(folder);
         return NULL;
     }
-    folder->digest.keeps_totals = settings->mode != MODE_DETAIL;
+    folder->digest.keeps_totals = keeps_totals;
     folder->digest.burst_ticks = runtime_shared.burst_ticks;
-    if (recorder->buffer->position) /* it filled a buffer before MPI started */
-        folder->digest.state.flaws = DIGEST_TOTALS_FALL_SHORT;
     return folder;
 }
 
-void retention_fold(struct recorder *recorder)
+/* Otherwise a thread with a folder is only catching up. */
+static bool drops_records(const struct recorder *recorder)
 {
-    if (!recorder->buffer || traced_process.phase != PHASE_RECORDING ||
-        !traced_process.drops_records)
-        return;
-    struct folder *folder = recorder->folder =
-        recorder->folder ? recorder->folder : make_folder(recorder);
-    if (!folder) {
-        process_give_up(ENOMEM);
-        return;
-    }
+    return traced_process.drops_records || recorder->has_totals_stream;
+}
+
+static void fold(struct recorder *recorder, struct cursor records)
+{
+    struct folder *folder = recorder->folder;
     struct digest *digest = &folder->digest;
-    spool_calls_feed(&folder->calls, recorder_new_records(recorder));
+    spool_calls_feed(&folder->calls, records);
     for (const struct spool_call *call; (call = spool_calls_next(&folder->calls));)
-        digest_add(digest, &folder->calls, call);
+        if (call->is_summary) /* of a pause, which only a thread that catches up meets */
+            digest->state.flaws |= DIGEST_TOTALS_FALL_SHORT;
+        else
+            digest_add(digest, &folder->calls, call);
     folder->calls.usages.count = 0;
     if (folder->calls.after_loss)
         digest->state.flaws |= DIGEST_ORDER_IS_LOST | DIGEST_TOTALS_FALL_SHORT;
@@ -121,11 +118,51 @@ void retention_fold(struct recorder *recorder)
     digest->bursts.count = 0;
 }
 
+void retention_fold(struct recorder *recorder)
+{
+    if (!recorder->buffer || traced_process.phase != PHASE_RECORDING || !drops_records(recorder))
+        return;
+    if (!recorder->folder) {
+        recorder->folder = make_folder(traced_process.settings.mode != MODE_DETAIL);
+        if (recorder->folder && recorder->buffer->position) /* it filled one before MPI started */
+            recorder->folder->digest.state.flaws = DIGEST_TOTALS_FALL_SHORT;
+    }
+    if (recorder->folder)
+        fold(recorder, recorder_new_records(recorder));
+    else
+        process_give_up(ENOMEM);
+}
+
+void retention_catch_up(struct recorder *recorder, struct cursor records)
+{
+    if (!recorder->folder)
+        recorder->folder = make_folder(true);
+    if (recorder->folder)
+        fold(recorder, records);
+}
+
+bool retention_start_totals(struct recorder *recorder)
+{
+    if (!recorder->folder)
+        return false;
+    /* The places stay, since an open receive adds its bytes to one when it completes. */
+    struct digest *digest = &recorder->folder->digest;
+    VEC_EACH (total, digest->totals)
+        total->count = total->cycles = total->ns = total->bytes = 0;
+    digest->state = (struct digest_state){.flaws = digest->state.flaws};
+    return true;
+}
+
+bool retention_needs_digest(const struct recorder *recorder)
+{
+    return recorder->folder && drops_records(recorder);
+}
+
 struct cursor retention_digest(struct recorder *recorder)
 {
     struct folder *folder = recorder->folder;
     /* A call that is still open is in no digest, so nothing could be read from here. */
-    if (!folder || folder->calls.depth)
+    if (!retention_needs_digest(recorder) || folder->calls.depth)
         return (struct cursor){0};
     digest_encode(&folder->digest, MAX_DIGEST_BYTES, &folder->record);
     return cursor_over(folder->record.items, folder->record.count);

@@ -18,6 +18,15 @@ void retention_fold(struct recorder *recorder);
 /* After that: the digest to start it with, or nothing. */
 struct cursor retention_digest(struct recorder *recorder);
 
+/* Whether each of its fillings should start with one. */
+bool retention_needs_digest(const struct recorder *recorder);
+
+/* For a thread that has kept every call, and will keep only totals (disk_limit.h). The first takes
+ * all of its records so far, in pieces. The second starts the totals at 0, and is false without
+ * memory. */
+void retention_catch_up(struct recorder *recorder, struct cursor records);
+bool retention_start_totals(struct recorder *recorder);
+
 void retention_free(struct recorder *recorder);
 
 #endif

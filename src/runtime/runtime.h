@@ -31,7 +31,7 @@ static inline void runtime_forget_signatures(void)
     runtime_shared.epoch++;
 }
 
-/* What all ranks must agree on. Rank 0 broadcasts it as it is, and then the settings' texts. */
+/* What all ranks must agree on. */
 struct job_plan {
     struct spool_job job;
     char directory[PATH_MAX]; /* empty if the job is not traced */
@@ -47,16 +47,18 @@ void runtime_check_launch(uint32_t ranks) EXPORTED(runtime_check_launch);
 /* The same settings, for before there is a job. It reports nothing. */
 const struct settings *runtime_early_settings(void);
 
-void runtime_encode_settings(const struct job_plan *plan, byte_vec *out)
-    EXPORTED(runtime_encode_settings);
-void runtime_adopt_settings(struct job_plan *plan, const byte_vec *encoded)
-    EXPORTED(runtime_adopt_settings);
+/* Finds the job's other traced ranks, as meeting.h describes, and leaves in `plan` what holds for
+ * all of them. It may wait for a second or two, and calls `keep_mpi_going` meanwhile unless that is
+ * NULL. */
+void runtime_meet(struct job_plan *plan, uint32_t rank, void (*keep_mpi_going)(void))
+    EXPORTED(runtime_meet);
 
-/* Rank 0 picks and reserves the directory for everyone. */
-void runtime_claim_directory(struct job_plan *plan) EXPORTED(runtime_claim_directory);
+/* After runtime_attach, where the settings want MPI. Every rank that asks gets the same answer. */
+bool runtime_all_ranks_are_traced(const struct job_plan *plan, void (*keep_mpi_going)(void))
+    EXPORTED(runtime_all_ranks_are_traced);
 
-/* Without communication, each rank finds the directory that the others find. */
-void runtime_join_directory(struct job_plan *plan, uint32_t rank) EXPORTED(runtime_join_directory);
+/* Once they all have that answer. */
+void runtime_note_all_have_met(uint32_t rank) EXPORTED(runtime_note_all_have_met);
 
 /* Moves from recording in memory to recording in the job's directory, or stops recording if the
  * plan has none. */
@@ -76,8 +78,12 @@ void runtime_set_paused(bool paused) EXPORTED(runtime_set_paused);
 /* Stops recording, and leaves the spool complete. */
 void runtime_finish(void) EXPORTED(runtime_finish);
 
-/* After that: about how much it has defined, such as communicators and pauses. */
-uint64_t runtime_definition_bytes(void) EXPORTED(runtime_definition_bytes);
+/* After that: how much more the rank may write to the job's disks. */
+uint64_t runtime_disk_left(void) EXPORTED(runtime_disk_left);
+
+/* Before an ending that we will not see, such as MPI_Abort's: if the rank has files on its node, it
+ * stops recording and brings them home. */
+void runtime_leave_node(void) EXPORTED(runtime_leave_node);
 
 /* After that: moves the rank's files from the temporal-directory to the trace's, or drops them. */
 void runtime_unstage(bool is_needed) EXPORTED(runtime_unstage);
@@ -85,7 +91,7 @@ void runtime_unstage(bool is_needed) EXPORTED(runtime_unstage);
 /* False once it has been removed, even if another job has taken its place. */
 bool runtime_has_spool(void) EXPORTED(runtime_has_spool);
 
-/* Tells the user where the trace is. `obstacle` is why it could not be merged, or NULL. */
+/* One rank tells the user where the trace is. `obstacle` is why it could not be merged, or NULL. */
 void runtime_announce(bool merged, const char *obstacle) EXPORTED(runtime_announce);
 
 /* Adds a record to the definitions stream. */
@@ -98,5 +104,8 @@ void runtime_add_note(bool means_loss, const char *text) EXPORTED(runtime_add_no
 /* One that also goes to stderr, from the first rank that has it. */
 void runtime_warn(const char *format, ...) EXPORTED(runtime_warn) PRINTF_LIKE(1);
 void runtime_warn_of_loss(const char *format, ...) EXPORTED(runtime_warn_of_loss) PRINTF_LIKE(1);
+
+/* Only to stderr, likewise, where the report learns of it in another way. */
+void runtime_say_once(const char *format, ...) EXPORTED(runtime_say_once) PRINTF_LIKE(1);
 
 #endif

@@ -41,8 +41,11 @@ static bool stack_has_room(const ucontext_t *context)
 #else
     uintptr_t top = context->uc_mcontext.sp;
 #endif
-    /* A system call that writes there fails where a store would fault. */
-    return syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, top - 4096, NSIG / 8) == 0;
+    /* It must only be read, since our own signal frame may lie there. This call reads a set of
+     * signals, and then refuses an action that means nothing. */
+    enum { NO_SUCH_ACTION = -1 };
+    syscall(SYS_rt_sigprocmask, NO_SUCH_ACTION, top - 4096, NULL, NSIG / 8);
+    return errno != EFAULT;
 }
 
 /* The signal comes again once we return, in the interrupted context, so that a core dump or the
@@ -180,7 +183,18 @@ INTERPOSED sighandler_t __sysv_signal(int number, sighandler_t handler)
     return set_handler(next_sysv_signal, number, handler);
 }
 
-void signals_watch(const struct settings *settings)
+/* Those that end a process by default, and that no setting names. */
+static bool is_rarely_fatal(int number)
+{
+    static const int rare[] = {SIGTRAP, SIGALRM, SIGSTKFLT, SIGXFSZ, SIGVTALRM,
+                               SIGPROF, SIGIO,   SIGPWR,    SIGSYS};
+    for (size_t i = 0; i < COUNT_OF(rare); i++)
+        if (rare[i] == number)
+            return true;
+    return number >= SIGRTMIN && number < SIGRTMAX; /* valgrind keeps the last for itself */
+}
+
+void signals_watch(const struct settings *settings, bool has_files_on_node)
 {
     /* A container's first process is immune to signals that it has no handler for. */
     if (!settings->others_enabled || !settings->signals_enabled || getpid() == 1)
@@ -188,7 +202,9 @@ void signals_watch(const struct settings *settings)
     find_libc_functions();
     for (int number = 1; number < NSIG; number++) {
         struct sigaction current;
-        if (!settings->watch_signal[number] || next_sigaction(number, NULL, &current) != 0)
+        bool is_wanted =
+            settings->watch_signal[number] || (has_files_on_node && is_rarely_fatal(number));
+        if (!is_wanted || next_sigaction(number, NULL, &current) != 0)
             continue;
         watched[number] = true;
         install(number, &current);

@@ -7,7 +7,7 @@
 
 #include "config/settings.h"
 
-void signals_watch(const struct settings *settings);
+void signals_watch(const struct settings *settings, bool has_files_on_node);
 
 /* Gives a thread a stack on which an overflow of its own can be noted, and takes it back. */
 void signals_enter_thread(void);

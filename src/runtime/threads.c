@@ -110,6 +110,8 @@ struct recorder *threads_adopt(void)
         return NULL;
     }
     recorder->thread = number;
+    if (traced_process.phase == PHASE_RECORDING)
+        recorder->read_back_offset = spool_writer_size(&traced_process.writer);
     recorder->last_ticks = now;
     filling_start(recorder);
     threads_watch_exit();

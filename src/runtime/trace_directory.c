@@ -1,43 +1,27 @@
-/* Chooses a job's directory, and reserves it. */
+#include "runtime/trace_directory.h"
+
 #include "base/file.h"
-#include "base/hash.h"
-#include "base/host.h"
+#include "base/receipt.h"
 #include "base/set_removal.h"
-#include "base/slurm_job.h"
 #include "base/text.h"
-#include "runtime/alone.h"
 #include "runtime/late.h"
 #include "runtime/process.h"
 #include "spool/directory.h"
-#include "spool/header.h"
+#include "spool/paths.h"
+#include "spool/roll.h"
 #include "spool/staging.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_ALTERNATIVES = 100000, LOCK_PATIENCE_MS = 2000, JOIN_WINDOW_S = 120 };
 
-/* Reserves `directory` for the job. False with EEXIST if another job has it. */
-typedef bool reserve_function(struct spool_job *job, const char *directory, uint32_t rank);
+/* A failure has its cause in errno: EEXIST if another job has the directory. */
+enum reservation { RESERVATION_FAILED, RESERVED, JOINED };
 
-/* What a merge made of the trace that is being replaced. */
-static void remove_paraver_files(const char *directory, const struct spool_job *job)
-{
-    static const char *const suffixes[] = {"prv", "pcf", "row"};
-    const char *stem =
-        text_basename(*job->settings.paraver_name ? job->settings.paraver_name : job->program);
-    size_t length = strlen(stem);
-    length -= length > 4 && strcmp(stem + length - 4, ".prv") == 0 ? 4 : 0;
-    char name[NAME_MAX];
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (text_format(name, sizeof name, "%.*s.%s", (int)length, stem, suffixes[i]))
-            file_remove(directory, name);
-}
-
-static void clear_if_ended(const struct spool_job *job, const char *directory, const char *spool)
+static void clear_if_ended(const char *directory, const char *spool)
 {
     struct spool_job theirs;
     char staging[PATH_MAX];
@@ -53,35 +37,22 @@ static void clear_if_ended(const struct spool_job *job, const char *directory, c
     set_files_remove(directory, names);
     set_files_remove_drafts(directory, names);
     late_remove_files(directory);
-    remove_paraver_files(directory, is_known ? &theirs : job);
+    receipt_remove_files(directory);
     spool_directory_remove(spool);
 }
 
-static bool start_spool(const struct spool_job *job, const char *spool)
+static bool start_spool(struct spool_job *job, const char *spool)
 {
     char token[PATH_MAX];
-    return spool_job_write(job, spool) && file_join(token, spool, SPOOL_WARNING_TOKEN) &&
-           file_create(token, "", 0);
-}
-
-static bool reserve_for_all(struct spool_job *job, const char *directory, uint32_t rank)
-{
-    (void)rank;
-    char spool[PATH_MAX];
-    if (!file_join(spool, directory, SPOOL_DIRECTORY))
-        return false;
-    if (trace_directory_is_occupied(directory, settings_file_names(&job->settings))) {
-        errno = EEXIST;
+    job->rank_allowance = allowance_share(disk_space_at(spool), job->ranks);
+    if (!job->rank_allowance) {
+        errno = ENOSPC;
         return false;
     }
-    if (mkdir(spool, 0777) != 0) /* atomic, even where the lock is not to be had */
+    if (job->ranks > 1 && settings_want_mpi(&job->settings) && !roll_open(spool))
         return false;
-    if (start_spool(job, spool))
-        return true;
-    int saved_errno = errno;
-    spool_directory_remove(spool);
-    errno = saved_errno;
-    return false;
+    return file_join(token, spool, SPOOL_WARNING_TOKEN) && file_create(token, "", 0) &&
+           spool_job_write(job, spool);
 }
 
 static bool is_same_launch(const struct spool_job *ours, const struct spool_job *theirs)
@@ -91,44 +62,56 @@ static bool is_same_launch(const struct spool_job *ours, const struct spool_job 
            (ours->launch_key || llabs(apart_ns) < JOIN_WINDOW_S * NS_PER_S);
 }
 
-/* Whichever rank comes first starts the spool, and the rest adopt its job. */
-static bool reserve_for_one(struct spool_job *job, const char *directory, uint32_t rank)
+static bool may_join(struct spool_job *theirs, const struct spool_job *ours, const char *spool,
+                     uint32_t rank)
 {
-    char spool[PATH_MAX], own_file[PATH_MAX];
-    if (!file_join(spool, directory, SPOOL_DIRECTORY) || !spool_rank_path(own_file, spool, rank))
-        return false;
-    if (!set_files_exist(directory, settings_file_names(&job->settings))) {
-        if (!file_make_directories(spool) || (!start_spool(job, spool) && errno != EEXIST))
-            return false;
-        struct spool_job theirs;
-        struct failure unreadable = {""};
-        if (spool_job_read(&theirs, spool, &unreadable) == JOB_READ &&
-            is_same_launch(job, &theirs) && access(own_file, F_OK) != 0) {
-            job->id = theirs.id;
-            return true;
-        }
-    }
-    errno = EEXIST;
-    return false;
+    char own_file[PATH_MAX], own_mark[PATH_MAX];
+    return ours->ranks > 1 && spool_job_read(theirs, spool, &(struct failure){""}) == JOB_READ &&
+           is_same_launch(ours, theirs) && spool_rank_path(own_file, spool, rank) &&
+           spool_staged_mark_path(own_mark, spool, rank) && access(own_file, F_OK) != 0 &&
+           access(own_mark, F_OK) != 0;
 }
 
-static bool reserve_under_lock(struct spool_job *job, const char *directory, uint32_t rank,
-                               reserve_function *reserve, bool may_overwrite)
+static enum reservation reserve(struct spool_job *job, const char *directory, const char *spool,
+                                uint32_t rank)
+{
+    struct set_names names = settings_file_names(&job->settings);
+    if (trace_directory_is_occupied(directory, names)) {
+        struct spool_job theirs;
+        if (!set_files_exist(directory, names) && may_join(&theirs, job, spool, rank)) {
+            *job = theirs;
+            return JOINED;
+        }
+        errno = EEXIST;
+        return RESERVATION_FAILED;
+    }
+    if (mkdir(spool, 0777) != 0) /* atomic, even where the lock is not to be had */
+        return RESERVATION_FAILED;
+    if (start_spool(job, spool))
+        return RESERVED;
+    int saved_errno = errno;
+    spool_directory_remove(spool);
+    errno = saved_errno;
+    return RESERVATION_FAILED;
+}
+
+static enum reservation reserve_under_lock(struct spool_job *job, const char *directory,
+                                           uint32_t rank, bool may_overwrite)
 {
     char spool[PATH_MAX];
     if (!file_make_directories(directory) || !file_join(spool, directory, SPOOL_DIRECTORY))
-        return false;
+        return RESERVATION_FAILED;
     int lock = may_overwrite ? trace_directory_lock(directory, LOCK_PATIENCE_MS) : -1;
-    bool reserved = reserve(job, directory, rank);
-    if (!reserved && errno == EEXIST && lock >= 0) {
-        clear_if_ended(job, directory, spool);
-        reserved = reserve(job, directory, rank);
+    enum reservation result = reserve(job, directory, spool, rank);
+    if (!result && errno == EEXIST && lock >= 0) {
+        clear_if_ended(directory, spool);
+        result = reserve(job, directory, spool, rank);
     }
     int saved_errno = errno;
     if (lock >= 0)
         close(lock);
     errno = saved_errno;
-    return reserved;
+    return result;
 }
 
 /* The path without what would spoil "DIR.1": trailing slashes, or a last part of dots. */
@@ -150,66 +133,74 @@ static void say_moved(const char *wanted, const char *directory)
     process_say(text);
 }
 
-static bool reserve_first_free(struct job_plan *plan, const char *wanted, uint32_t rank,
-                               reserve_function *reserve)
+static enum reservation reserve_first_free(struct job_plan *plan, const char *wanted, uint32_t rank)
 {
     char first[PATH_MAX];
     if (!tidy_path(first, wanted))
-        return false;
+        return RESERVATION_FAILED;
     for (int number = 0; number < MAX_ALTERNATIVES; number++) {
-        if (!(number ? text_format(plan->directory, PATH_MAX, "%s.%d", first, number)
-                     : text_format(plan->directory, PATH_MAX, "%s", first)))
+        if (!text_format(plan->directory, PATH_MAX, number ? "%s.%d" : "%s", first, number))
             break;
-        if (reserve_under_lock(&plan->job, plan->directory, rank, reserve,
-                               number == 0 && plan->job.settings.overwrite)) {
-            if (number && rank == 0)
-                say_moved(first, plan->directory);
-            return true;
-        }
+        enum reservation result = reserve_under_lock(&plan->job, plan->directory, rank,
+                                                     number == 0 && plan->job.settings.overwrite);
+        if (result == RESERVED && number)
+            say_moved(first, plan->directory);
+        if (result)
+            return result;
         if (errno != EEXIST)
             break;
     }
     plan->directory[0] = '\0';
-    return false;
+    return RESERVATION_FAILED;
 }
 
-static void choose_directory(struct job_plan *plan, uint32_t rank, const char *program,
-                             reserve_function *reserve)
+/* `name` is the one that a trace gets if the settings give none. */
+static void find_wanted(char wanted[PATH_MAX], const struct settings *settings, const char *name)
+{
+    if (*settings->trace_directory)
+        text_format(wanted, PATH_MAX, "%s", settings->trace_directory);
+    else if (*settings->final_directory)
+        file_join(wanted, settings->final_directory, name);
+    else
+        text_format(wanted, PATH_MAX, "%s", name);
+}
+
+bool trace_directory_choose(struct job_plan *plan, uint32_t rank)
 {
     const struct settings *settings = &plan->job.settings;
     char name[PATH_MAX], wanted[PATH_MAX];
     if (!settings->enabled || *plan->directory)
-        return;
+        return true;
     text_format(name, sizeof name, "%s%s%.100s-%s", settings->trace_prefix,
-                *settings->trace_prefix ? "-" : "", program, plan->job.label);
-    if (*settings->trace_directory)
-        text_format(wanted, sizeof wanted, "%s", settings->trace_directory);
-    else if (*settings->final_directory)
-        file_join(wanted, settings->final_directory, name);
-    else
-        text_format(wanted, sizeof wanted, "%s", name);
+                *settings->trace_prefix ? "-" : "", plan->job.program, plan->job.label);
+    find_wanted(wanted, settings, name);
+    enum reservation result = reserve_first_free(plan, wanted, rank);
+    if (result)
+        return result == RESERVED;
 
-    if (reserve_first_free(plan, wanted, rank, reserve))
-        return;
     int cause = errno;
-    bool fell_back = strcmp(wanted, name) != 0 && reserve_first_free(plan, name, rank, reserve);
-    if (rank == 0)
-        log_message("cannot write to %s: %s. %s%s", wanted, strerror(cause),
-                    fell_back ? "The trace goes to " : "The application runs untraced.",
+    if (strcmp(wanted, name) != 0)
+        result = reserve_first_free(plan, name, rank);
+    if (result == RESERVED)
+        log_message("cannot write to %s: %s. The trace goes to %s", wanted, strerror(cause),
                     plan->directory);
+    else if (!result)
+        log_message("cannot write to %s: %s. The application runs untraced.", wanted,
+                    strerror(cause));
+    return result != JOINED;
 }
 
-void runtime_claim_directory(struct job_plan *plan)
+bool trace_directory_find_ancestor(char ancestor[PATH_MAX], const struct settings *settings)
 {
-    choose_directory(plan, 0, plan->job.program, reserve_for_all);
-}
-
-void runtime_join_directory(struct job_plan *plan, uint32_t rank)
-{
-    struct spool_job *job = &plan->job;
-    job->launch_key = host_launch_key();
-    /* Rank 0's PID is not known here, but the launcher's name for the job is. */
-    if (job->ranks > 1 && !slurm_job_label(job->label, sizeof job->label))
-        text_format(job->label, sizeof job->label, "%08" PRIx32, (uint32_t)job->launch_key);
-    choose_directory(plan, rank, job->program, reserve_for_one);
+    char wanted[PATH_MAX], below[PATH_MAX];
+    find_wanted(wanted, settings, "trace");
+    if (!tidy_path(below, wanted))
+        return false;
+    for (;; memcpy(below, ancestor, PATH_MAX)) {
+        file_parent(ancestor, below);
+        if (access(ancestor, F_OK) == 0)
+            return true;
+        if (strcmp(ancestor, below) == 0)
+            return false;
+    }
 }

@@ -1,13 +1,14 @@
 #include "samplers/thread.h"
 
-#include "base/text.h"
 #include "runtime/alone.h"
 #include "runtime/control.h"
+#include "runtime/node_files.h"
 #include "runtime/poll_timer.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
 #include "samplers/counters/sampler.h"
 #include "samplers/series.h"
+#include "samplers/system/sources.h"
 #include "samplers/timetable.h"
 #include "spool/directory.h"
 
@@ -21,7 +22,8 @@
 
 static struct {
     pthread_t thread;
-    atomic_bool running, stop, has_ended;
+    atomic_bool running, stop, steps_out, has_ended;
+    bool has_opened;
     bool samples_node, is_last;
     sem_t opened;
     _Atomic uint32_t wakings; /* a futex */
@@ -100,14 +102,23 @@ static void set_flush_timers(const struct settings *settings)
             0};
 }
 
+static void open_sources(void)
+{
+    uint64_t start = timetable_open(&traced_process.settings, sampling.samples_node);
+    for (size_t i = 0; i < COUNT_OF(flush_timers); i++)
+        flush_timers[i].due_ns = start + flush_timers[i].period_ns;
+    sampling.has_opened = true;
+    if (sampling.samples_node)
+        node_files_start_sweep();
+}
+
 static void *run(void *unused)
 {
     this_thread.note = NOTE_BUSY;
     pthread_setname_np(pthread_self(), "sysprof");
-    uint64_t start = timetable_open(&traced_process.settings, sampling.samples_node);
+    if (!sampling.has_opened)
+        open_sources();
     sem_post(&sampling.opened);
-    for (size_t i = 0; i < COUNT_OF(flush_timers); i++)
-        flush_timers[i].due_ns = start + flush_timers[i].period_ns;
 
     for (uint32_t wakings = sampling.wakings; !sampling.stop; wakings = sampling.wakings) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -119,6 +130,10 @@ static void *run(void *unused)
             sleep_until(MIN(wake_ns, beat_ns), wakings);
     }
     runtime_shared.beat = 0;
+    if (sampling.steps_out) {
+        rank_process_retire_sampler_thread();
+        return unused;
+    }
     timetable_close();
     sampling.has_ended = true;
     /* Left to libc, the end of any thread that the merger starts would be a second exit. */
@@ -130,12 +145,8 @@ static void *run(void *unused)
     return unused;
 }
 
-void sampler_thread_start(void)
+static void start_thread(void)
 {
-    set_flush_timers(&traced_process.settings);
-    sampling.samples_node = spool_directory_claim(traced_process.spool_directory, "");
-    sem_init(&sampling.opened, 0, 0);
-
     /* The application's signals must go to its own threads. */
     sigset_t all, before;
     sigfillset(&all);
@@ -144,13 +155,19 @@ void sampler_thread_start(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
     sampling.running = error == 0;
-    if (error) {
-        char text[128];
-        text_format(text, sizeof text, "the sampler thread did not start: %s", strerror(error));
-        runtime_add_note(true, text);
-    }
+    if (error)
+        runtime_warn_of_loss("the sampler thread did not start, so samples are missing: %s",
+                             strerror(error));
     while (!error && sem_wait(&sampling.opened) != 0 && errno == EINTR)
         ;
+}
+
+void sampler_thread_start(void)
+{
+    set_flush_timers(&traced_process.settings);
+    sampling.samples_node = spool_directory_claim(traced_process.spool_directory, "");
+    sem_init(&sampling.opened, 0, 0);
+    start_thread();
 }
 
 void sampler_thread_wake(void)
@@ -172,6 +189,20 @@ void sampler_thread_stop(void)
 {
     if (ask_to_stop())
         pthread_join(sampling.thread, NULL);
+}
+
+bool sampler_thread_step_out(void)
+{
+    sampling.steps_out = sampling.running;
+    sampler_thread_stop();
+    node_files_await_sweep();
+    return sampling.steps_out;
+}
+
+void sampler_thread_step_in(void)
+{
+    sampling.steps_out = sampling.stop = false;
+    start_thread();
 }
 
 void sampler_thread_stop_at_exit(void)

@@ -3,6 +3,8 @@
 #ifndef SYSPROF_SAMPLERS_THREAD_H
 #define SYSPROF_SAMPLERS_THREAD_H
 
+#include <stdbool.h>
+
 /* Returns once the first samples have been taken. */
 void sampler_thread_start(void);
 
@@ -14,5 +16,9 @@ void sampler_thread_stop(void);
 
 /* The same, but it gives up waiting: the caller may have interrupted malloc. */
 void sampler_thread_stop_at_exit(void);
+
+/* Ends the thread but leaves its sources open. If that returns true, the other starts a new one. */
+bool sampler_thread_step_out(void);
+void sampler_thread_step_in(void);
 
 #endif

@@ -36,7 +36,7 @@ static const struct metric missed_metric = {
 
 static bool is_recording(void)
 {
-    return traced_process.phase == PHASE_RECORDING && !traced_process.is_over;
+    return traced_process.phase == PHASE_RECORDING && process_keeps_details();
 }
 
 static void take_sample(struct source *source, uint64_t missed_ticks)

@@ -4,12 +4,13 @@
 #include "base/text.h"
 #include "slurm/plugin.h"
 #include "spool/claim_check.h"
-#include "spool/header.h"
+#include "spool/paths.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,24 +34,56 @@ static bool job_has_checks(const char *step_prefix)
     return found;
 }
 
-/* Bare system calls, since slurmstepd has threads. */
+/* Before it gives up root, or for a moment the user could reach slurmstepd's files through it. */
+static void close_descriptors(void)
+{
+    struct rlimit most = {0};
+    if (syscall(SYS_close_range, 0, ~0U, 0) != 0 && getrlimit(RLIMIT_NOFILE, &most) == 0)
+        for (rlim_t fd = 0; fd < MIN(most.rlim_max, 1 << 20); fd++)
+            close((int)fd);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        open("/dev/null", O_RDWR);
+}
+
+static bool is_users_group(const struct identity *identity, gid_t group)
+{
+    for (int i = 0; i < identity->group_count; i++)
+        if (identity->groups[i] == group)
+            return true;
+    return group == identity->group;
+}
+
+static bool has_only_groups_of(const struct identity *identity)
+{
+    static gid_t held[NGROUPS_MAX];
+    gid_t real, effective, saved;
+    int count = getgroups(NGROUPS_MAX, held);
+    for (int i = 0; i < count; i++)
+        if (!is_users_group(identity, held[i]))
+            return false;
+    return count >= 0 && getresgid(&real, &effective, &saved) == 0 && real == identity->group &&
+           effective == identity->group && saved == identity->group;
+}
+
+static bool is_only_user(uid_t user)
+{
+    uid_t real, effective, saved;
+    return getresuid(&real, &effective, &saved) == 0 && real == user && effective == user &&
+           saved == user;
+}
+
+/* Bare system calls, since slurmstepd has threads. It may be acting as the user already, so any of
+ * them may fail: what counts is the result. */
 static _Noreturn void become_collector(const struct identity *identity, char **arguments,
                                        char **environment)
 {
-    uid_t real, effective, saved;
-    if (syscall(SYS_setresuid, -1, 0, -1) == 0 &&
-        (syscall(SYS_setgroups, identity->group_count, identity->groups) != 0 ||
-         syscall(SYS_setresgid, identity->group, identity->group, identity->group) != 0))
+    close_descriptors();
+    syscall(SYS_setresuid, -1, 0, -1);
+    syscall(SYS_setgroups, identity->group_count, identity->groups);
+    syscall(SYS_setresgid, identity->group, identity->group, identity->group);
+    syscall(SYS_setresuid, identity->user, identity->user, identity->user);
+    if (!is_only_user(identity->user) || !has_only_groups_of(identity))
         _exit(EXIT_FAILURE);
-    if (syscall(SYS_setresuid, identity->user, identity->user, identity->user) != 0 ||
-        getresuid(&real, &effective, &saved) != 0 || real != identity->user ||
-        effective != identity->user || saved != identity->user)
-        _exit(EXIT_FAILURE);
-    if (syscall(SYS_close_range, 0, ~0U, 0) != 0)
-        for (int fd = 0; fd < 1 << 16; fd++)
-            close(fd);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        open("/dev/null", O_RDWR);
     execve(arguments[0], arguments, environment);
     _exit(EXIT_FAILURE);
 }

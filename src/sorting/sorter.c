@@ -218,7 +218,7 @@ static struct run_reader *open_run(const struct sorter *sorter, struct run_exten
                                   buffer, buffer};
     if (read_record(sorter, reader))
         return reader;
-    free(reader);
+    memory_free(reader);
     return NULL;
 }
 
@@ -235,7 +235,7 @@ static void open_runs(struct sorter *sorter, const struct run_extent *runs, size
     for (size_t i = 0; i < count && !failed(sorter->setup.failure); i++) {
         struct run_reader *reader = open_run(sorter, runs[i], i, size);
         if (reader && !heap_add(&sorter->readers, reader, comes_before))
-            free(reader);
+            memory_free(reader);
     }
     find_first_of_runs(sorter);
 }
@@ -247,7 +247,7 @@ void sorter_drop_from_run(struct sorter *sorter)
     } else {
         void *finished = sorter->readers.items[0];
         heap_remove_first(&sorter->readers, comes_before);
-        free(finished);
+        memory_free(finished);
     }
     find_first_of_runs(sorter);
 }
@@ -280,7 +280,7 @@ static void reduce_runs(struct sorter *sorter)
 
 static void release_memory(struct sorter *sorter)
 {
-    free(sorter->words);
+    memory_free(sorter->words);
     sorter->words = NULL;
     sorter->room_words = 0;
     VEC_FREE(sorter->items);
@@ -302,7 +302,7 @@ void sorter_sort(struct sorter *sorter)
 void sorter_clear(struct sorter *sorter)
 {
     VEC_EACH (reader, sorter->readers)
-        free(*reader);
+        memory_free(*reader);
     sorter->readers.count = sorter->runs.count = sorter->used_words = sorter->count = 0;
     sorter->total = 0;
     sorter->first = NULL;

@@ -1,7 +1,7 @@
 #include "spool/buffer_pool.h"
 
 #include "base/file.h"
-#include "spool/header.h"
+#include "spool/paths.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -38,7 +38,7 @@ bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uin
                       uint32_t rank)
 {
     static const int by_preference[SPOOL_BUFFER_PLACES] = {0, 3, 1, 2};
-    for (size_t i = 0; i < SPOOL_BUFFER_PLACES; i++) {
+    for (size_t i = spool_directory ? 0 : 1; i < SPOOL_BUFFER_PLACES; i++) {
         int place = by_preference[i];
         char path[PATH_MAX];
         *pool = (struct buffer_pool){.job_id = job_id, .place = place};

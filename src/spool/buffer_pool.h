@@ -14,6 +14,7 @@ struct buffer_pool {
     VEC(struct spool_buffer *) idle;
 };
 
+/* Without a directory, they go to the node. */
 bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uint64_t job_id,
                       uint32_t rank);
 

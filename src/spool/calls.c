@@ -11,11 +11,10 @@ enum { MAX_QUEUED_CALLS = 1 << 16 };
 const struct spool_function spool_unknown_function = {"unknown", 0};
 
 void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
-                      const struct spool_definitions *definitions, uint32_t thread)
+                      const struct spool_definitions *definitions, uint32_t stream)
 {
     *calls = (struct spool_calls){
-        .pieces = {.reader = reader,
-                   .stream = spool_reader_stream(reader, SPOOL_FIRST_THREAD_STREAM + thread)},
+        .pieces = {.reader = reader, .stream = spool_reader_stream(reader, stream)},
         .definitions = definitions,
         .signatures = memory_zeroed(SPOOL_SIGNATURES, sizeof *calls->signatures),
         .after_loss = definitions->incomplete,
@@ -25,7 +24,7 @@ void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
 
 void spool_calls_close(struct spool_calls *calls)
 {
-    free(calls->signatures);
+    memory_free(calls->signatures);
     VEC_FREE(calls->pieces.storage);
     VEC_FREE(calls->queue);
     VEC_FREE(calls->requests);

@@ -96,7 +96,7 @@ struct spool_calls {
 };
 
 void spool_calls_open(struct spool_calls *calls, struct spool_reader *reader,
-                      const struct spool_definitions *definitions, uint32_t thread);
+                      const struct spool_definitions *definitions, uint32_t stream);
 
 /* In the process that records. Each piece that is fed must be read out before the next. */
 bool spool_calls_open_fed(struct spool_calls *calls,

@@ -3,25 +3,125 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "spool/directory.h"
+#include "spool/staging.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-void claim_check_leave(const char *spool_directory)
+#define NAME_START "sysprof-staged-%u-"
+
+/* Without the plugin, the name is one that the process can find again after an exec. */
+bool claim_check_own_path(char path[PATH_MAX])
 {
-    char path[PATH_MAX];
     const char *prefix = getenv(CLAIM_CHECK_VARIABLE);
-    if (!prefix || strchr(prefix, '/') ||
-        !text_format(path, sizeof path, CLAIM_CHECK_DIRECTORY "/%s%d-%" PRIu64, prefix, getpid(),
-                     host_process_birth((uint32_t)getpid())))
-        return;
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_EXCL, 0600);
-    if (fd < 0 && unlink(path) == 0) /* from before MPI started, or before an exec */
-        fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_EXCL, 0600);
-    if (fd < 0)
-        return;
-    file_write_at(fd, spool_directory, strlen(spool_directory), 0);
-    close(fd);
+    if (prefix && !strchr(prefix, '/'))
+        return text_format(path, PATH_MAX, CLAIM_CHECK_DIRECTORY "/%s%d", prefix, getpid());
+    return text_format(path, PATH_MAX, CLAIM_CHECK_DIRECTORY "/." NAME_START "%d-%" PRIx64,
+                       geteuid(), getpid(), host_pid_namespace());
+}
+
+bool claim_check_is_named(const char *name)
+{
+    char start[64];
+    return text_format(start, sizeof start, NAME_START, geteuid()) &&
+           text_starts_with(name + (*name == '.'), start);
+}
+
+void claim_check_leave(const char *path, const char *spool_directory, uint64_t job_id,
+                       uint32_t rank, const char *buffers)
+{
+    byte_vec contents = {0};
+    bytes_put_number(&contents, host_pid_space());
+    bytes_put_number(&contents, (uint64_t)getpid());
+    bytes_put_number(&contents, host_process_birth((uint32_t)getpid()));
+    bytes_put_number(&contents, job_id);
+    bytes_put_number(&contents, rank);
+    bytes_put_text(&contents, spool_directory);
+    bytes_put_text(&contents, buffers);
+    unlink(path);
+    file_create_private(path, contents.items, contents.count);
+    VEC_FREE(contents);
+}
+
+bool claim_check_read(struct claim_check *check, const char *path)
+{
+    byte_vec contents = {0};
+    bool is_read = file_read_own(path, 3 * PATH_MAX, &contents);
+    struct cursor in = cursor_over(contents.items, contents.count);
+    check->pid_space = cursor_number(&in);
+    check->pid = (uint32_t)cursor_number(&in);
+    check->birth = cursor_number(&in);
+    check->job_id = cursor_number(&in);
+    check->rank = (uint32_t)cursor_number(&in);
+    text_format(check->spool_directory, PATH_MAX, "%s", cursor_text(&in));
+    text_format(check->buffers, PATH_MAX, "%s", cursor_text(&in));
+    VEC_FREE(contents);
+    return is_read && !in.bad;
+}
+
+/* A container may share the node's /dev/shm and not its PIDs. The rank's heartbeat tells then. */
+bool claim_check_rank_is_dead(const struct claim_check *check)
+{
+    if (check->pid_space == host_pid_space())
+        return host_process_birth(check->pid) != check->birth;
+    return spool_staging_rank_is_dead(check->spool_directory, check->rank);
+}
+
+/* As against one on a file system that is not mounted here, or not now. */
+static bool trace_is_gone(const struct claim_check *check)
+{
+    char directory[PATH_MAX], parent[PATH_MAX];
+    file_parent(directory, check->spool_directory);
+    file_parent(parent, directory);
+    if (access(parent, X_OK) != 0)
+        return false;
+    return file_exists(check->spool_directory, SPOOL_JOB_FILE) || errno == ENOENT;
+}
+
+static bool bring_home(const struct claim_check *check)
+{
+    struct spool_job job;
+    char staging[PATH_MAX];
+    const char *spool = check->spool_directory;
+    if (spool_job_read(&job, spool, &(struct failure){""}) != JOB_READ)
+        return false;
+    if (*check->buffers &&
+        !spool_staging_move_buffers(check->buffers, spool, check->job_id, check->rank))
+        return false;
+    return !spool_staging_find(staging, &job, spool) ||
+           spool_staging_empty(staging, spool, check->job_id, check->rank);
+}
+
+bool claim_check_redeem(const struct claim_check *check, const char *path)
+{
+    if (spool_job_is_in(check->spool_directory, check->job_id)) {
+        if (!bring_home(check))
+            return false;
+    } else if (!trace_is_gone(check)) {
+        return false;
+    } else if (*check->buffers) {
+        unlink(check->buffers);
+    }
+    unlink(path);
+    return true;
+}
+
+static bool redeem_if_dead(const char *name, void *wanted_id)
+{
+    struct claim_check check;
+    char path[PATH_MAX];
+    uint64_t id = *(uint64_t *)wanted_id;
+    if (claim_check_is_named(name) && file_join(path, CLAIM_CHECK_DIRECTORY, name) &&
+        claim_check_read(&check, path) && (!id || check.job_id == id) &&
+        claim_check_rank_is_dead(&check))
+        claim_check_redeem(&check, path);
+    return true;
+}
+
+void claim_checks_redeem_all(uint64_t job_id)
+{
+    file_visit_names(CLAIM_CHECK_DIRECTORY, redeem_if_dead, &job_id);
 }

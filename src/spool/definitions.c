@@ -39,9 +39,10 @@ static char *take_name(struct cursor *in)
 
 static void read_process(struct spool_definitions *definitions, struct cursor *in)
 {
-    free(definitions->host); /* it comes again if MPI starts in a process that is traced already */
-    free(definitions->program);
-    free(definitions->library);
+    memory_free(
+        definitions->host); /* it comes again if MPI starts in a process that is traced already */
+    memory_free(definitions->program);
+    memory_free(definitions->library);
     definitions->host = take_name(in);
     definitions->program = take_name(in);
     definitions->library = take_name(in);
@@ -149,7 +150,7 @@ static void read_name(struct spool_definitions *definitions, struct cursor *in)
 {
     struct spool_object *object = take_object(definitions, in);
     if (object) {
-        free(object->name);
+        memory_free(object->name);
         object->name = take_name(in);
     }
 }
@@ -186,7 +187,7 @@ static void read_note(struct spool_definitions *definitions, struct cursor *in)
     note.means_loss = cursor_number(in);
     note.text = take_name(in);
     if (in->bad || !VEC_PUSH(definitions->notes, note))
-        free(note.text);
+        memory_free(note.text);
 }
 
 static bool read_label(struct spool_definitions *definitions, struct cursor *in)
@@ -303,33 +304,33 @@ bool spool_definitions_read(struct spool_definitions *definitions, struct spool_
 void spool_definitions_free(struct spool_definitions *definitions)
 {
     VEC_EACH (function, definitions->functions)
-        free(function->name);
+        memory_free(function->name);
     VEC_EACH (module, definitions->modules) {
-        free(module->path);
-        free(module->build_id);
+        memory_free(module->path);
+        memory_free(module->build_id);
     }
     VEC_EACH (object, definitions->objects) {
-        free(object->name);
+        memory_free(object->name);
         VEC_FREE(object->local.runs);
         VEC_FREE(object->remote.runs);
     }
     VEC_EACH (series, definitions->series) {
-        free(series->name);
-        free(series->unit);
-        free(series->description);
-        free(series->device);
+        memory_free(series->name);
+        memory_free(series->unit);
+        memory_free(series->description);
+        memory_free(series->device);
     }
     VEC_EACH (note, definitions->notes)
-        free(note->text);
+        memory_free(note->text);
     VEC_EACH (label, definitions->labels)
-        free(*label);
+        memory_free(*label);
     VEC_FREE(definitions->labels);
     VEC_FREE(definitions->frames);
     VEC_FREE(definitions->chains);
     VEC_FREE(definitions->chain_bytes);
-    free(definitions->host);
-    free(definitions->program);
-    free(definitions->library);
+    memory_free(definitions->host);
+    memory_free(definitions->program);
+    memory_free(definitions->library);
     VEC_FREE(definitions->probes);
     VEC_FREE(definitions->threads);
     VEC_FREE(definitions->functions);

@@ -5,8 +5,8 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "spool/header.h"
+#include "spool/paths.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -37,33 +37,41 @@ bool trace_directory_is_occupied(const char *directory, struct set_names names)
     return file_exists(directory, SPOOL_DIRECTORY) || set_files_exist(directory, names);
 }
 
-static bool read_head(DIR *directory, const char *name, void *head, size_t size)
+struct header_walk {
+    const char *folder;
+    bool (*visit)(const struct spool_header *, void *);
+    void *context;
+};
+
+static bool is_rank_file(const char *name)
 {
-    int fd = openat(dirfd(directory), name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool read = file_read_at(fd, head, size, 0);
-    close(fd);
-    return read;
+    return fnmatch(SPOOL_RANK_PREFIX "[0-9]*.spool", name, 0) == 0;
 }
 
-static bool read_rank_header(DIR *directory, const char *name, struct spool_header *header)
+static bool is_rank_folder(const char *name)
 {
-    return fnmatch("rank-[0-9]*.spool", name, 0) == 0 &&
-           read_head(directory, name, header, sizeof *header) && spool_header_is_valid(header);
+    return fnmatch(SPOOL_FOLDER_PREFIX "[0-9]*", name, 0) == 0;
+}
+
+static bool visit_header(const char *name, void *context)
+{
+    const struct header_walk *walk = context;
+    char path[PATH_MAX];
+    struct spool_header header;
+    if (!file_join(path, walk->folder, name))
+        return true;
+    if (is_rank_folder(name))
+        return file_visit_names(path, visit_header,
+                                &(struct header_walk){path, walk->visit, walk->context});
+    return !is_rank_file(name) || !spool_header_load(&header, path) ||
+           walk->visit(&header, walk->context);
 }
 
 void spool_directory_visit(const char *spool_directory,
                            bool (*visit)(const struct spool_header *, void *), void *context)
 {
-    DIR *directory = opendir(spool_directory);
-    if (!directory)
-        return;
-    struct spool_header header;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (read_rank_header(directory, entry->d_name, &header) && !visit(&header, context))
-            break;
-    closedir(directory);
+    file_visit_names(spool_directory, visit_header,
+                     &(struct header_walk){spool_directory, visit, context});
 }
 
 struct census {
@@ -98,54 +106,86 @@ bool spool_directory_is_in_use(const char *spool_directory, const char *staging,
 
 bool spool_directory_claim(const char *spool_directory, const char *part)
 {
-    char host[HOST_NAME_SIZE], name[NAME_MAX], path[PATH_MAX];
+    char host[HOST_NAME_SIZE], name[NAME_MAX], folder[PATH_MAX], path[PATH_MAX];
     host_name(host);
     text_format(name, sizeof name, SPOOL_NODE_PREFIX "%s%s%s", host, *part ? "+" : "", part);
     for (char *slash = name; (slash = strpbrk(slash, "/:"));)
         *slash = '_';
-    return file_join(path, spool_directory, name) && file_create(path, "", 0);
+    if (!file_join(folder, spool_directory, SPOOL_NODES_FOLDER) || !file_join(path, folder, name))
+        return false;
+    mkdir(folder, 0777);
+    return file_create(path, "", 0);
 }
 
-static bool is_empty_file(DIR *directory, const char *name)
+static bool is_empty_file(const char *path)
 {
     struct stat status;
-    return fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISREG(status.st_mode) && status.st_size == 0;
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
 }
 
-static void remove_if_ours(DIR *directory, const char *spool_directory, const char *name)
+static bool is_job_file(const char *path)
 {
+    char magic[SPOOL_MAGIC_SIZE];
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_read = file_read_at(fd, magic, sizeof magic, 0);
+    close(fd);
+    return is_read && memcmp(magic, SPOOL_JOB_MAGIC, sizeof magic) == 0;
+}
+
+static bool is_name_of_a_mark(const char *name)
+{
+    return text_matches_any(name, SPOOL_NODE_PREFIX
+                            "* " SPOOL_WARNED_PREFIX "* " SPOOL_STAGED_PREFIX
+                            "[0-9]* " SPOOL_WARNING_TOKEN " " SPOOL_ROLL_OPEN " " SPOOL_ROLL_FULL);
+}
+
+struct removal {
+    const char *spool_directory, *folder;
+};
+
+static void remove_buffers(const char *spool_directory, const struct spool_header *header)
+{
+    char path[PATH_MAX];
+    for (int place = 0; place < SPOOL_BUFFER_PLACES; place++)
+        if (spool_buffers_path(path, place, spool_directory, header->job_id, header->rank))
+            unlink(path);
+}
+
+static bool remove_if_ours(const char *name, void *context)
+{
+    const struct removal *removal = context;
     struct spool_header header;
-    char magic[SPOOL_MAGIC_SIZE], path[PATH_MAX];
-    bool ours = false;
-    if (read_rank_header(directory, name, &header)) {
-        ours = true;
-        for (int place = 0; place < SPOOL_BUFFER_PLACES; place++)
-            if (spool_buffers_path(path, place, spool_directory, header.job_id, header.rank))
-                unlink(path);
-    } else if (fnmatch("rank-[0-9]*.spool.[0-9]*", name, 0) == 0) { /* a move was cut short */
-        ours = read_head(directory, name, &header, sizeof header) && spool_header_is_valid(&header);
+    char path[PATH_MAX];
+    if (!file_join(path, removal->folder, name))
+        return true;
+    bool is_folder = is_rank_folder(name) || strcmp(name, SPOOL_NODES_FOLDER) == 0;
+    bool is_ours = false;
+    if (is_folder && removal->folder == removal->spool_directory) {
+        file_visit_names(path, remove_if_ours, &(struct removal){removal->spool_directory, path});
+        rmdir(path);
+    } else if (is_rank_file(name)) {
+        is_ours = spool_header_load(&header, path);
+        if (is_ours)
+            remove_buffers(removal->spool_directory, &header);
+    } else if (fnmatch(SPOOL_RANK_PREFIX "[0-9]*.spool.[0-9]*", name, 0) == 0) {
+        is_ours = spool_header_load(&header, path); /* from a move that was cut short */
     } else if (text_starts_with(name, SPOOL_JOB_FILE)) {
-        ours = read_head(directory, name, magic, sizeof magic) &&
-               memcmp(magic, SPOOL_JOB_MAGIC, sizeof magic) == 0;
-    } else if (text_starts_with(name, SPOOL_NODE_PREFIX) ||
-               text_starts_with(name, SPOOL_WARNED_PREFIX) ||
-               strcmp(name, SPOOL_WARNING_TOKEN) == 0) {
-        ours = is_empty_file(directory, name);
+        is_ours = is_job_file(path);
+    } else if (is_name_of_a_mark(name)) {
+        is_ours = is_empty_file(path);
     }
-    if (ours)
-        unlinkat(dirfd(directory), name, 0);
+    if (is_ours)
+        unlink(path);
+    return true;
 }
 
 void spool_directory_remove(const char *spool_directory)
 {
-    DIR *directory = opendir(spool_directory);
-    if (!directory)
-        return;
+    struct removal removal = {spool_directory, spool_directory};
     /* First, so that what an interruption leaves is not taken for a damaged spool. */
-    remove_if_ours(directory, spool_directory, SPOOL_JOB_FILE);
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        remove_if_ours(directory, spool_directory, entry->d_name);
-    closedir(directory);
+    remove_if_ours(SPOOL_JOB_FILE, &removal);
+    file_visit_names(spool_directory, remove_if_ours, &removal);
     rmdir(spool_directory);
 }

@@ -11,7 +11,10 @@
 #define SPOOL_JOB_FILE "job"
 #define SPOOL_WARNING_TOKEN "may-warn" /* the rank that removes it speaks for the job */
 #define SPOOL_NODE_PREFIX "node-"      /* the rank that makes it samples the node, or a GPU */
-#define SPOOL_WARNED_PREFIX "warned-"  /* the rank that makes it prints that warning */
+#define SPOOL_NODES_FOLDER "nodes"     /* which holds those */
+#define SPOOL_ROLL_OPEN "roll-open"    /* see roll.h */
+#define SPOOL_ROLL_FULL "roll-full"
+#define SPOOL_WARNED_PREFIX "warned-" /* the rank that makes it prints that warning */
 
 /* Held while a directory is claimed, merged into or cleared. Returns a descriptor to close, or
  * -1 with errno EWOULDBLOCK if another process kept the lock for `patience_ms`. */

@@ -12,7 +12,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs below are
 #define SPOOL_RANK_MAGIC "sysprofR"
 
 enum {
-    SPOOL_VERSION = 1,
+    SPOOL_VERSION = 2,
     SPOOL_MAGIC_SIZE = 8,
     SPOOL_CHUNK_MAGIC = 0x6b6e6843,
     SPOOL_MAX_RANKS = 1 << 24,
@@ -29,7 +29,8 @@ enum {
     SPOOL_BUFFER_CAPACITY = SPOOL_BUFFER_SIZE - SPOOL_BUFFER_HEADER_SIZE,
 };
 
-/* Each thread has a stream of calls and one of probes. The numbers between are reserved. */
+/* Each thread has a stream of calls and one of probes. At the disk's limit, its calls go on in a
+ * third, which keeps only their totals. The numbers between are reserved. */
 enum {
     SPOOL_DEFINITIONS_STREAM = 1,
     SPOOL_FIRST_SAMPLES_STREAM = 2, /* one for each spool_series_group */
@@ -39,7 +40,8 @@ enum {
     SPOOL_SHARED_PROBES_STREAM = 11,
     SPOOL_FIRST_THREAD_STREAM = 16,
     SPOOL_FIRST_PROBES_STREAM = SPOOL_FIRST_THREAD_STREAM + SPOOL_MAX_THREADS,
-    SPOOL_STREAMS = SPOOL_FIRST_PROBES_STREAM + SPOOL_MAX_THREADS,
+    SPOOL_FIRST_TOTALS_STREAM = SPOOL_FIRST_PROBES_STREAM + SPOOL_MAX_THREADS,
+    SPOOL_STREAMS = SPOOL_FIRST_TOTALS_STREAM + SPOOL_MAX_THREADS,
 };
 
 static inline bool spool_stream_has_calls(uint32_t id)
@@ -49,7 +51,19 @@ static inline bool spool_stream_has_calls(uint32_t id)
 
 static inline bool spool_stream_has_probes(uint32_t id)
 {
-    return id == SPOOL_SHARED_PROBES_STREAM || id >= SPOOL_FIRST_PROBES_STREAM;
+    return id == SPOOL_SHARED_PROBES_STREAM ||
+           (id >= SPOOL_FIRST_PROBES_STREAM && id < SPOOL_FIRST_TOTALS_STREAM);
+}
+
+static inline bool spool_stream_has_totals(uint32_t id)
+{
+    return id >= SPOOL_FIRST_TOTALS_STREAM;
+}
+
+/* Of a stream of calls or of totals. */
+static inline uint32_t spool_stream_thread(uint32_t id)
+{
+    return (id - SPOOL_FIRST_THREAD_STREAM) % SPOOL_MAX_THREADS;
 }
 
 enum spool_ending {
@@ -91,8 +105,10 @@ struct spool_header {
 enum spool_chunk_kind {
     SPOOL_CHUNK_RECORDS,
     SPOOL_CHUNK_LIVE,
-    SPOOL_CHUNK_SLOT,    /* room that is used again and again, for one chunk of another kind */
-    SPOOL_CHUNK_OPENING, /* records that can be read without any before them */
+    SPOOL_CHUNK_SLOT,      /* room that is used again and again, for one chunk of another kind */
+    SPOOL_CHUNK_OPENING,   /* records that can be read without any before them */
+    SPOOL_CHUNK_HEARTBEAT, /* ends each append. It has no payload, and its position is a Unix time
+                            */
 };
 
 struct spool_chunk {
@@ -271,6 +287,8 @@ enum spool_gap_reason {
     GAP_REGIONS,
     GAP_SIZE_LIMIT,
     GAP_BUFFER_FULL,
+    GAP_TOTALS_ONLY, /* the disk's limit was reached */
+    GAP_DISK_LIMIT,  /* and even totals do not fit */
     GAP_REASONS,
 };
 

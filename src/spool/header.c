@@ -2,11 +2,14 @@
 
 #include "base/clock.h"
 #include "base/crc32c.h"
+#include "base/file.h"
 #include "base/host.h"
-#include "base/text.h"
+#include "base/macros.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static uint32_t header_checksum(const struct spool_header *header)
 {
@@ -24,8 +27,8 @@ void spool_header_seal(struct spool_header *header)
 
 bool spool_header_is_valid(const struct spool_header *header)
 {
-    return memcmp(header->magic, SPOOL_RANK_MAGIC, SPOOL_MAGIC_SIZE) == 0 &&
-           header->version == SPOOL_VERSION && header->checksum == header_checksum(header);
+    return memcmp(header->magic, SPOOL_RANK_MAGIC, SPOOL_MAGIC_SIZE) == 0 && header->version >= 1 &&
+           header->version <= SPOOL_VERSION && header->checksum == header_checksum(header);
 }
 
 static uint32_t status_checksum(const struct spool_status *status)
@@ -53,13 +56,66 @@ uint32_t spool_chunk_checksum(const struct spool_chunk *chunk)
 bool spool_filling_is_opening(uint32_t stream, uint64_t position, struct cursor filling,
                               size_t *digest_size)
 {
-    if (!spool_stream_has_calls(stream) || position == 0)
+    bool is_threads = spool_stream_has_calls(stream) || spool_stream_has_totals(stream);
+    if (!is_threads || position == 0)
         return true;
     bool restarts = cursor_number(&filling) == SPOOL_RESTART;
     cursor_number(&filling);
     bool has_digest = restarts && cursor_number(&filling) == SPOOL_DIGEST;
     *digest_size = has_digest ? cursor_number(&filling) : 0;
     return has_digest;
+}
+
+bool spool_chunk_is_valid(const struct spool_chunk *chunk)
+{
+    return chunk->magic == SPOOL_CHUNK_MAGIC &&
+           crc32c_agrees(chunk->checksum, spool_chunk_checksum(chunk));
+}
+
+/* It ends the file, unless an append is under way or was cut short. 0 if there is none. */
+static uint64_t find_last_heartbeat(int fd)
+{
+    uint8_t window[4096];
+    struct spool_chunk chunk;
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return 0;
+    uint64_t end = (uint64_t)status.st_size, earliest = end - MIN(end, 4 * SPOOL_BUFFER_SIZE);
+    while (end >= earliest + sizeof chunk) {
+        size_t count = MIN(sizeof window, end);
+        if (!file_read_at(fd, window, count, end - count))
+            return 0;
+        for (size_t after = count; after >= sizeof chunk; after--, end--) {
+            memcpy(&chunk, window + after - sizeof chunk, sizeof chunk);
+            if (chunk.kind == SPOOL_CHUNK_HEARTBEAT && spool_chunk_is_valid(&chunk))
+                return chunk.position;
+        }
+    }
+    return 0;
+}
+
+bool spool_header_read(struct spool_header *header, int fd)
+{
+    if (!file_read_at(fd, header, sizeof *header, 0))
+        return false;
+    struct spool_status *status = &header->status;
+    if (spool_header_is_valid(header) && spool_status_is_valid(status) && !status->final_length &&
+        header->pid_space != host_pid_space()) {
+        uint64_t appended_ns = find_last_heartbeat(fd);
+        status->heartbeat_unix_ns = MAX(status->heartbeat_unix_ns, appended_ns);
+        spool_status_seal(status);
+    }
+    return true;
+}
+
+bool spool_header_load(struct spool_header *header, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_valid = spool_header_read(header, fd) && spool_header_is_valid(header);
+    close(fd);
+    return is_valid;
 }
 
 bool spool_process_is_alive(const struct spool_header *header)
@@ -71,22 +127,4 @@ bool spool_process_is_alive(const struct spool_header *header)
     uint64_t silence_ns = 3 * status->heartbeat_period_ns + 10 * NS_PER_S;
     return !status->final_length &&
            clock_ns(CLOCK_REALTIME) < status->heartbeat_unix_ns + silence_ns;
-}
-
-bool spool_rank_path(char path[PATH_MAX], const char *spool_directory, uint32_t rank)
-{
-    return text_format(path, PATH_MAX, "%s/rank-%u.spool", spool_directory, rank);
-}
-
-bool spool_buffers_path(char path[PATH_MAX], int place, const char *spool_directory,
-                        uint64_t job_id, uint32_t rank)
-{
-    if (place == 0)
-        return text_format(path, PATH_MAX, "%s/rank-%u.buffers", spool_directory, rank);
-    const char *directory = place == 1   ? "/dev/shm"
-                            : place == 2 ? "/tmp"
-                                         : getenv(SITE_SCRATCH_VARIABLE);
-    return directory && *directory == '/' &&
-           text_format(path, PATH_MAX, "%s/sysprof-%016" PRIx64 "-%u.buffers", directory, job_id,
-                       rank);
 }

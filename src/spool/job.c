@@ -14,10 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_JOB_BYTES = 1 << 20 };
-
-static bool encode(const struct spool_job *job, byte_vec *out)
+bool spool_job_encode(const struct spool_job *job, byte_vec *out)
 {
+    size_t start = out->count;
     uint32_t version = SPOOL_VERSION;
     bytes_put(out, SPOOL_JOB_MAGIC, SPOOL_MAGIC_SIZE);
     bytes_put(out, &version, sizeof version);
@@ -27,10 +26,11 @@ static bool encode(const struct spool_job *job, byte_vec *out)
     bytes_put_number(out, job->ranks);
     bytes_put_text(out, job->program);
     bytes_put_text(out, job->label);
+    bytes_put_number(out, job->rank_allowance);
     settings_encode(&job->settings, out);
     for (size_t i = 0; i < SLURM_FACTS && *job->slurm[SLURM_JOB]; i++)
         bytes_put_text(out, job->slurm[i]);
-    uint32_t checksum = crc32c(0, out->items, out->count);
+    uint32_t checksum = crc32c(0, out->items + start, out->count - start);
     return bytes_put(out, &checksum, sizeof checksum);
 }
 
@@ -40,7 +40,8 @@ bool spool_job_write(const struct spool_job *job, const char *spool_directory)
     byte_vec contents = {0};
     bool drafted = file_join(path, spool_directory, SPOOL_JOB_FILE) &&
                    text_format(draft, sizeof draft, "%s.%016" PRIx64, path, job->id) &&
-                   encode(job, &contents) && file_create(draft, contents.items, contents.count);
+                   spool_job_encode(job, &contents) &&
+                   file_create(draft, contents.items, contents.count);
     /* Unlike rename, link refuses to replace. Some file systems have no links, though. */
     bool written =
         drafted && (link(draft, path) == 0 ||
@@ -69,19 +70,19 @@ bool spool_job_is_in(const char *spool_directory, uint64_t id)
     return is_in;
 }
 
-static enum spool_job_verdict decode(struct spool_job *job, const byte_vec *contents,
-                                     const char *path, struct failure *failure)
+enum spool_job_verdict spool_job_decode(struct spool_job *job, struct cursor in, const char *path,
+                                        struct failure *failure)
 {
     char magic[SPOOL_MAGIC_SIZE];
     uint32_t version, checksum;
-    struct cursor in = cursor_over(contents->items, contents->count);
+    const uint8_t *start = in.at;
     cursor_copy(&in, magic, sizeof magic);
     cursor_copy(&in, &version, sizeof version);
     bool intact = memcmp(magic, SPOOL_JOB_MAGIC, sizeof magic) == 0 && in.end - in.at >= 4;
     if (intact) {
         in.end -= sizeof checksum;
         memcpy(&checksum, in.end, sizeof checksum);
-        intact = checksum == crc32c(0, contents->items, contents->count - sizeof checksum);
+        intact = checksum == crc32c(0, start, (size_t)(in.end - start));
     }
     if (intact && version > SPOOL_VERSION) {
         fail(failure, "%s has format version %u, and this sysprof reads up to %d", path, version,
@@ -94,6 +95,7 @@ static enum spool_job_verdict decode(struct spool_job *job, const byte_vec *cont
     job->ranks = cursor_number_up_to(&in, SPOOL_MAX_RANKS);
     text_format(job->program, sizeof job->program, "%s", cursor_text(&in));
     text_format(job->label, sizeof job->label, "%s", cursor_text(&in));
+    job->rank_allowance = version >= 2 ? cursor_number(&in) : 0;
     settings_decode(&job->settings, &in);
     for (size_t i = 0; i < SLURM_FACTS; i++)
         text_format(job->slurm[i], sizeof job->slurm[i], "%s",
@@ -111,8 +113,8 @@ enum spool_job_verdict spool_job_read(struct spool_job *job, const char *spool_d
     byte_vec contents = {0};
     enum spool_job_verdict verdict = JOB_UNREADABLE;
     if (file_join(path, spool_directory, SPOOL_JOB_FILE) &&
-        file_read_all(path, MAX_JOB_BYTES, &contents))
-        verdict = decode(job, &contents, path, failure);
+        file_read_all(path, SPOOL_MAX_JOB_BYTES, &contents))
+        verdict = spool_job_decode(job, cursor_over(contents.items, contents.count), path, failure);
     else
         fail(failure, "cannot read %s: %s", path, strerror(errno));
     VEC_FREE(contents);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "spool/directory.h"
 #include "spool/header.h"
+#include "spool/paths.h"
 #include "spool/ring_reader.h"
 
 #include <errno.h>
@@ -16,16 +17,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* From the spool directory on. */
 static const char *file_name(const struct spool_reader *reader)
 {
-    return text_basename(reader->path);
+    const char *name = text_basename(reader->path), *folder = name - 1;
+    while (folder > reader->path && folder[-1] != '/')
+        folder--;
+    return text_starts_with(folder, SPOOL_FOLDER_PREFIX) ? folder : name;
 }
 
 void spool_reader_note_damage(struct spool_reader *reader, const char *what, uint32_t stream)
 {
     char where[32];
-    if (spool_stream_has_calls(stream))
-        text_format(where, sizeof where, "thread %u's calls", stream - SPOOL_FIRST_THREAD_STREAM);
+    if (spool_stream_has_calls(stream) || spool_stream_has_totals(stream))
+        text_format(where, sizeof where, "thread %u's calls", spool_stream_thread(stream));
     else
         text_format(where, sizeof where, "the %s",
                     stream == SPOOL_DEFINITIONS_STREAM ? "definitions"
@@ -95,7 +100,7 @@ static uint64_t read_buffers_file(struct spool_reader *reader, int fd, uint64_t 
             adopt_buffer(reader, buffer);
         count += is_in_use || !buffer->stream;
     }
-    free(buffer);
+    memory_free(buffer);
     return count;
 }
 
@@ -127,12 +132,6 @@ static void read_buffers(struct spool_reader *reader, const char *spool_director
     }
 }
 
-static bool chunk_is_valid(const struct spool_chunk *chunk)
-{
-    return chunk->magic == SPOOL_CHUNK_MAGIC &&
-           crc32c_agrees(chunk->checksum, spool_chunk_checksum(chunk));
-}
-
 /* The offset of the next valid chunk header, or `size`. */
 static uint64_t find_chunk(int fd, uint64_t offset, uint64_t size)
 {
@@ -144,7 +143,7 @@ static uint64_t find_chunk(int fd, uint64_t offset, uint64_t size)
             break;
         for (size_t at = 0; at + sizeof chunk <= count; at++, offset++) {
             memcpy(&chunk, window + at, sizeof chunk);
-            if (chunk_is_valid(&chunk))
+            if (spool_chunk_is_valid(&chunk))
                 return offset;
         }
     }
@@ -174,7 +173,7 @@ static void index_slot(struct spool_reader *reader, struct spool_stream_index *s
 {
     struct spool_chunk chunk = {0};
     stream->has_slots = true;
-    if (file_read_at(reader->fd, &chunk, sizeof chunk, offset) && chunk_is_valid(&chunk) &&
+    if (file_read_at(reader->fd, &chunk, sizeof chunk, offset) && spool_chunk_is_valid(&chunk) &&
         chunk.stream == frame->stream && sizeof chunk + chunk.length <= frame->length)
         index_chunk(stream, &chunk, offset);
     else if (reader->header.status.final_length && !reader->header.status.loss_errno)
@@ -195,7 +194,8 @@ static void index_chunks(struct spool_reader *reader, uint64_t size)
 {
     struct spool_chunk chunk;
     for (uint64_t offset = sizeof reader->header; offset + sizeof chunk <= size;) {
-        if (!file_read_at(reader->fd, &chunk, sizeof chunk, offset) || !chunk_is_valid(&chunk)) {
+        if (!file_read_at(reader->fd, &chunk, sizeof chunk, offset) ||
+            !spool_chunk_is_valid(&chunk)) {
             note_damage_at(reader, offset);
             offset = find_chunk(reader->fd, offset + 1, size);
             continue;
@@ -228,7 +228,7 @@ static void trim_tail(struct spool_stream_index *stream)
         if (known < stream->tail.count)
             bytes_put(&rest, stream->tail.items + known, stream->tail.count - known);
     } else {
-        free(stream->tail_live);
+        memory_free(stream->tail_live);
         stream->tail_live = NULL;
     }
     VEC_FREE(stream->tail);
@@ -242,7 +242,7 @@ static bool read_header(struct spool_reader *reader, uint64_t job_id, uint32_t r
     bool intact = false;
     /* A second look tells a status that was being rewritten from a damaged one. */
     for (int attempt = 0; attempt < 3 && !intact; attempt++) {
-        if (!file_read_at(reader->fd, header, sizeof *header, 0))
+        if (!spool_header_read(header, reader->fd))
             return fail(&reader->damage, SPOOL_DIRECTORY "/%s is cut short", file_name(reader));
         intact = spool_header_is_valid(header) && spool_status_is_valid(&header->status);
     }
@@ -265,7 +265,8 @@ bool spool_reader_open(struct spool_reader *reader, const char *spool_directory,
 {
     char path[PATH_MAX];
     struct stat status;
-    *reader = (struct spool_reader){.fd = -1};
+    memset(reader, 0, sizeof *reader); /* its padding too, which is saved to a file with the rest */
+    reader->fd = -1;
     spool_rank_path(path, spool_directory, rank);
     reader->path = memory_copy_text(path);
     if (!reader->path)
@@ -313,11 +314,11 @@ void spool_reader_close(struct spool_reader *reader)
     VEC_EACH (stream, reader->streams) {
         VEC_FREE(stream->extents);
         VEC_FREE(stream->tail);
-        free(stream->tail_live);
+        memory_free(stream->tail_live);
     }
     VEC_FREE(reader->streams);
     map_free(&reader->stream_by_id);
-    free(reader->path);
+    memory_free(reader->path);
     reader->path = NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/crc32c.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "spool/header.h"
 
 #include <string.h>
@@ -46,7 +47,7 @@ void ring_order_extents(struct spool_reader *reader, struct spool_stream_index *
 static void drop_tail(struct spool_stream_index *stream)
 {
     VEC_FREE(stream->tail);
-    free(stream->tail_live);
+    memory_free(stream->tail_live);
     stream->tail_live = NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "spool/directory.h"
 #include "spool/header.h"
+#include "spool/paths.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -40,7 +41,7 @@ bool spool_staging_make(const char *path)
 {
     char parent[PATH_MAX];
     struct stat status;
-    text_format(parent, sizeof parent, "%.*s", (int)(text_basename(path) - path), path);
+    file_parent(parent, path);
     if (!file_make_directories(parent) || (mkdir(path, 0700) != 0 && errno != EEXIST) ||
         lstat(path, &status) != 0)
         return false;
@@ -84,24 +85,39 @@ static bool move_file(const char *staged, const char *kept)
     return moved;
 }
 
+bool spool_staging_move_buffers(const char *path, const char *spool_directory, uint64_t job_id,
+                                uint32_t rank)
+{
+    char kept[PATH_MAX];
+    return spool_rank_folder_make(spool_directory, rank) &&
+           spool_buffers_path(kept, 0, spool_directory, job_id, rank) && move_file(path, kept);
+}
+
 bool spool_staging_empty(const char *staging, const char *spool_directory, uint64_t job_id,
                          uint32_t rank)
 {
     char staged[PATH_MAX], kept[PATH_MAX];
-    bool done = true;
     /* The buffers first: beside a spool file, their absence would be damage. */
-    for (int is_spool = 0; is_spool < 2 && done; is_spool++) {
-        done = is_spool ? spool_rank_path(staged, staging, rank)
-                        : spool_buffers_path(staged, 0, staging, job_id, rank);
-        if (done && !spool_directory)
-            unlink(staged);
-        else
-            done = done && file_join(kept, spool_directory, text_basename(staged)) &&
-                   move_file(staged, kept);
-    }
-    if (done)
-        rmdir(staging); /* the node's last rank succeeds */
-    return done;
+    if (!spool_buffers_path(staged, 0, staging, job_id, rank))
+        return false;
+    if (!spool_directory)
+        unlink(staged);
+    else if (!spool_staging_move_buffers(staged, spool_directory, job_id, rank))
+        return false;
+
+    if (!spool_rank_path(staged, staging, rank))
+        return false;
+    if (!spool_directory)
+        unlink(staged);
+    else if (!spool_rank_path(kept, spool_directory, rank) || !move_file(staged, kept))
+        return false;
+
+    if (spool_directory && spool_staged_mark_path(kept, spool_directory, rank))
+        unlink(kept);
+    if (spool_rank_folder(staged, staging, rank))
+        rmdir(staged);
+    rmdir(staging); /* the node's last rank succeeds */
+    return true;
 }
 
 struct collection {
@@ -122,17 +138,10 @@ static bool collect_rank(const struct spool_header *header, void *context)
 static bool read_header(const char *spool_directory, uint32_t rank, struct spool_header *header)
 {
     char path[PATH_MAX];
-    int fd = spool_rank_path(path, spool_directory, rank)
-                 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
-                 : -1;
-    if (fd < 0)
-        return false;
-    bool is_valid = file_read_at(fd, header, sizeof *header, 0) && spool_header_is_valid(header);
-    close(fd);
-    return is_valid;
+    return spool_rank_path(path, spool_directory, rank) && spool_header_load(header, path);
 }
 
-static bool rank_is_dead(const char *spool_directory, uint32_t rank)
+bool spool_staging_rank_is_dead(const char *spool_directory, uint32_t rank)
 {
     struct spool_header header;
     return read_header(spool_directory, rank, &header) && !spool_process_is_alive(&header);
@@ -140,7 +149,7 @@ static bool rank_is_dead(const char *spool_directory, uint32_t rank)
 
 static bool collect_buffers(const char *spool_directory, uint64_t job_id, int place)
 {
-    char staged[PATH_MAX], kept[PATH_MAX];
+    char staged[PATH_MAX];
     if (!spool_buffers_path(staged, place, spool_directory, job_id, 0))
         return true;
     bool done = true;
@@ -151,9 +160,9 @@ static bool collect_buffers(const char *spool_directory, uint64_t job_id, int pl
         uint32_t rank = dash ? (uint32_t)strtoul(dash + 1, NULL, 10) : 0;
         if (spool_buffers_path(staged, place, spool_directory, job_id, rank) &&
             strcmp(text_basename(staged), entry->d_name) == 0 &&
-            is_trusted(staged, spool_directory) && rank_is_dead(spool_directory, rank) &&
-            spool_buffers_path(kept, 0, spool_directory, job_id, rank))
-            done &= move_file(staged, kept);
+            is_trusted(staged, spool_directory) &&
+            spool_staging_rank_is_dead(spool_directory, rank))
+            done &= spool_staging_move_buffers(staged, spool_directory, job_id, rank);
     }
     if (directory)
         closedir(directory);
@@ -197,17 +206,20 @@ static uint64_t directory_size(const char *path)
 void spool_staging_await(const char *spool_directory, const struct spool_job *job)
 {
     enum { LOOK_US = 50000, LOOKS_OF_PATIENCE = 60 };
-    uint64_t size = directory_size(spool_directory);
+    char folder[PATH_MAX];
+    uint64_t size = 0;
     for (uint32_t rank = 0, looks = 0; rank < job->ranks;) {
         if (!is_awaited(spool_directory, job, rank)) {
             rank++;
             continue;
         }
+        if (!looks && spool_rank_folder(folder, spool_directory, rank))
+            size = directory_size(folder);
         usleep(LOOK_US);
         if (++looks % LOOKS_OF_PATIENCE)
             continue;
         uint64_t earlier_size = size;
-        size = directory_size(spool_directory);
+        size = spool_rank_folder(folder, spool_directory, rank) ? directory_size(folder) : 0;
         if (size == earlier_size)
             return;
     }

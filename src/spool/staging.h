@@ -22,6 +22,13 @@ bool spool_staging_make(const char *path);
 bool spool_staging_empty(const char *staging, const char *spool_directory, uint64_t job_id,
                          uint32_t rank);
 
+/* The same for buffers at `path`. */
+bool spool_staging_move_buffers(const char *path, const char *spool_directory, uint64_t job_id,
+                                uint32_t rank);
+
+/* By its file in the spool directory. False if there is none. */
+bool spool_staging_rank_is_dead(const char *spool_directory, uint32_t rank);
+
 /* Moves whatever the job's dead ranks left on this node into the spool directory. False if some
  * stay. */
 bool spool_staging_collect(const char *spool_directory, const struct spool_job *job);

@@ -5,102 +5,19 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "spool/header.h"
+#include "spool/paths.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool break_down(struct spool_writer *writer)
-{
-    writer->error = errno;
-    writer->state = WRITER_BROKEN;
-    return false;
-}
-
-static bool put_at(struct spool_writer *writer, int fd, const void *data, size_t size,
-                   uint64_t offset)
-{
-    writer->tally.bytes += size;
-    writer->tally.writes += size > 0;
-    return file_write_at(fd, data, size, offset);
-}
-
-static bool append_bytes(struct spool_writer *writer, const void *head, size_t head_size,
-                         const void *payload, size_t payload_size)
-{
-    if (writer->state == WRITER_EARLY)
-        return (bytes_put(&writer->backlog, head, head_size) &&
-                bytes_put(&writer->backlog, payload, payload_size)) ||
-               break_down(writer);
-    if (writer->state != WRITER_OPEN)
-        return false;
-    int fd = kept_file_fd(&writer->file);
-    if (fd < 0 || !put_at(writer, fd, head, head_size, writer->length) ||
-        !put_at(writer, fd, payload, payload_size, writer->length + head_size))
-        return break_down(writer);
-    writer->length += head_size + payload_size;
-    return true;
-}
-
-static struct spool_chunk sealed(struct spool_writer *writer, struct spool_chunk chunk,
-                                 const void *payload)
-{
-    chunk.magic = SPOOL_CHUNK_MAGIC;
-    chunk.sequence = writer->sequence++;
-    chunk.payload_checksum = payload ? crc32c(0, payload, chunk.length) : 0;
-    chunk.checksum = spool_chunk_checksum(&chunk);
-    return chunk;
-}
-
-static bool append_chunk(struct spool_writer *writer, struct spool_chunk chunk, const void *payload)
-{
-    chunk = sealed(writer, chunk, payload);
-    return append_bytes(writer, &chunk, sizeof chunk, payload, chunk.length);
-}
-
-static bool allot_slot(struct spool_writer *writer, struct slot *slot, uint32_t stream,
-                       uint32_t room)
-{
-    struct spool_chunk frame = {
-        .kind = SPOOL_CHUNK_SLOT, .stream = stream, .length = (uint16_t)(sizeof frame + room)};
-    frame = sealed(writer, frame, NULL);
-    uint64_t end = writer->length + sizeof frame + frame.length;
-    if (!append_bytes(writer, &frame, sizeof frame, NULL, 0))
-        return false;
-    if (!put_at(writer, writer->file.fd, "", 1, end - 1))
-        return break_down(writer);
-    slot->offset = writer->length;
-    slot->room = room;
-    slot->used = 0;
-    writer->length = end;
-    return true;
-}
-
-/* The header goes last, so that a slot is always empty or whole. */
-static bool fill_slot(struct spool_writer *writer, struct slot *slot, struct spool_chunk chunk,
-                      const uint8_t *payload, uint32_t room)
-{
-    static const struct spool_chunk empty;
-    if (writer->state != WRITER_OPEN ||
-        (slot->room < chunk.length && !allot_slot(writer, slot, chunk.stream, room)))
-        return false;
-    int fd = kept_file_fd(&writer->file);
-    chunk = sealed(writer, chunk, payload);
-    if (fd < 0 || (!slot->used && !put_at(writer, fd, &empty, sizeof empty, slot->offset)) ||
-        !put_at(writer, fd, payload + slot->used, chunk.length - slot->used,
-                slot->offset + sizeof chunk + slot->used) ||
-        !put_at(writer, fd, &chunk, sizeof chunk, slot->offset))
-        return break_down(writer);
-    slot->used = chunk.length;
-    return true;
-}
+enum { LEAST_SLOTS = 2, LEAST_ALLOWANCE_FOR_BUFFERS = 8 << 20 };
 
 static uint32_t filling_bytes(const struct spool_writer *writer, const struct spool_stream *stream)
 {
-    enum { TOTALS_FILLING_BYTES = 16 << 10 };
-    if (stream->buffer->stream == SPOOL_COUNTER_TOTALS_STREAM)
-        return TOTALS_FILLING_BYTES;
+    uint32_t id = stream->buffer->stream;
+    if (id == SPOOL_COUNTER_TOTALS_STREAM || spool_stream_has_totals(id))
+        return SPOOL_TOTALS_FILLING_BYTES;
     return writer->retention.filling_bytes ? writer->retention.filling_bytes
                                            : SPOOL_BUFFER_CAPACITY;
 }
@@ -108,9 +25,11 @@ static uint32_t filling_bytes(const struct spool_writer *writer, const struct sp
 static bool flush_to_slot(struct spool_writer *writer, struct spool_stream *stream, uint32_t length)
 {
     const struct spool_buffer *buffer = stream->buffer;
+    if (writer->allowance.pressure >= DISK_AT_LIMIT) /* it makes do with the slots that it has */
+        stream->ring.wanted = MIN(stream->ring.wanted, MAX(stream->ring.slots.count, LEAST_SLOTS));
     struct slot *slot = slot_ring_choose(&stream->ring, buffer->position);
     if (!slot)
-        return break_down(writer);
+        return spool_output_break(&writer->output);
     size_t digest = 0;
     slot->is_opening = spool_filling_is_opening(buffer->stream, buffer->position,
                                                 cursor_over(buffer->data, length), &digest);
@@ -120,8 +39,8 @@ static bool flush_to_slot(struct spool_writer *writer, struct spool_stream *stre
                                 .position = buffer->position,
                                 .length = (uint16_t)length};
     size_t room = MAX(length, digest + filling_bytes(writer, stream));
-    return fill_slot(writer, slot, chunk, buffer->data,
-                     (uint32_t)MIN(room + room / 8, SPOOL_BUFFER_CAPACITY));
+    return spool_output_fill_slot(&writer->output, slot, chunk, buffer->data,
+                                  (uint32_t)MIN(room + room / 8, SPOOL_BUFFER_CAPACITY));
 }
 
 static bool flush_records(struct spool_writer *writer, struct spool_stream *stream)
@@ -134,17 +53,33 @@ static bool flush_records(struct spool_writer *writer, struct spool_stream *stre
                                 .stream = buffer->stream,
                                 .position = buffer->position + stream->flushed,
                                 .length = (uint16_t)(length - stream->flushed)};
-    if (stream->ring.wanted ? !flush_to_slot(writer, stream, length)
-                            : !append_chunk(writer, chunk, buffer->data + stream->flushed))
+    if (stream->ring.wanted
+            ? !flush_to_slot(writer, stream, length)
+            : !spool_output_append(&writer->output, chunk, buffer->data + stream->flushed))
         return false;
     stream->flushed = length;
+    return true;
+}
+
+static bool commit(struct spool_writer *writer)
+{
+    struct spool_output *output = &writer->output;
+    if (!spool_output_commit(output))
+        return false;
+    if (output->state == OUTPUT_OPEN && output->length >= writer->allowance.next_look_at) {
+        uint32_t buffers = writer->pool.buffer_count;
+        uint64_t buffer_bytes = writer->pool.place == 0 ? (uint64_t)buffers * SPOOL_BUFFER_SIZE : 0;
+        allowance_update(&writer->allowance, kept_file_fd(&output->file), output->length, buffers,
+                         buffer_bytes);
+    }
     return true;
 }
 
 /* Definitions go first, so that any prefix of the file can be read. */
 static bool flush_stream(struct spool_writer *writer, struct spool_stream *stream)
 {
-    return flush_records(writer, &writer->definitions) && flush_records(writer, stream);
+    return flush_records(writer, &writer->definitions) && flush_records(writer, stream) &&
+           commit(writer);
 }
 
 /* The owner goes on meanwhile. Each field is copied whole, but they may be one poll apart. */
@@ -176,9 +111,9 @@ static void flush_live(struct spool_writer *writer, struct spool_stream *stream)
                                 .length = (uint16_t)size};
     stream->live_slot.used = 0;
     if (checksum != stream->live_checksum &&
-        (stream->ring.wanted
-             ? fill_slot(writer, &stream->live_slot, chunk, (uint8_t *)&live, sizeof live)
-             : append_chunk(writer, chunk, &live)))
+        (stream->ring.wanted ? spool_output_fill_slot(&writer->output, &stream->live_slot, chunk,
+                                                      (uint8_t *)&live, sizeof live)
+                             : spool_output_append(&writer->output, chunk, &live)))
         stream->live_checksum = checksum;
 }
 
@@ -196,19 +131,25 @@ static void flush_groups(struct spool_writer *writer, unsigned groups)
         if ((groups & flush_group_of(stream->buffer->stream)) &&
             (!stream->is_held || (groups & FLUSH_HELD)) && flush_records(writer, stream))
             flush_live(writer, stream);
+    commit(writer);
+}
+
+static uint32_t slots_for(const struct spool_retention *retention, uint32_t id)
+{
+    if (spool_stream_has_calls(id))
+        return retention->thread_slots;
+    if (id == SPOOL_COUNTER_TOTALS_STREAM || spool_stream_has_totals(id))
+        return LEAST_SLOTS;
+    if (id == SPOOL_BURSTS_STREAM || spool_stream_has_probes(id))
+        return retention->region_slots;
+    return retention->sample_slots;
 }
 
 /* Its list of slots gets room now, since a signal handler may flush. */
 static void set_retention(const struct spool_writer *writer, struct spool_stream *stream)
 {
-    enum { RESERVED_SLOTS = 8, TOTALS_SLOTS = 2 };
-    const struct spool_retention *retention = &writer->retention;
-    uint32_t id = stream->buffer->stream;
-    stream->ring.wanted = spool_stream_has_calls(id)          ? retention->thread_slots
-                          : id == SPOOL_COUNTER_TOTALS_STREAM ? TOTALS_SLOTS
-                          : id == SPOOL_BURSTS_STREAM || spool_stream_has_probes(id)
-                              ? retention->region_slots
-                              : retention->sample_slots;
+    enum { RESERVED_SLOTS = 8 };
+    stream->ring.wanted = slots_for(&writer->retention, stream->buffer->stream);
     if (stream->ring.wanted)
         (void)VEC_RESERVE(stream->ring.slots, RESERVED_SLOTS);
 }
@@ -225,7 +166,7 @@ static void assign_buffer(struct spool_buffer *buffer, uint32_t id, uint64_t pos
 
 static struct spool_buffer *take_mapped_buffer(struct spool_writer *writer)
 {
-    return writer->state == WRITER_OPEN ? buffer_pool_take(&writer->pool) : NULL;
+    return writer->output.state == OUTPUT_OPEN ? buffer_pool_take(&writer->pool) : NULL;
 }
 
 /* So that a reader can tell when some are missing. */
@@ -252,7 +193,7 @@ static bool give_buffer(struct spool_writer *writer, struct spool_stream *stream
 
 static bool restart(struct spool_writer *writer, struct spool_stream *stream)
 {
-    if (writer->state > WRITER_OPEN || !flush_stream(writer, stream))
+    if (writer->output.state > OUTPUT_OPEN || !flush_stream(writer, stream))
         return false;
     struct spool_buffer *buffer = stream->buffer;
     uint64_t position = buffer->position + stream->flushed;
@@ -264,7 +205,7 @@ static bool restart(struct spool_writer *writer, struct spool_stream *stream)
         assign_buffer(mapped, buffer->stream, position);
         stream->buffer = mapped;
         stream->survives_kill = true;
-        free(buffer);
+        memory_free(buffer);
         note_buffers(writer);
     } else {
         /* In this order, so that a kill in between never shows old records at a new position. */
@@ -276,7 +217,9 @@ static bool restart(struct spool_writer *writer, struct spool_stream *stream)
 
 bool spool_writer_init(struct spool_writer *writer)
 {
-    *writer = (struct spool_writer){.lock = PTHREAD_MUTEX_INITIALIZER};
+    memset(writer, 0,
+           offsetof(struct spool_writer, output.gathered)); /* the rest stays untouched */
+    pthread_mutex_init(&writer->lock, NULL);
     return give_buffer(writer, &writer->definitions, SPOOL_DEFINITIONS_STREAM);
 }
 
@@ -284,22 +227,19 @@ static bool open_file(struct spool_writer *writer, const char *spool_directory,
                       struct spool_header *header)
 {
     char path[PATH_MAX];
-    if (writer->state != WRITER_EARLY)
+    if (writer->output.state != OUTPUT_EARLY)
         return false;
-    if (!spool_rank_path(path, spool_directory, header->rank) ||
-        !kept_file_open(&writer->file, path, O_WRONLY | O_CREAT | O_EXCL, 0666))
-        return break_down(writer);
+    if (!spool_rank_folder_make(spool_directory, header->rank) ||
+        !spool_rank_path(path, spool_directory, header->rank))
+        return spool_output_break(&writer->output);
     spool_header_seal(header);
     writer->status = header->status;
-    writer->state = WRITER_OPEN;
-    if (!append_bytes(writer, header, sizeof *header, NULL, 0)) {
-        unlink(path);
-        kept_file_close(&writer->file);
+    if (!spool_output_open(&writer->output, path, header))
         return false;
-    }
-    if (!append_bytes(writer, writer->backlog.items, writer->backlog.count, NULL, 0))
-        return false;
-    buffer_pool_open(&writer->pool, spool_directory, header->job_id, header->rank);
+    uint64_t allowed = writer->allowance.bytes;
+    bool is_cramped = allowed && allowed < LEAST_ALLOWANCE_FOR_BUFFERS;
+    buffer_pool_open(&writer->pool, is_cramped ? NULL : spool_directory, header->job_id,
+                     header->rank);
     return restart(writer, &writer->definitions);
 }
 
@@ -311,25 +251,69 @@ bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
     for (struct spool_stream *stream = writer->streams; stream; stream = stream->next)
         set_retention(writer, stream);
     bool opened = open_file(writer, spool_directory, &header);
-    VEC_FREE(writer->backlog);
+    backlog_free(&writer->output.backlog);
     pthread_mutex_unlock(&writer->lock);
     return opened;
 }
 
 void spool_writer_flush(struct spool_writer *writer, unsigned groups, uint64_t unix_ns,
-                        uint64_t ticks)
+                        uint64_t ticks, bool records_tell_time)
 {
     pthread_mutex_lock(&writer->lock);
+    uint64_t length = writer->output.length;
     flush_groups(writer, groups);
     writer->status.heartbeat_ticks = ticks;
     writer->status.heartbeat_unix_ns = unix_ns;
-    spool_writer_store_status(writer);
+    if (!records_tell_time || writer->output.length == length)
+        spool_writer_store_status(writer);
     pthread_mutex_unlock(&writer->lock);
+}
+
+bool spool_writer_spill(struct spool_writer *writer, size_t memory_bytes, const char *directory)
+{
+    struct spool_output *output = &writer->output;
+    pthread_mutex_lock(&writer->lock);
+    bool fits = output->state != OUTPUT_EARLY || output->backlog.newest.count < memory_bytes ||
+                backlog_spill(&output->backlog, directory);
+    pthread_mutex_unlock(&writer->lock);
+    return fits;
+}
+
+static bool read_back(struct spool_output *output, uint32_t stream, uint64_t *offset,
+                      byte_vec *payload)
+{
+    int fd = kept_file_fd(&output->file);
+    struct spool_chunk chunk;
+    while (*offset < output->length) {
+        if (!file_read_at(fd, &chunk, sizeof chunk, *offset))
+            return spool_output_break(output);
+        uint64_t payload_offset = *offset + sizeof chunk;
+        *offset = payload_offset + chunk.length;
+        if (chunk.stream != stream || chunk.kind != SPOOL_CHUNK_RECORDS)
+            continue;
+        if (!VEC_RESERVE(*payload, chunk.length) ||
+            !file_read_at(fd, payload->items, chunk.length, payload_offset))
+            return spool_output_break(output);
+        payload->count = chunk.length;
+        return true;
+    }
+    return false;
+}
+
+bool spool_writer_read_back(struct spool_writer *writer, uint32_t stream, uint64_t *offset,
+                            byte_vec *payload)
+{
+    *offset = MAX(*offset, sizeof(struct spool_header));
+    pthread_mutex_lock(&writer->lock);
+    bool is_read =
+        writer->output.state == OUTPUT_OPEN && read_back(&writer->output, stream, offset, payload);
+    pthread_mutex_unlock(&writer->lock);
+    return is_read;
 }
 
 bool spool_writer_try_freeze(struct spool_writer *writer)
 {
-    if (writer->state != WRITER_OPEN || pthread_mutex_trylock(&writer->lock) != 0)
+    if (writer->output.state != OUTPUT_OPEN || pthread_mutex_trylock(&writer->lock) != 0)
         return false;
     flush_groups(writer, FLUSH_ALL);
     return true;
@@ -343,7 +327,7 @@ void spool_writer_try_flush(struct spool_writer *writer)
 
 void spool_writer_store_status(struct spool_writer *writer)
 {
-    if (writer->state == WRITER_EARLY || writer->state == WRITER_CLOSED)
+    if (writer->output.state == OUTPUT_EARLY || writer->output.state == OUTPUT_CLOSED)
         return;
     /* Whoever stores last must have seen the latest change, so a writer that was overtaken
      * stores again. */
@@ -352,9 +336,8 @@ void spool_writer_store_status(struct spool_writer *writer)
         struct spool_status status = writer->status;
         spool_status_seal(&status);
         writer->definitions.buffer->status = status;
-        int fd = kept_file_fd(&writer->file);
-        if (fd >= 0)
-            file_write_at(fd, &status, sizeof status, offsetof(struct spool_header, status));
+        kept_file_write_at(&writer->output.file, &status, sizeof status,
+                           offsetof(struct spool_header, status));
         uint32_t latest = __atomic_load_n(&writer->status.revision, __ATOMIC_SEQ_CST);
         if (latest == revision)
             return;
@@ -362,39 +345,58 @@ void spool_writer_store_status(struct spool_writer *writer)
     }
 }
 
-void spool_writer_close(struct spool_writer *writer)
+/* Gives back the blocks that were set aside. */
+static void trim(struct spool_output *output)
 {
+    int fd = kept_file_fd(&output->file);
+    while (fd >= 0 && ftruncate(fd, (off_t)output->length) != 0 && errno == EINTR)
+        ;
+}
+
+bool spool_writer_close(struct spool_writer *writer)
+{
+    struct spool_output *output = &writer->output;
     pthread_mutex_lock(&writer->lock);
-    if (writer->state == WRITER_OPEN)
+    bool was_open = output->state == OUTPUT_OPEN;
+    if (was_open)
         flush_groups(writer, FLUSH_ALL);
-    bool broken = writer->state == WRITER_BROKEN;
-    if (broken && !writer->status.loss_errno) {
-        writer->status.loss_errno = (uint16_t)writer->error;
+    if (output->state == OUTPUT_OPEN && !kept_file_confirm_writes(&output->file))
+        spool_output_break(output);
+    bool is_broken = output->state == OUTPUT_BROKEN;
+    if (is_broken && !writer->status.loss_errno) {
+        writer->status.loss_errno = (uint16_t)output->error;
         writer->status.loss_ticks = writer->status.ending_ticks;
     }
-    writer->status.final_length = writer->length;
+    if (writer->allowance.reserved_until > output->length && file_size_is_allowed(output->length))
+        trim(output);
+    writer->status.final_length = output->length;
     spool_writer_store_status(writer);
     /* What could not be written is still in the buffers, but we leave nothing on the node. */
-    if (!broken || writer->pool.place > 0)
+    if (!is_broken || writer->pool.place > 0)
         kept_file_remove(&writer->pool.file);
-    writer->state = WRITER_CLOSED;
+    output->state = OUTPUT_CLOSED;
     pthread_mutex_unlock(&writer->lock);
+    return !(was_open && is_broken);
 }
 
 /* The buffers stay mapped, since other threads may still be writing to them. */
-void spool_writer_release(struct spool_writer *writer)
+bool spool_writer_release(struct spool_writer *writer)
 {
+    struct spool_output *output = &writer->output;
     pthread_mutex_lock(&writer->lock);
     kept_file_close(&writer->pool.file);
-    kept_file_close(&writer->file);
-    VEC_FREE(writer->backlog);
+    bool is_closed = kept_file_close(&output->file);
+    if (!is_closed)
+        output->error = errno;
+    backlog_free(&output->backlog);
     pthread_mutex_unlock(&writer->lock);
+    return is_closed;
 }
 
 uint64_t spool_writer_size(struct spool_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    uint64_t size = writer->length + writer->backlog.count;
+    uint64_t size = writer->output.length + backlog_size(&writer->output.backlog);
     pthread_mutex_unlock(&writer->lock);
     return size;
 }
@@ -415,9 +417,9 @@ bool spool_stream_open(struct spool_writer *writer, struct spool_stream *stream,
 bool spool_stream_restart(struct spool_writer *writer, struct spool_stream *stream)
 {
     pthread_mutex_lock(&writer->lock);
-    writer->tally = (struct write_tally){0};
+    writer->output.tally = (struct write_tally){0};
     bool restarted = restart(writer, stream);
-    stream->restart_tally = writer->tally;
+    stream->restart_tally = writer->output.tally;
     pthread_mutex_unlock(&writer->lock);
     return restarted;
 }
@@ -463,13 +465,15 @@ uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *s
 void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream)
 {
     pthread_mutex_lock(&writer->lock);
+    if (!stream->ring.slots.count && !stream->buffer->position) /* it needs no room to reuse */
+        stream->ring.wanted = 0;
     bool flushed = flush_stream(writer, stream);
     struct spool_stream **link = &writer->streams;
     while (*link != stream)
         link = &(*link)->next;
     *link = stream->next;
     if (!stream->survives_kill)
-        free(stream->buffer);
+        memory_free(stream->buffer);
     else if (flushed) /* otherwise the buffer is the only copy */
         buffer_pool_give_back(&writer->pool, stream->buffer);
     VEC_FREE(stream->ring.slots);

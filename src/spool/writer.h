@@ -5,16 +5,12 @@
 #ifndef SYSPROF_SPOOL_WRITER_H
 #define SYSPROF_SPOOL_WRITER_H
 
-#include "base/bytes.h"
+#include "spool/allowance.h"
 #include "spool/buffer_pool.h"
 #include "spool/fields.h"
-#include "spool/slots.h"
+#include "spool/output.h"
 
 #include <pthread.h>
-
-struct write_tally {
-    uint64_t bytes, writes;
-};
 
 struct spool_stream {
     struct spool_buffer *buffer;
@@ -42,27 +38,18 @@ enum spool_flush_group {
     FLUSH_ALL = 0xff
 };
 
-enum spool_writer_state {
-    WRITER_EARLY, /* the directory is not known yet: chunks wait in memory */
-    WRITER_OPEN,
-    WRITER_BROKEN,
-    WRITER_CLOSED,
-};
+/* A filling of a stream of totals. */
+enum { SPOOL_TOTALS_FILLING_BYTES = 16 << 10 };
 
 struct spool_writer {
     pthread_mutex_t lock;
-    _Atomic enum spool_writer_state state;
-    int error; /* why it broke */
-    struct kept_file file;
-    uint64_t length;
-    uint32_t sequence;
-    struct write_tally tally;
-    byte_vec backlog;
+    struct allowance allowance; /* to be set before the file is made */
     struct spool_retention retention;
     struct buffer_pool pool;
     struct spool_status status;
     struct spool_stream definitions;
     struct spool_stream *streams; /* all others */
+    struct spool_output output;
 };
 
 bool spool_writer_init(struct spool_writer *writer);
@@ -71,9 +58,19 @@ bool spool_writer_init(struct spool_writer *writer);
 bool spool_writer_open(struct spool_writer *writer, const char *spool_directory,
                        struct spool_header header, struct spool_retention retention);
 
-/* Appends what those groups have published, and notes that the process lived at that time. */
+/* Appends what those groups have published, and notes that the process lived at that time. If the
+ * records tell the time too, all of it takes one write. */
 void spool_writer_flush(struct spool_writer *writer, unsigned groups, uint64_t unix_ns,
-                        uint64_t ticks);
+                        uint64_t ticks, bool records_tell_time);
+
+/* Before the file is made: once memory holds `memory_bytes`, moves that to a file in `directory`.
+ * False if it cannot. */
+bool spool_writer_spill(struct spool_writer *writer, size_t memory_bytes, const char *directory);
+
+/* The first chunk of that stream's records at or after `*offset`, which moves past it. False at the
+ * end of the file, and on failure, which breaks the output. */
+bool spool_writer_read_back(struct spool_writer *writer, uint32_t stream, uint64_t *offset,
+                            byte_vec *payload);
 
 /* Appends it unless the lock is held. A signal handler may call it. */
 void spool_writer_try_flush(struct spool_writer *writer);
@@ -85,11 +82,12 @@ bool spool_writer_try_freeze(struct spool_writer *writer);
 /* Stores writer->status. Takes no lock, so a signal handler may call it. */
 void spool_writer_store_status(struct spool_writer *writer);
 
-/* Completes the file. It uses no allocator, which a caller at exit may have interrupted. */
-void spool_writer_close(struct spool_writer *writer);
+/* Completes the file. It uses no allocator, which a caller at exit may have interrupted. False if
+ * only now some of it turns out to be lost. */
+bool spool_writer_close(struct spool_writer *writer);
 
-/* After that, if the process goes on. */
-void spool_writer_release(struct spool_writer *writer);
+/* After that, if the process goes on. False likewise. */
+bool spool_writer_release(struct spool_writer *writer);
 
 /* What it has written, in memory or to the file. */
 uint64_t spool_writer_size(struct spool_writer *writer);

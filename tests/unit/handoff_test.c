@@ -36,7 +36,7 @@ static void check_thread(struct spool_reader *reader, const struct spool_definit
 {
     struct spool_calls calls;
     uint64_t sends = 0, polls = 0;
-    spool_calls_open(&calls, reader, definitions, thread);
+    spool_calls_open(&calls, reader, definitions, SPOOL_FIRST_THREAD_STREAM + thread);
     for (const struct spool_call *call; (call = spool_calls_next(&calls));) {
         if (call->folded)
             polls += call->count;

@@ -47,8 +47,8 @@ static void restart_group(struct counting *counting, size_t place)
 {
     static atomic_flag has_warned;
     if (!atomic_flag_test_and_set(&has_warned))
-        runtime_add_note(true,
-                         "the program closed the counters' descriptors, so some counts fall short");
+        runtime_warn_of_loss(
+            "the program closed the counters' descriptors, so some counts fall short");
     group_close(&counting->groups[place]);
     start_group(counting, place);
 }

@@ -141,7 +141,7 @@ static void take_frames(void)
             break;
         if (frame.type == WIRE_SERIES)
             take_series(&fields);
-        else if (frame.type == WIRE_SAMPLES && !traced_process.is_over)
+        else if (frame.type == WIRE_SAMPLES && process_keeps_details())
             take_samples(&fields, &clock);
         else if (frame.type == WIRE_GAP)
             take_gap(&fields, &clock);

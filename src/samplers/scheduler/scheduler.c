@@ -30,7 +30,7 @@ bool kernel_stream_open(const struct settings *settings)
 void kernel_stream_append(enum spool_record_type type, const struct spool_field *fields,
                           size_t count)
 {
-    if (!traced_process.is_over && traced_process.phase == PHASE_RECORDING)
+    if (process_keeps_details() && traced_process.phase == PHASE_RECORDING)
         control_append(&stream, type, fields, count);
 }
 

@@ -76,8 +76,8 @@ static void drain(const struct app_thread *app)
     }
     if (thread && thread->lost && !has_told) {
         has_told = true;
-        runtime_add_note(true, "some stack samples came faster than they could be stored; lengthen "
-                               "their period, or keep fewer frames with callers/sampling");
+        runtime_warn_of_loss("some stack samples came faster than they could be stored; lengthen "
+                             "their period, or keep fewer frames with callers/sampling");
     }
 }
 

@@ -47,7 +47,7 @@ bool triggers_are_in_window(void)
         plan->begin_ns || plan->end_ns != UINT64_MAX ? read_clock(CLOCK_MONOTONIC) : 0;
     return now_ns >= plan->begin_ns && now_ns < plan->end_ns &&
            traced_process.phase == PHASE_RECORDING && !traced_process.paused &&
-           !traced_process.is_over;
+           process_keeps_details();
 }
 
 static uint64_t next_interval_ns(struct sampled_thread *thread)

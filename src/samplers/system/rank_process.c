@@ -2,6 +2,7 @@
 #include "samplers/system/process.h"
 
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum { BLOCK_BYTES = 512 };
@@ -50,6 +51,30 @@ static void put_difference(struct process_tracks *to, enum process_metric metric
     process_put(to, metric, (uint64_t)MAX(count, (int64_t)to->of[metric].count));
 }
 
+static struct rusage earlier_threads;
+
+static bool read_samplers_usage(struct rusage *usage)
+{
+    if (getrusage(RUSAGE_THREAD, usage) != 0)
+        return false;
+    timeradd(&usage->ru_utime, &earlier_threads.ru_utime, &usage->ru_utime);
+    timeradd(&usage->ru_stime, &earlier_threads.ru_stime, &usage->ru_stime);
+    usage->ru_minflt += earlier_threads.ru_minflt;
+    usage->ru_majflt += earlier_threads.ru_majflt;
+    usage->ru_nvcsw += earlier_threads.ru_nvcsw;
+    usage->ru_nivcsw += earlier_threads.ru_nivcsw;
+    usage->ru_inblock += earlier_threads.ru_inblock;
+    usage->ru_oublock += earlier_threads.ru_oublock;
+    return true;
+}
+
+void rank_process_retire_sampler_thread(void)
+{
+    struct rusage usage;
+    if (read_samplers_usage(&usage))
+        earlier_threads = usage;
+}
+
 static void sample_rank(void)
 {
     enum { SIZE, RESIDENT, FIELDS };
@@ -57,7 +82,7 @@ static void sample_rank(void)
     uint64_t pages[FIELDS];
     /* The kernel brings a running thread's time up to date only at its tick, or when asked. */
     clock_ns(main_thread_clock);
-    if (getrusage(RUSAGE_SELF, &all) == 0 && getrusage(RUSAGE_THREAD, &own) == 0) {
+    if (getrusage(RUSAGE_SELF, &all) == 0 && read_samplers_usage(&own)) {
         put_difference(&tracks, PROCESS_CPU,
                        microseconds(all.ru_utime) + microseconds(all.ru_stime) -
                            microseconds(own.ru_utime) - microseconds(own.ru_stime));
@@ -121,7 +146,7 @@ static int64_t open_io(const struct settings *settings)
 static void sample_io(void)
 {
     struct rusage all, own;
-    if (getrusage(RUSAGE_THREAD, &own) != 0 || getrusage(RUSAGE_SELF, &all) != 0)
+    if (!read_samplers_usage(&own) || getrusage(RUSAGE_SELF, &all) != 0)
         return;
     put_difference(&io_tracks, PROCESS_READ, (all.ru_inblock - own.ru_inblock) * BLOCK_BYTES);
     put_difference(&io_tracks, PROCESS_WRITTEN,

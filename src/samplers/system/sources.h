@@ -16,4 +16,7 @@ extern _Atomic uint64_t tracer_blocks_written;
 /* Says so for the file that could not be opened, by errno. Returns 0, as a period. */
 int64_t sampler_lacks_file(const char *what, const char *path);
 
+/* On a sampler thread that another will replace, so that its usage stays apart from the rank's. */
+void rank_process_retire_sampler_thread(void);
+
 #endif

@@ -1,4 +1,4 @@
-#include "mpi-wrappers/front/symbol_table.h"
+#include "probes/dynamic_symbols.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
 /* A loaded module's dynamic symbols: the table in which the loader and dlsym look names up.
  * Nothing here allocates or calls the loader, so it works before any constructor has run. */
-#ifndef SYSPROF_FRONT_SYMBOL_TABLE_H
-#define SYSPROF_FRONT_SYMBOL_TABLE_H
+#ifndef SYSPROF_PROBES_DYNAMIC_SYMBOLS_H
+#define SYSPROF_PROBES_DYNAMIC_SYMBOLS_H
 
 #include "probes/imports.h"
 

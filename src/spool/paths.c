@@ -1,0 +1,60 @@
+#include "spool/paths.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RANK_FILE "%s/" SPOOL_RANK_PREFIX "%u.spool"
+
+bool spool_rank_folder(char folder[PATH_MAX], const char *spool_directory, uint32_t rank)
+{
+    uint32_t first = rank - rank % SPOOL_RANKS_A_FOLDER;
+    /* Version 1 had no folders. */
+    if (first == 0 || (text_format(folder, PATH_MAX, RANK_FILE, spool_directory, rank) &&
+                       access(folder, F_OK) == 0))
+        return text_format(folder, PATH_MAX, "%s", spool_directory);
+    return text_format(folder, PATH_MAX, "%s/" SPOOL_FOLDER_PREFIX "%u", spool_directory, first);
+}
+
+bool spool_rank_folder_make(const char *spool_directory, uint32_t rank)
+{
+    char folder[PATH_MAX];
+    return rank < SPOOL_RANKS_A_FOLDER || (spool_rank_folder(folder, spool_directory, rank) &&
+                                           (mkdir(folder, 0777) == 0 || errno == EEXIST));
+}
+
+/* In place, since a signal handler's stack may be small. */
+static bool add_name(char path[PATH_MAX], const char *prefix, uint32_t rank, const char *suffix)
+{
+    size_t length = strlen(path);
+    return text_format(path + length, PATH_MAX - length, "/%s%u%s", prefix, rank, suffix);
+}
+
+bool spool_rank_path(char path[PATH_MAX], const char *spool_directory, uint32_t rank)
+{
+    return spool_rank_folder(path, spool_directory, rank) &&
+           add_name(path, SPOOL_RANK_PREFIX, rank, ".spool");
+}
+
+bool spool_staged_mark_path(char path[PATH_MAX], const char *spool_directory, uint32_t rank)
+{
+    return spool_rank_folder(path, spool_directory, rank) &&
+           add_name(path, SPOOL_STAGED_PREFIX, rank, "");
+}
+
+bool spool_buffers_path(char path[PATH_MAX], int place, const char *spool_directory,
+                        uint64_t job_id, uint32_t rank)
+{
+    if (place == 0)
+        return spool_rank_folder(path, spool_directory, rank) &&
+               add_name(path, SPOOL_RANK_PREFIX, rank, ".buffers");
+    const char *on_node[SPOOL_BUFFER_PLACES] = {NULL, "/dev/shm", "/tmp",
+                                                getenv(SITE_SCRATCH_VARIABLE)};
+    return on_node[place] && *on_node[place] == '/' &&
+           text_format(path, PATH_MAX, "%s/sysprof-%016" PRIx64 "-%u.buffers", on_node[place],
+                       job_id, rank);
+}
