@@ -8,8 +8,7 @@
 
 bool read_digest(struct spool_calls *calls, struct digest *digest)
 {
-    const struct spool_stream_index *stream = calls->pieces.stream;
-    if (calls->finished || !(stream->start || spool_stream_has_totals(stream->id)))
+    if (!spool_calls_begin_with_digest(calls))
         return false;
     if (digest_decode(digest, spool_calls_take_digest(calls)))
         return true;

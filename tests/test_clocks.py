@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Trace, configure, pick, run, the_set
+from harness import BUILD, ENVIRONMENT, Trace, configure, pick, run, the_set
 
 KEEP = '<merge enabled="yes" keep-mpits="yes"/>'
 
@@ -130,7 +130,10 @@ def test_a_killed_job_with_one_way_traffic_states_no_error_bound(mpich, ahead, d
     assert trace.records("clock", rank=1)[0]["error_ns"] is None and "only one way" in trace.text
 
 
-def test_a_send_that_went_past_the_tracer_bends_no_clock(mpich, ahead):
+def test_a_send_that_went_past_the_tracer_bends_no_clock(mpich, ahead, monkeypatch):
+    library = Path("libmpi_private.so").resolve()
+    library.symlink_to(mpich.build("private_send.c", "-shared", "-fPIC"))
+    monkeypatch.setitem(ENVIRONMENT, "LD_PRELOAD", str(library))
     trace = trace_apart(mpich, ahead, "", "one_way", "hidden")
     assert trace.records("clock", rank=1)[0]["method"] == "probed" and skew_left_ns(trace) < 2000
     assert "more messages than were seen being sent" in trace.text and not trace.report["complete"]

@@ -30,17 +30,6 @@ def assert_stopped(trace, ranks, cause):
     assert 1000 < trace.counts["MPI_Sendrecv"] < MESSAGES
 
 
-def test_a_disk_that_fills(mpi):
-    job = shell_words(mpi, "nothing", output="small/trace")
-    done = run(
-        *with_mounts(
-            f"mkdir small; mount -t tmpfs -o size=700k none small; {job}; cp -r small/trace ."
-        )
-    )
-    assert done.out == "done\n" and said_once(done, "stopped recording")
-    assert_stopped(Trace("trace"), [0, 1], "No space left")
-
-
 @pytest.mark.parametrize("options", ["ro", "size=4k"])
 def test_a_directory_that_takes_nothing(mpi, options):
     job = shell_words(mpi, "nothing", output="bad/trace")

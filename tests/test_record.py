@@ -160,11 +160,14 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
         "libc.so.6"
     ]
     names = run("nm", "-D", "--defined-only", "-j", LIBRARY).out.split()
-    families = ("mpi_", "pmpi_", "sysprof_mpi_", "extrae_")
+    families = ("sysprof_mpi_", "extrae_")
     others = {name for name in names if not name.lower().startswith(families)}
     assert others == {
         "__asan_default_options",
+        "__gmon_start__",
         "__sysv_signal",
+        "setns",
+        "unshare",
         "_Exit",
         "_exit",
         "dlclose",

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/quota.h>
 #include <sys/stat.h>
@@ -19,18 +20,21 @@
 
 enum { QUOTA_BLOCK_BYTES = 1024 };
 
-/* Before Linux 5.14, the file system can only be named by its device. */
-static bool read_quota(int fd, int kind, unsigned id, struct dqblk *quota)
+/* Since Linux 5.14, a file system whose device is out of sight can be named by any of its files. */
+static bool read_quota(int fd, dev_t device, int kind, unsigned id, struct dqblk *quota)
 {
+    static atomic_bool kernel_is_older;
+    char path[64];
     int command = (int)QCMD((unsigned)Q_GETQUOTA, kind);
+    text_format(path, sizeof path, "/dev/block/%u:%u", major(device), minor(device));
+    if (quotactl(command, path, (int)id, (caddr_t)quota) == 0)
+        return true;
+    if (errno == ESRCH || errno == ENOSYS || kernel_is_older) /* the first two: there are none */
+        return false;
     if (syscall(SYS_quotactl_fd, fd, command, id, quota) == 0)
         return true;
-    char device[64];
-    struct stat status;
-    return errno == ENOSYS && fstat(fd, &status) == 0 &&
-           text_format(device, sizeof device, "/dev/block/%u:%u", major(status.st_dev),
-                       minor(status.st_dev)) &&
-           quotactl(command, device, (int)id, (caddr_t)quota) == 0;
+    kernel_is_older = errno == ENOSYS;
+    return false;
 }
 
 /* A limit of 0 is none. */
@@ -41,10 +45,10 @@ static void lower_to_limit(uint64_t *left, uint64_t limit, uint64_t used)
 }
 
 /* Past a soft limit, writes fail once a period of grace is over. */
-static void lower_to_quota(struct disk_space *space, int fd, int kind, unsigned id)
+static void lower_to_quota(struct disk_space *space, int fd, dev_t device, int kind, unsigned id)
 {
     struct dqblk quota = {0};
-    if (!read_quota(fd, kind, id, &quota))
+    if (!read_quota(fd, device, kind, id, &quota))
         return;
     lower_to_limit(&space->bytes, quota.dqb_bhardlimit * QUOTA_BLOCK_BYTES, quota.dqb_curspace);
     lower_to_limit(&space->bytes, quota.dqb_bsoftlimit * QUOTA_BLOCK_BYTES, quota.dqb_curspace);
@@ -64,8 +68,9 @@ struct disk_space disk_space_of(int fd)
     if (system.f_files)
         space.files = MIN(space.files, system.f_ffree);
     bool gives_its_group = !S_ISDIR(status.st_mode) || (status.st_mode & S_ISGID);
-    lower_to_quota(&space, fd, USRQUOTA, geteuid());
-    lower_to_quota(&space, fd, GRPQUOTA, gives_its_group ? status.st_gid : getegid());
+    lower_to_quota(&space, fd, status.st_dev, USRQUOTA, geteuid());
+    lower_to_quota(&space, fd, status.st_dev, GRPQUOTA,
+                   gives_its_group ? status.st_gid : getegid());
     return space;
 }
 

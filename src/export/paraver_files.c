@@ -14,7 +14,7 @@
 #include <sys/vfs.h>
 #include <time.h>
 
-#define SORTING_BYTES 80e6
+#define SORTING_BYTES 40e6
 
 struct layout {
     const struct set_reader *set;

@@ -7,10 +7,11 @@
 
 struct sorter export_sorter(struct export *export, size_t record_size, size_t key_words)
 {
-    enum { MEMORY_BYTES = 16 << 20 };
+    /* Only an export inside MPI_Finalize has a deadline, and that has less memory too. */
+    size_t memory_bytes = export->deadline_ns ? 6 << 20 : 16 << 20;
     return sorter_start((struct sorter_setup){.record_size = record_size,
                                               .key_words = key_words,
-                                              .memory_bytes = MEMORY_BYTES,
+                                              .memory_bytes = memory_bytes,
                                               .scratch_directory = export->scratch_directory,
                                               .failure = &export->failure});
 }

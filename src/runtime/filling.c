@@ -111,7 +111,7 @@ bool filling_write_out(struct spool_stream *stream)
     return is_written;
 }
 
-static void refill(struct recorder *recorder)
+void filling_refill(struct recorder *recorder)
 {
     uint64_t begin = runtime_now();
     recorder_publish(recorder, recorder->cursor);
@@ -148,7 +148,7 @@ void filling_ensure_room(struct recorder *recorder, size_t bytes)
     const uint8_t *limit = recorder->depth ? recorder->hard_limit : recorder->full_limit;
     if (should_move || disk_limit_calls_for_totals(recorder) ||
         limit - recorder->cursor <= (ptrdiff_t)bytes)
-        refill(recorder);
+        filling_refill(recorder);
 }
 
 void recorder_make_room(struct recorder *recorder)

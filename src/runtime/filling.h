@@ -15,4 +15,7 @@ void filling_put_sized(struct recorder *recorder, enum spool_record_type type,
 /* Empties a buffer, and counts that so that the rank's I/O can be shown without the tracer's. */
 bool filling_write_out(struct spool_stream *stream);
 
+/* Empties the buffer now. */
+void filling_refill(struct recorder *recorder);
+
 #endif

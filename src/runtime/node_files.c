@@ -74,9 +74,10 @@ void node_files_leave_check(void)
                           traced_process.rank, buffers_on_node() ? buffers_on_node() : "");
 }
 
+/* The SLURM plugin removes those that it has asked for. */
 static void remove_check(void)
 {
-    if (*check_path)
+    if (*check_path && !claim_check_is_plugins(check_path))
         unlink(check_path);
     check_path[0] = '\0';
 }

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "runtime/control.h"
 #include "runtime/filling.h"
 #include "runtime/pauses.h"
 #include "runtime/process.h"
@@ -29,6 +30,8 @@ static void release_recorder(struct recorder *recorder)
 {
     this_thread.recorder = NULL;
     recorder_end_polls(recorder);
+    if (recorder->has_totals_stream) /* all that is left of it is then one small digest */
+        filling_refill(recorder);
     retention_free(recorder);
     pause_free(recorder);
     spool_stream_close(&traced_process.writer, &recorder->stream);
@@ -49,6 +52,7 @@ static void end_thread(void *value)
     regions_end_thread();
     if (this_thread.recorder)
         release_recorder(this_thread.recorder);
+    control_check_size(0); /* short threads never fill a buffer */
     quiet_end(quiet);
 }
 

@@ -448,9 +448,15 @@ static void next_piece(struct spool_calls *calls)
     }
 }
 
+bool spool_calls_begin_with_digest(const struct spool_calls *calls)
+{
+    const struct spool_stream_index *stream = calls->pieces.stream;
+    return !calls->finished && (stream->start || spool_stream_has_totals(stream->id));
+}
+
 struct cursor spool_calls_take_digest(struct spool_calls *calls)
 {
-    if (calls->finished || !calls->pieces.stream->start)
+    if (!spool_calls_begin_with_digest(calls))
         return (struct cursor){0};
     next_piece(calls);
     struct cursor *in = &calls->piece;

@@ -103,7 +103,10 @@ bool spool_calls_open_fed(struct spool_calls *calls,
                           const struct spool_function *(*find_function)(uint32_t id));
 void spool_calls_feed(struct spool_calls *calls, struct cursor piece);
 
-/* First of all, for a stream whose start is gone: the digest of what is gone. It lasts until a call
+/* Whether the stream's start is gone, or lies in another stream. */
+bool spool_calls_begin_with_digest(const struct spool_calls *calls);
+
+/* First of all, for such a stream: the digest of what is gone. It lasts until a call
  * is asked for. calls->ticks is then the time at which the rest begins. */
 struct cursor spool_calls_take_digest(struct spool_calls *calls);
 

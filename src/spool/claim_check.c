@@ -23,6 +23,11 @@ bool claim_check_own_path(char path[PATH_MAX])
                        geteuid(), getpid(), host_pid_namespace());
 }
 
+bool claim_check_is_plugins(const char *path)
+{
+    return *text_basename(path) != '.';
+}
+
 bool claim_check_is_named(const char *name)
 {
     char start[64];

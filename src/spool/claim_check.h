@@ -22,6 +22,8 @@ struct claim_check {
 /* Where this process's check goes. */
 bool claim_check_own_path(char path[PATH_MAX]);
 
+bool claim_check_is_plugins(const char *path);
+
 /* Replaces any that is there. */
 void claim_check_leave(const char *path, const char *spool_directory, uint64_t job_id,
                        uint32_t rank, const char *buffers);

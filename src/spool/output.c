@@ -74,6 +74,7 @@ bool spool_output_commit(struct spool_output *output)
         !put_at(output, kept_file_fd(&output->file), output->gathered, size, output->length))
         return false;
     output->length += size;
+    output->length_at_heartbeat = output->length;
     return true;
 }
 
@@ -133,4 +134,14 @@ bool spool_output_fill_slot(struct spool_output *output, struct slot *slot,
         return false;
     slot->used = chunk.length;
     return true;
+}
+
+void spool_output_trim(struct spool_output *output)
+{
+    uint64_t length = output->length;
+    if (length && length == output->length_at_heartbeat)
+        length -= sizeof(struct spool_chunk);
+    int fd = kept_file_fd(&output->file);
+    if (fd >= 0 && file_size_is_allowed(length) && ftruncate(fd, (off_t)length) == 0)
+        output->length = length;
 }

@@ -24,6 +24,7 @@ struct spool_output {
     int error; /* why it broke */
     struct kept_file file;
     uint64_t length; /* without what is gathered */
+    uint64_t length_at_heartbeat;
     uint32_t sequence;
     struct write_tally tally;
     struct backlog backlog;
@@ -48,5 +49,10 @@ bool spool_output_commit(struct spool_output *output);
 /* Puts the chunk in `slot`, which gets `room` bytes at the file's end if it has too few. */
 bool spool_output_fill_slot(struct spool_output *output, struct slot *slot,
                             struct spool_chunk chunk, const uint8_t *payload, uint32_t room);
+
+/* Gives back the blocks that were set aside past the end, and drops the heartbeat that ends the
+ * file.
+ */
+void spool_output_trim(struct spool_output *output);
 
 #endif

@@ -12,7 +12,7 @@ struct spool_extent {
     uint64_t position;
     uint64_t file_offset;
     uint32_t length, checksum;
-    bool is_opening;
+    uint64_t is_opening; /* as wide as that, so that saving an extent saves no padding */
 };
 
 /* Where a stream's bytes are. */

@@ -55,12 +55,16 @@ static void add_up(void)
     MPI_Allreduce(MPI_IN_PLACE, &(int){0}, 1, MPI_INT, MPI_SUM, WORLD);
 }
 
+int private_send(const void *data, int peer) __attribute__((weak));
+
 static void send_one_way(void)
 {
     static int count;
     bool is_hidden = strcmp(argument, "hidden") == 0 && ++count == 20;
-    if (rank == 0)
-        (is_hidden ? PMPI_Send : MPI_Send)(&count, 1, MPI_INT, 1, 0, WORLD);
+    if (rank == 0 && is_hidden)
+        private_send(&count, 1);
+    else if (rank == 0)
+        MPI_Send(&count, 1, MPI_INT, 1, 0, WORLD);
     else
         MPI_Recv(&(int){0}, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }

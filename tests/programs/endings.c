@@ -87,6 +87,10 @@ static void end_now(void)
         exit(6);
     if (is("_exit"))
         _exit(7);
+    if (is("quick_exit"))
+        quick_exit(9);
+    if (is("alarm"))
+        raise(SIGALRM);
     if (is("exec"))
         execlp("sh", "sh", "-c", "exit 8", NULL);
 }

@@ -1,0 +1,70 @@
+"""MPI_Finalize takes at most 64 MB, and sysprof-merge keeps to its --max-memory."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import Trace, line_of, need, optional_case, run, the_set
+
+SOURCE = "heavy.c"
+
+
+def finalize_mb(done):
+    return int(re.search(r"(-?\d+) MB in MPI_Finalize", done.out)[1])
+
+
+def merge_mb(*flags):
+    need("/usr/bin/time", "time")
+    return int(run("/usr/bin/time", "-f", "%M", "sysprof-merge", *flags, "trace").err) / 1024
+
+
+def test_sends_that_are_never_waited_for(openmpi):
+    """MPICH itself runs out of requests."""
+    trace = openmpi.trace(1, SOURCE, "never_wait", 2_000_000)
+    assert finalize_mb(trace.run) <= 64 and Path("trace/manifest.pb").exists()
+    trace.assert_whole(messages=2_000_000)
+
+
+@pytest.mark.parametrize(
+    "library, scenario, size, messages",
+    [
+        ("openmpi", "many_communicators", 400_000, 0),
+        ("openmpi", "many_open_requests", 500_000, 500_000),
+        optional_case("mpich", "many_communicators", 400_000, 0),
+        optional_case("mpich", "many_open_requests", 120_000, 120_000),
+    ],
+)
+def test_what_does_not_fit_is_left_to_sysprof_merge(find_mpi, library, scenario, size, messages):
+    done = find_mpi(library).trace(1, SOURCE, scenario, size).run
+    assert finalize_mb(done) <= 64
+    if size > 200_000:
+        assert "too much of a rank's memory" in done.err and "sysprof-merge" in done.err
+        assert merge_mb("--max-memory", 4096) > 100
+        unbounded = the_set("trace")
+        assert merge_mb("--max-memory", 32) <= 32 and the_set("trace") == unbounded
+    Trace("trace").assert_whole(messages=messages)
+
+
+def test_large_debug_information_is_left_to_sysprof_merge(mpich):
+    program = Path("large")
+    Path("filler").write_bytes(bytes(100 << 20))
+    run("objcopy", "--add-section", ".debug_macinfo=filler", mpich.build(SOURCE), program)
+    run("objcopy", "--compress-debug-sections", program)
+    done = run(*mpich.traced(2, program.resolve(), "exchange", 10))
+    assert finalize_mb(done) <= 64 and "too much of a rank's memory" in done.err
+    assert all(call["line"] for call in Trace("trace").calls("MPI_Send"))
+
+
+def test_merging_again_after_a_rebuild_keeps_the_source_lines(mpich):
+    Path("keep.xml").write_text(
+        '<trace enabled="yes"><merge enabled="yes" keep-mpits="yes"/></trace>'
+    )
+    run("cp", mpich.build("basic.c"), "program")
+    run(*mpich.traced(2, "-c", "keep.xml", "./program", "ring"))
+    first = the_set("trace")
+    run("cp", mpich.build(SOURCE), "program")
+    run("sysprof-merge", "trace")
+    assert the_set("trace") == first
+    assert {call["line"] for call in Trace("trace").calls("MPI_Send")} == {
+        line_of("basic.c", "send")
+    }
