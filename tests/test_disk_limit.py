@@ -148,6 +148,14 @@ def test_a_quota_counts_like_the_disk(user):
     assert_exact_exchange(Trace("trace"), 300_000)
 
 
+def test_a_soft_quota_counts_like_the_disk(mpich):
+    env = {"LD_PRELOAD": mpich.build("quota.c", "-shared", "-fPIC")}
+    done = job_on_small_disk(mpich, 1024 * MB, "exchange", 300_000, env=env)
+    assert most_used() <= 16 * MB
+    assert_totals_only(done, Trace("trace"))
+    assert_exact_exchange(Trace("trace"), 300_000)
+
+
 def region_counts(trace):
     text = run("sysprof-report", "--show", "regions", trace.directory).out
     found = re.findall(r"(before|after)\D+([\d,]+)", text)

@@ -124,12 +124,13 @@ def test_a_quiet_rank_writes_once_a_flush_period(mpich, preset, most):
         "trace",
         mpich.build("control.c"),
         "ticks",
-        400,
+        500,
     )
     lines = [line.split(None, 2) for line in Path("calls").read_text().splitlines()]
     times = [float(time) for _, time, call in lines if re.search(r"/trace\b", call)]
     began = next(float(time) for _, time, call in lines if "sysprofR" in call)
-    assert sum(began + 0.5 < time < began + 3.5 for time in times) == most
+    # Each source of samples gets its buffer in the first second.
+    assert sum(began + 1.5 < time < began + 4.5 for time in times) == most
 
 
 def test_an_error_that_only_close_reports_is_a_loss(mpich):

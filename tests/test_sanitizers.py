@@ -29,6 +29,7 @@ CORE = {
     "test_exports.py": "(paraver_keeps or csv_has or otf2_has) and probed",
     "test_probes.py": "plain",
     "test_stacks.py": "counts_a_sleep",
+    "test_disk_limit.py": "at_most_half",
 }
 MORE = {
     "test_record.py": "details or late_rank or efficiencies",

@@ -117,11 +117,18 @@ def test_many_launches_at_the_highest_rate(mpich):
     assert weight(Trace("trace").records("stack"), "churn")
 
 
-def test_a_program_that_takes_the_signal_gets_none_of_ours(mpich):
+def test_a_program_that_takes_the_signal_gets_none_of_ours_and_is_still_sampled(mpi):
     env = configure(on("sampling", type="prof", period="1ms"))
-    trace = mpich.trace(1, "stacks.c", "own_signal", flags=FLAGS, env=env)
+    trace = mpi.trace(1, "stacks.c", "own_signal", "one", flags=FLAGS, env=env)
+    assert trace.run.out == "0 signals\ndone\n" and not trace.report["warnings"]
+    assert weight(trace.records("stack"), "seventy") == near(0.35e9)
+
+
+def test_sampling_stops_once_the_program_has_taken_both_signals(mpich):
+    env = configure(on("sampling", type="prof", period="1ms"))
+    trace = mpich.trace(1, "stacks.c", "own_signal", "both", flags=FLAGS, env=env)
     assert trace.run.out == "0 signals\ndone\n"
-    assert "the application took SIGURG" in trace.run.err
+    assert "the application took both SIGURG and SIGWINCH" in trace.run.err
     assert weight(trace.records("stack"), "seventy") == near(0.07e9)
 
 
@@ -134,7 +141,9 @@ def test_a_small_alternate_stack_is_left_alone(mpich):
 def test_a_program_that_reads_the_signal_gets_only_its_own(mpich, blocked):
     env = configure(on("sampling", type="prof", period="4ms"))
     trace = mpich.trace(1, "stacks.c", "reads_signal", blocked, flags=FLAGS, env=env)
-    assert "the application took SIGURG" in trace.run.err
+    assert trace.run.out == "done\n"
+    is_sampled = weight(trace.records("stack"), "seventy") > 0
+    assert is_sampled or "they block SIGWINCH" in trace.run.err
 
 
 def test_a_thread_that_is_older_than_mpi_and_blocks_all_signals_is_sampled(mpich):
@@ -165,3 +174,12 @@ def test_a_sleepers_stack_goes_past_functions_with_frame_pointers(mpich):
     trace = mpich.trace(1, "stacks.c", "sleeps", flags=["-O0"], env=env)
     stacks = [stack for stack in trace.records("stack") if weight([stack], "asleep")]
     assert weight(stacks, "sleeps") == weight(stacks, "main") > 0.9 * weight(stacks, "asleep")
+
+
+def test_sampling_survives_petscs_handlers(openmpi):
+    library = "libpetsc_real.so.3.18"
+    if library not in run("/sbin/ldconfig", "-p").out:
+        pytest.skip("PETSc is not installed; scripts/test --all adds it")
+    env = {"SYSPROF_PRESET": "detailed"}
+    trace = openmpi.trace(2, "petsc.c", flags=["-O1", f"-l:{library}"], env=env)
+    assert "it was in assemble" in trace.text and "has stopped" not in trace.run.err

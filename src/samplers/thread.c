@@ -8,6 +8,7 @@
 #include "runtime/thread_state.h"
 #include "samplers/counters/sampler.h"
 #include "samplers/series.h"
+#include "samplers/stacks/sampler.h"
 #include "samplers/system/sources.h"
 #include "samplers/timetable.h"
 #include "spool/directory.h"
@@ -121,6 +122,7 @@ static void *run(void *unused)
     sem_post(&sampling.opened);
 
     for (uint32_t wakings = sampling.wakings; !sampling.stop; wakings = sampling.wakings) {
+        stack_sampler_tick();
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         uint64_t control_ns = control_tick(now), sample_ns = timetable_take_due(now);
         uint64_t rotation_ns = counters_tick(now), flush_ns = flush_what_is_due(now);

@@ -158,13 +158,15 @@ static volatile sig_atomic_t signals;
 
 static void count_signal(int number)
 {
-    signals += number == SIGURG;
+    signals += number != 0;
 }
 
 static void own_signal(void)
 {
     seventy();
     signal(SIGURG, count_signal);
+    if (strcmp(argument, "both") == 0)
+        signal(SIGWINCH, count_signal);
     for (int i = 0; i < 4; i++)
         seventy();
     printf("%d signals\n", signals);

@@ -189,20 +189,48 @@ static void drain_all(void)
     app_threads_unlock();
 }
 
+static bool restart_all(const struct app_thread *threads, const char **problem)
+{
+    triggers_uninstall();
+    if (!triggers_install(&plan))
+        return false;
+    for (const struct app_thread *thread = threads; thread; thread = thread->next)
+        if (thread->stacks && !thread->has_ended)
+            triggers_restart(thread->stacks, problem);
+    return true;
+}
+
+static void move_to_another_signal(void)
+{
+    const char *problem = NULL;
+    const struct app_thread *threads = app_threads_lock();
+    bool has_none = stack_signal_begin_change() && !restart_all(threads, &problem);
+    stack_signal_end_change();
+    app_threads_unlock();
+    tell_of(problem);
+    if (has_none) {
+        stop_all();
+        runtime_warn_of_loss("the sampling of stacks has stopped, since the application took both "
+                             "SIGURG and SIGWINCH for itself");
+    }
+}
+
+void stack_sampler_tick(void)
+{
+    if (is_open && !stack_signal_is_installed())
+        move_to_another_signal();
+}
+
 static void take_samples(void)
 {
     rules_update_modules();
     drain_all();
-    if (is_open && clock_ns(CLOCK_MONOTONIC) >= plan.end_ns) {
+    if (is_open && clock_ns(CLOCK_MONOTONIC) >= plan.end_ns)
         stop_all();
-    } else if (is_open && !stack_signal_is_ours()) {
-        stop_all();
-        runtime_warn_of_loss(
-            "the sampling of stacks has stopped, since the application took %s for itself",
-            plan.signal == SIGURG ? "SIGURG" : "SIGWINCH");
-    } else if (is_open) {
+    else if (is_open && !stack_signal_is_ours())
+        move_to_another_signal();
+    else if (is_open)
         retry_all();
-    }
 }
 
 static void close_stacks(void)

@@ -12,4 +12,7 @@ bool stack_sampler_is_wanted(const struct settings *settings);
 /* Before a library is closed, while the samples in it can still be told from another's. */
 void stack_sampler_name_frames(void);
 
+/* Whenever the samplers' thread wakes: goes on with another signal if the application took ours. */
+void stack_sampler_tick(void);
+
 #endif

@@ -4,8 +4,10 @@
 #include "runtime/process.h"
 #include "samplers/proc_text.h"
 #include "samplers/stacks/triggers.h"
+#include "samplers/thread.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +21,11 @@ static _Atomic uint64_t claimed_signals; /* by the application */
 static _Atomic pid_t reserving_tid;
 static __thread bool wants_it_blocked __attribute__((tls_model("initial-exec")));
 static signal_handler *own_handler;
+static atomic_bool has_been_installed;
+
+/* The samplers' thread must not take a signal while the application is taking one. */
+static _Atomic pid_t changing_tid;
+static _Atomic unsigned threads_making_way;
 
 static uint64_t bit_of(int number)
 {
@@ -88,7 +95,21 @@ bool stack_signal_install(signal_handler *handler, int *chosen)
     reserved_signal = 0;
     if (number && sigaction(number, &ours, NULL) == 0)
         reserved_signal = own_signal = *chosen = number;
+    has_been_installed |= own_signal != 0;
     return own_signal;
+}
+
+bool stack_signal_begin_change(void)
+{
+    changing_tid = (pid_t)syscall(SYS_gettid);
+    if (threads_making_way)
+        changing_tid = 0;
+    return changing_tid;
+}
+
+void stack_signal_end_change(void)
+{
+    changing_tid = 0;
 }
 
 bool stack_signal_is_ours(void)
@@ -111,23 +132,40 @@ int stack_signal_give_up(void)
     return is_ours ? number : 0;
 }
 
-void stack_signal_make_way(int number)
+static void make_way(int number)
 {
-    if (!number || number != reserved_signal || !process_is_traced())
+    if (has_been_installed)
+        claimed_signals |= bit_of(number);
+    if (number != reserved_signal)
         return;
-    int saved_errno = errno;
     if (own_signal)
         triggers_uninstall();
     else
         reserved_signal = find_free_signal(number);
     if (wants_it_blocked)
         set_blocked(SIG_BLOCK, number);
+}
+
+void stack_signal_make_way(int number)
+{
+    if ((number != choices[0] && number != choices[1]) || !process_is_traced() ||
+        changing_tid == syscall(SYS_gettid))
+        return;
+    int saved_errno = errno;
+    threads_making_way++;
+    while (changing_tid)
+        sched_yield();
+    make_way(number);
+    threads_making_way--;
+    if (has_been_installed)
+        sampler_thread_wake();
     errno = saved_errno;
 }
 
 void stack_signal_make_way_for_set(const sigset_t *set)
 {
-    for (size_t i = 0; set && reserved_signal && i < COUNT_OF(choices); i++) {
+    for (size_t i = 0; set && (reserved_signal || has_been_installed) && i < COUNT_OF(choices);
+         i++) {
         if (singles_out(set, choices[i]) && process_is_traced()) {
             claimed_signals |= bit_of(choices[i]);
             stack_signal_make_way(choices[i]);

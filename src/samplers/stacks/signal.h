@@ -19,6 +19,10 @@ bool stack_signal_install(signal_handler *handler, int *chosen);
 bool stack_signal_is_installed(void);
 bool stack_signal_is_ours(void);
 
+/* Around the move to another signal. False if the application is taking one just now. */
+bool stack_signal_begin_change(void);
+void stack_signal_end_change(void);
+
 /* Returns it if its handler is still ours, or else 0. */
 int stack_signal_give_up(void);
 

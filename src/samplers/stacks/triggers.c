@@ -242,12 +242,9 @@ void triggers_retry(struct sampled_thread *thread, const char **problem)
         *problem = plan->signal == SIGURG ? "they block SIGURG" : "they block SIGWINCH";
 }
 
-struct sampled_thread *triggers_start(const struct app_thread *app, const char **problem)
+void triggers_restart(struct sampled_thread *thread, const char **problem)
 {
-    struct sampled_thread *thread = stack_signal_is_installed() ? take_unused() : NULL;
-    if (!thread)
-        return NULL;
-    thread->app = app;
+    const struct app_thread *app = thread->app;
     thread->timer = -1;
     thread->is_armed = false;
     thread->random = hash_add(traced_process.rank, (uint64_t)app->tid);
@@ -258,6 +255,16 @@ struct sampled_thread *triggers_start(const struct app_thread *app, const char *
         stack_signal_let_in();
     if (is_own || !stack_signal_may_be_blocked(app->tid, plan->signal))
         arm(thread, app->tid, problem);
+}
+
+struct sampled_thread *triggers_start(const struct app_thread *app, const char **problem)
+{
+    struct sampled_thread *thread = take_unused();
+    if (!thread)
+        return NULL;
+    thread->app = app;
+    if (stack_signal_is_installed())
+        triggers_restart(thread, problem);
     return thread;
 }
 

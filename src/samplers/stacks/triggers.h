@@ -62,8 +62,11 @@ struct sampled_thread {
 bool triggers_install(struct trigger_plan *plan);
 void triggers_uninstall(void);
 
-/* NULL if there is no memory or signal. `problem` says why part of it did not start. */
+/* NULL if there is no memory. `problem` says why part of it did not start. */
 struct sampled_thread *triggers_start(const struct app_thread *thread, const char **problem);
+
+/* For one that was stopped, once there is a signal again. */
+void triggers_restart(struct sampled_thread *thread, const char **problem);
 
 /* On the samplers' thread, for one that may have ceased to block the signal. */
 void triggers_retry(struct sampled_thread *thread, const char **problem);
