@@ -15,7 +15,7 @@ noinst_LTLIBRARIES =
 module_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
-EXTRA_DIST = LICENSE README.md docs examples scripts \
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs examples scripts \
     tests/configs tests/fixtures tests/gpu tests/programs $(wildcard $(srcdir)/tests/*.py) pyproject.toml
 
 include src/Makefile.inc

@@ -27,7 +27,7 @@ XML_CFLAGS=$(echo " $XML_CFLAGS" | sed 's/ -I/ -isystem /g')
 
 AC_ARG_WITH([libdw], [AS_HELP_STRING([--without-libdw], [show call sites as module+offset])])
 have_libdw=no
-AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([DW], [libdw libelf], [have_libdw=yes], [:])])
+AS_IF([test "$with_libdw" != no], [PKG_CHECK_MODULES([DW], [libdw libelf zlib], [have_libdw=yes], [:])])
 AS_IF([test "$with_libdw$have_libdw" = yesno], [AC_MSG_ERROR([--with-libdw: $DW_PKG_ERRORS])])
 AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
 

@@ -13,12 +13,12 @@ libmerger_la_SOURCES = merger/bundles.c merger/bundles.h merger/burst_writer.c \
     merger/probe_writer.h merger/publish.c merger/rank_input.c merger/rank_input.h \
     merger/records.h merger/scan.c merger/scan.h merger/scan_calls.c merger/scan_kernel.c \
     merger/scan_probes.c merger/scan_samples.c merger/scan_totals.c merger/shuffle.c \
-    merger/shuffle.h merger/sites.c merger/sites.h merger/survey.c merger/symbols.h merger/team.c \
+    merger/debug_unpack.h merger/shuffle.h merger/sites.c merger/sites.h merger/survey.c merger/symbols.h merger/team.c \
     merger/team.h merger/thread_transport.c merger/thread_transport.h merger/timeline.c \
     merger/timeline.h merger/tracker.c merger/tracker.h merger/transport.h merger/warnings.c
 if HAVE_LIBDW
 libmerger_la_SOURCES += merger/debug_cost.c merger/debug_cost.h merger/debug_info.c \
-    merger/debug_info.h merger/fortran_lines.c merger/fortran_lines.h merger/symbol_table.c \
+    merger/debug_info.h merger/debug_unpack.c merger/fortran_lines.c merger/fortran_lines.h merger/symbol_table.c \
     merger/symbol_table.h merger/symbols.c
 libmerger_la_LIBADD = $(DW_LIBS)
 AM_CPPFLAGS += $(DW_CFLAGS)

@@ -15,6 +15,7 @@ struct merge_request {
     uint64_t deadline_ns; /* on the monotonic clock, or 0 */
     const char *deadline_reason;
     const char *job_damage; /* why spool/job could not be read, or NULL */
+    bool unpacks_to_disk;   /* large debug information, which a job must not wait for */
     bool keeps_intact_set;  /* rather than replace it with one from a damaged spool */
     bool removes_spool;     /* if the merge is complete */
 };

@@ -144,6 +144,7 @@ bool merge_offline(const struct offline_request *request, struct merge_result *r
                     .memory_mb =
                         request->memory_mb ? request->memory_mb : job.settings.max_memory_mb,
                     .job_damage = failed(&job_damage) ? job_damage.text : NULL,
+                    .unpacks_to_disk = true,
                     .keeps_intact_set = request->keeps_intact_set,
                     .removes_spool = request->removes_spool},
         .result = result,

@@ -243,7 +243,7 @@ static void *resize(void *block, size_t size)
 void paged_heap_start(uint64_t bytes, const char *scratch_directory)
 {
     static const struct heap paged = {make_zeroed, resize, release};
-    pages.most_malloc_bytes = pages.malloc_bytes + (int64_t)(bytes / 20 * 11);
+    pages.most_malloc_bytes = pages.malloc_bytes + (int64_t)(bytes / 2);
     pages.window_bytes = MAX(bytes / 10, LEAST_WINDOW_BYTES);
     pages.directory = scratch_directory;
     memory_use_heap(&paged);

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 struct site {
     uint64_t key, offset;
@@ -106,6 +107,7 @@ struct lookup {
     struct merge *merge;
     site_vec sites;
     struct earlier_sites earlier;
+    struct debug_unpacker unpacker;
     struct symbols *symbols;      /* of the current module, or NULL */
     struct failure lacks_symbols; /* why, until that has been told */
     bool is_done;
@@ -153,7 +155,9 @@ static void open_module(struct lookup *lookup, const struct spool_module *module
 {
     symbols_close(lookup->symbols);
     lookup->lacks_symbols = (struct failure){""};
-    lookup->symbols = *module->path == '/' ? symbols_open(module, &lookup->lacks_symbols) : NULL;
+    lookup->symbols = *module->path == '/'
+                          ? symbols_open(module, &lookup->unpacker, &lookup->lacks_symbols)
+                          : NULL;
 }
 
 static void *describe_sites(void *argument)
@@ -171,6 +175,8 @@ static void *describe_sites(void *argument)
         describe_site(lookup, site);
     }
     symbols_close(lookup->symbols);
+    if (lookup->unpacker.has_copy)
+        close(lookup->unpacker.copy);
     paged_heap_leave_thread();
     lookup->is_done = true;
     return NULL;
@@ -207,6 +213,8 @@ void resolve_sites(struct merge *merge)
     struct lookup lookup = {.merge = merge,
                             .sites = take_sites(&merge->site_claims),
                             .earlier = {has_set ? directory : NULL, merge->job->id}};
+    if (merge->request->unpacks_to_disk)
+        lookup.unpacker.scratch_directory = merge->request->scratch_directory;
     VEC_SORT(lookup.sites, compare_sites);
     merge_begin_activity(merge, "finding source lines", lookup.sites.count);
     if (lookup.sites.count)

@@ -25,6 +25,7 @@ enum { MOST_GROWTH_BYTES = 8 << 20 };
 
 struct symbols {
     const struct spool_module *recorded;
+    struct debug_unpacker *unpacker;
     Dwfl *session;
     Dwfl_Module *module;
     Dwarf_Addr bias;
@@ -35,9 +36,10 @@ struct symbols {
     uint64_t resident_at_first; /* after the first address */
 };
 
-/* libdw cannot be stopped once it has begun. */
-static bool may_read(struct symbols *symbols, int fd)
+/* False if it would take too much memory: libdw cannot be stopped once it has begun. */
+static bool prepare_to_read(struct symbols *symbols, int fd)
 {
+    debug_unpack(symbols->unpacker, fd);
     struct debug_cost cost = debug_cost_of(fd);
     symbols->is_large |= cost.in_all > MOST_GROWTH_BYTES / 8;
     return memory_ceiling_allows(cost.at_once);
@@ -88,7 +90,7 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
     }
     for (int i = 0; i < (link ? 4 : 1); i++) {
         int fd = strcmp(places[i], path) ? open(places[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-        if (fd >= 0 && has_build_id(fd, id) && may_read(symbols, fd)) {
+        if (fd >= 0 && has_build_id(fd, id) && prepare_to_read(symbols, fd)) {
             *found = strdup(places[i]);
             return fd;
         }
@@ -150,19 +152,21 @@ bool symbols_enter_thread(void)
     return has_room;
 }
 
-struct symbols *symbols_open(const struct spool_module *module, struct failure *failure)
+struct symbols *symbols_open(const struct spool_module *module, struct debug_unpacker *unpacker,
+                             struct failure *failure)
 {
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
     if (!symbols)
         return NULL;
     symbols->recorded = module;
+    symbols->unpacker = unpacker;
     elf_version(EV_CURRENT);
     int fd = open(module->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         fail(failure, "%s", strerror(errno));
     else if (!is_unchanged(fd, module))
         fail(failure, "it has been rebuilt or replaced since the run");
-    else if (!may_read(symbols, fd))
+    else if (!prepare_to_read(symbols, fd))
         fail(failure, "its debug information is too large");
     else if (load(symbols, fd))
         return symbols;

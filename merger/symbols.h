@@ -3,6 +3,7 @@
 #ifndef SYSPROF_MERGER_SYMBOLS_H
 #define SYSPROF_MERGER_SYMBOLS_H
 
+#include "merger/debug_unpack.h"
 #include "spool/definitions.h"
 
 #include <limits.h>
@@ -20,7 +21,8 @@ struct symbols;
 bool symbols_enter_thread(void);
 
 /* NULL if the file cannot be read, or is not the one that ran. */
-struct symbols *symbols_open(const struct spool_module *module, struct failure *failure);
+struct symbols *symbols_open(const struct spool_module *module, struct debug_unpacker *unpacker,
+                             struct failure *failure);
 
 /* `offset` is where the call to `mpi_function` returned to. */
 void symbols_locate(struct symbols *symbols, uint64_t offset, const char *mpi_function,

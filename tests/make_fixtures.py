@@ -11,7 +11,9 @@ from harness import PREFIX, PROGRAMS, on, run
 
 WORK = Path("/tmp/example")
 TRACER = WORK / "sysprof"
-AS_NODE = 'hostname node1; mount -t tracefs none /sys/kernel/tracing; exec "$@"'
+AS_NODE = """hostname node1; mount -t tracefs none /sys/kernel/tracing
+    mkdir -p disk; mount -t tmpfs -o "size=$0" none disk; "$@"; cp -r disk/trace ."""
+DISK_SIZES = {"limited": "440k"}
 RING = '<buffer enabled="yes"><size enabled="yes">1</size><circular enabled="yes"/></buffer>'
 COUNTED = (
     on("mpi", on("counters"))
@@ -28,6 +30,7 @@ JOBS = {
     "finished": ("detail", "", "finished", 3),
     "killed": ("detail", "", "killed", 3),
     "ring": ("detail", RING, "finished", 500),
+    "limited": ("detail", "", "finished", 1000),
     "bursts": ("bursts", "", "finished", 1000),
     "profile": ("profile", "", "finished", 1000),
 }
@@ -38,8 +41,18 @@ def record(destination, mode, elements, *arguments):
         f'<trace enabled="yes" initial-mode="{mode}">{elements}'
         '<merge enabled="yes" keep-mpits="yes"/></trace>'
     )
-    job = ["mpirun.mpich", "-n", 2, TRACER / "bin/sysprof-run", "-o", "trace", "-c", "sysprof.xml"]
-    as_node = ["unshare", "--uts", "--mount", "sh", "-c", AS_NODE, "sh"]
+    job = [
+        "mpirun.mpich",
+        "-n",
+        2,
+        TRACER / "bin/sysprof-run",
+        "-o",
+        "disk/trace",
+        "-c",
+        "sysprof.xml",
+    ]
+    disk_size = DISK_SIZES.get(destination.name, "1g")
+    as_node = ["unshare", "--uts", "--mount", "sh", "-c", AS_NODE, disk_size]
     run(*as_node, *job, "./example", *arguments, cwd=WORK, status=None)
     run("sysprof-merge", WORK / "trace")
     shutil.rmtree(destination, ignore_errors=True)

@@ -52,6 +52,7 @@ def test_large_debug_information_is_left_to_sysprof_merge(mpich):
     run("objcopy", "--compress-debug-sections", program)
     done = run(*mpich.traced(2, program.resolve(), "exchange", 10))
     assert finalize_mb(done) <= 64 and "too much of a rank's memory" in done.err
+    assert merge_mb("--max-memory", 32) <= 32
     assert all(call["line"] for call in Trace("trace").calls("MPI_Send"))
 
 

@@ -125,7 +125,8 @@ def test_a_pause_leaves_a_gap_and_later_messages_still_pair(mpi):
 
 def test_messages_from_finalize_callbacks_are_in_the_trace(any_mpi):
     trace = any_mpi.trace(2, SOURCE, "send_while_finalizing")
-    trace.assert_whole(messages=2)
+    trace.assert_whole(messages=trace.run.out.count("sent"))
+    assert trace.counts["MPI_Sendrecv_replace"] >= 2
     assert trace.report["ranks"][0]["last_call"]["name"] == "MPI_Finalize"
 
 

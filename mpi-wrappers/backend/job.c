@@ -106,20 +106,27 @@ static int copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *
     return MPI_SUCCESS;
 }
 
-static int on_self_deleted(MPI_Comm comm, int key, void *value, void *state)
+static int on_attribute_deleted(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
     end_world(true);
     return MPI_SUCCESS;
 }
 
-/* MPI_Finalize starts by deleting MPI_COMM_SELF's attributes, newest first. Ours is the oldest, so
- * it runs after the application's callbacks, while MPI still works. */
+/* MPI_Finalize starts by deleting MPI_COMM_SELF's attributes, newest first, and in MPICH then those
+ * of MPI_COMM_WORLD. Ours is the last, so it runs after the application's callbacks, while MPI
+ * still works. */
+#ifdef MPICH
+#define LAST_TO_LOSE_ATTRIBUTES MPI_COMM_WORLD
+#else
+#define LAST_TO_LOSE_ATTRIBUTES MPI_COMM_SELF
+#endif
+
 static void hook_finalize(void)
 {
     int key;
-    if (PMPI_Comm_create_keyval(copy_nothing, on_self_deleted, &key, NULL) == MPI_SUCCESS) {
-        PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    if (PMPI_Comm_create_keyval(copy_nothing, on_attribute_deleted, &key, NULL) == MPI_SUCCESS) {
+        PMPI_Comm_set_attr(LAST_TO_LOSE_ATTRIBUTES, key, NULL);
         PMPI_Comm_free_keyval(&key);
     }
 }

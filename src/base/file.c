@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -42,7 +43,7 @@ bool file_writes_were_refused(void)
 
 static bool may_write(size_t size)
 {
-    if ((writable_bytes -= (int64_t)size) >= 0)
+    if (atomic_fetch_sub(&writable_bytes, (int64_t)size) >= (int64_t)size)
         return true;
     errno = ENOSPC;
     return false;

@@ -88,8 +88,12 @@ bool disk_limit_spill_backlog(void)
 
 uint64_t runtime_disk_left(void)
 {
+    enum { ROUNDING_BYTES = 64 << 10 };
     const struct spool_writer *writer = &traced_process.writer;
     const char *directory =
         *traced_process.staging ? traced_process.staging : traced_process.directory;
-    return allowance_left(&writer->allowance, disk_space_at(directory), writer->output.length);
+    /* The buffers take their room while they are mapped, and each file a part of a last block. */
+    uint64_t used =
+        writer->output.length + buffer_pool_bytes_beside_spool(&writer->pool) + ROUNDING_BYTES;
+    return allowance_left(&writer->allowance, disk_space_at(directory), used);
 }

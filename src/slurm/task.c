@@ -128,7 +128,7 @@ void prepare_task(spank_t spank, const struct site *site, enum wish wish, const 
         (wish == WISH_NONE && strcmp(variable_or(spank, "SYSPROF_SLURM", ""), "off") == 0);
     bool is_wanted = wish == WISH_TRACE ? step < FIRST_SPECIAL_STEP || step == BATCH_STEP
                                         : site->traces_by_default && step < FIRST_SPECIAL_STEP;
-    /* mpirun's daemons start only some of its ranks, and all or none must be traced. */
+    /* mpirun's daemons start only some of its ranks, which would make a partial trace. */
     if (text_matches_any(name, "orted prted hydra_*_proxy") || !(is_wanted || is_refused))
         return;
     if (!plugin_path(library, "../" LIBRARY) || access(library, R_OK) != 0 ||

@@ -22,4 +22,9 @@ bool buffer_pool_open(struct buffer_pool *pool, const char *spool_directory, uin
 struct spool_buffer *buffer_pool_take(struct buffer_pool *pool);
 void buffer_pool_give_back(struct buffer_pool *pool, struct spool_buffer *buffer);
 
+static inline uint64_t buffer_pool_bytes_beside_spool(const struct buffer_pool *pool)
+{
+    return pool->place == 0 ? (uint64_t)pool->buffer_count * SPOOL_BUFFER_SIZE : 0;
+}
+
 #endif

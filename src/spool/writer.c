@@ -72,10 +72,8 @@ static bool commit(struct spool_writer *writer)
     if (!spool_output_commit(output))
         return false;
     if (output->state == OUTPUT_OPEN && output->length >= writer->allowance.next_look_at) {
-        uint32_t buffers = writer->pool.buffer_count;
-        uint64_t buffer_bytes = writer->pool.place == 0 ? (uint64_t)buffers * SPOOL_BUFFER_SIZE : 0;
-        allowance_update(&writer->allowance, kept_file_fd(&output->file), output->length, buffers,
-                         buffer_bytes);
+        allowance_update(&writer->allowance, kept_file_fd(&output->file), output->length,
+                         writer->pool.buffer_count, buffer_pool_bytes_beside_spool(&writer->pool));
     }
     return true;
 }

@@ -206,19 +206,23 @@ static void pause_one_rank(void)
     }
 }
 
-static int on_self_deleted(MPI_Comm comm, int key, void *value, void *state)
+static int on_attribute_deleted(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
     int result =
         MPI_Sendrecv_replace(data, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+    puts("sent");
     return result;
 }
 
 static void send_while_finalizing(void)
 {
     int key;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_self_deleted, &key, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_attribute_deleted, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+#ifdef MPICH /* Open MPI leaves these alone */
+    MPI_Comm_set_attr(WORLD, key, NULL);
+#endif
 }
 
 /* One rank spawns one more of this program. */
