@@ -40,7 +40,7 @@ static void tell_of_totals(struct summary *summary, struct omission *omission)
         snprintf(omission->warning, sizeof omission->warning,
                  "%u of %zu ranks kept only totals from %.3f s into the run", omission->ranks,
                  summary->set->ranks.count, seconds_into_run(summary, omission->earliest_ns));
-    if (omission->ranks > 1)
+    if (omission->latest_ns - omission->earliest_ns >= NS_PER_MS)
         text_format(omission->warning + written, sizeof omission->warning - (size_t)written,
                     ", the last from %.3f s", seconds_into_run(summary, omission->latest_ns));
     VEC_PUSH(summary->warnings, omission->warning);

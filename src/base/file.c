@@ -63,6 +63,21 @@ bool file_write_at(int fd, const void *data, size_t size, uint64_t offset)
     return true;
 }
 
+bool file_write_pieces_at(int fd, const struct iovec *pieces, int count, uint64_t offset)
+{
+    size_t size = 0;
+    for (int i = 0; i < count; i++)
+        size += pieces[i].iov_len;
+    if (!file_size_is_allowed(offset + size) || !may_write(size))
+        return false;
+    if (pwritev(fd, pieces, count, (off_t)offset) == (ssize_t)size)
+        return true;
+    for (int i = 0; i < count; offset += pieces[i++].iov_len)
+        if (!file_write_at(fd, pieces[i].iov_base, pieces[i].iov_len, offset))
+            return false;
+    return true;
+}
+
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {

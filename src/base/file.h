@@ -6,11 +6,15 @@
 
 #include <limits.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 /* False with EFBIG if a file of this size would raise SIGXFSZ. */
 bool file_size_is_allowed(uint64_t size);
 
 bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+/* The same as one write, unless that is cut short. */
+bool file_write_pieces_at(int fd, const struct iovec *pieces, int count, uint64_t offset);
 
 /* After that many more bytes, this shared object's file_write_at fails with ENOSPC. */
 void file_limit_writes(uint64_t bytes);

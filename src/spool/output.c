@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/crc32c.h"
 #include "base/file.h"
+#include "base/macros.h"
 #include "spool/header.h"
 
 #include <errno.h>
@@ -60,22 +61,32 @@ static void gather(struct spool_output *output, const void *data, size_t size)
     output->gathered_size += size;
 }
 
-bool spool_output_commit(struct spool_output *output)
+/* Appends what is gathered, then `rest` and a heartbeat. */
+static bool commit_with(struct spool_output *output, const void *rest, size_t rest_size)
 {
-    if (!output->gathered_size)
-        return output->state <= OUTPUT_OPEN;
     struct spool_chunk heartbeat = {.kind = SPOOL_CHUNK_HEARTBEAT,
                                     .position = clock_ns(CLOCK_REALTIME)};
     heartbeat = sealed(output, heartbeat, NULL);
-    gather(output, &heartbeat, sizeof heartbeat);
-    size_t size = output->gathered_size;
+    struct iovec pieces[] = {{output->gathered, output->gathered_size},
+                             {(void *)rest, rest_size},
+                             {&heartbeat, sizeof heartbeat}};
+    size_t size = output->gathered_size + rest_size + sizeof heartbeat;
     output->gathered_size = 0;
-    if (output->state != OUTPUT_OPEN ||
-        !put_at(output, kept_file_fd(&output->file), output->gathered, size, output->length))
+    if (output->state != OUTPUT_OPEN)
         return false;
+    output->tally.bytes += size;
+    output->tally.writes++;
+    int fd = kept_file_fd(&output->file);
+    if (fd < 0 || !file_write_pieces_at(fd, pieces, COUNT_OF(pieces), output->length))
+        return spool_output_break(output);
     output->length += size;
     output->length_at_heartbeat = output->length;
     return true;
+}
+
+bool spool_output_commit(struct spool_output *output)
+{
+    return output->gathered_size ? commit_with(output, NULL, 0) : output->state <= OUTPUT_OPEN;
 }
 
 bool spool_output_append(struct spool_output *output, struct spool_chunk chunk, const void *payload)
@@ -87,13 +98,14 @@ bool spool_output_append(struct spool_output *output, struct spool_chunk chunk, 
                 bytes_put(newest, payload, chunk.length)) ||
                spool_output_break(output);
     }
-    size_t with_heartbeat = 2 * sizeof chunk + chunk.length;
-    if (output->gathered_size + with_heartbeat > sizeof output->gathered)
+    if (output->gathered_size + sizeof chunk + chunk.length > sizeof output->gathered)
         spool_output_commit(output);
     if (output->state != OUTPUT_OPEN)
         return false;
     chunk = sealed(output, chunk, payload);
     gather(output, &chunk, sizeof chunk);
+    if (chunk.length >= SPOOL_BUFFER_CAPACITY / 2) /* a busy thread's, which is not worth a copy */
+        return commit_with(output, payload, chunk.length);
     gather(output, payload, chunk.length);
     return true;
 }

@@ -1,5 +1,5 @@
 /* Preloaded, it kills its process at a chosen moment. DIE_IN_WRITE=N does so half-way through the
- * Nth large pwrite, DIE_AT_START before it writes its spool file, and DIE_AT_RENAME=N before the
+ * Nth large write, DIE_AT_START before it writes its spool file, and DIE_AT_RENAME=N before the
  * Nth rename of a draft. */
 #include <fcntl.h>
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static int is_due(const char *variable, long *count)
@@ -27,6 +28,14 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
         raise(SIGKILL);
     }
     return syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+ssize_t pwritev(int fd, const struct iovec *pieces, int count, off_t offset)
+{
+    ssize_t done = 0;
+    for (int i = 0; i < count; i++)
+        done += pwrite(fd, pieces[i].iov_base, pieces[i].iov_len, offset + done);
+    return done;
 }
 
 int rename(const char *from, const char *to)
