@@ -31,7 +31,9 @@ def test_a_serial_program_finds_no_mpi():
     run("gcc", GNU, PROGRAMS / "looks_for_mpi.c", "-o", "serial", "-ldl")
     untraced = run("./serial").out
     assert "MPI_Init: weak 0, default 0, error 1" in untraced
-    assert run("sysprof-run", "./serial").out == untraced
+    traced = run("sysprof-run", "./serial")
+    (message,) = traced.messages
+    assert traced.out == untraced and "the trace is in" in message
 
 
 @pytest.mark.parametrize("linking", ["-pie", "-Wl,-z,now"])

@@ -35,7 +35,7 @@ __attribute__((constructor)) static void start_at_load(void)
     bool may_be_alone = alone_is_possible();
     if (may_be_alone && traced_process.phase == PHASE_IDLE) /* its run then counts from here */
         traced_process.first_anchor = clock_anchor_now();
-    if (may_be_alone && !hooks_find_start_of_mpi())
+    if (may_be_alone && !(has_mpi && hooks_find_start_of_mpi()))
         alone_start();
     else if (names_configuration() && (has_mpi || alone_is_started_program()))
         probes_configure(runtime_early_settings());
