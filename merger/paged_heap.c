@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/free_memory.h"
+#include "base/log.h"
 #include "base/macros.h"
 #include "base/memory.h"
 
@@ -12,11 +13,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define ADDRESS_SPACE_BYTES (UINT64_C(1) << 38)
+#define MOST_RESERVED_BYTES (UINT64_C(1) << 38)
 
 enum {
     GROWTH_BYTES = 16 << 20,
@@ -45,7 +47,8 @@ static struct {
     int fd, statm_fd;
     char *_Atomic start;
     _Atomic uint64_t mapped_bytes, other_file_bytes;
-    uint64_t used_bytes, blocks;
+    uint64_t reserved_bytes, used_bytes, blocks;
+    bool has_failed;
     struct head *free_lists[SIZE_CLASSES];
 } pages = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -60,7 +63,7 @@ static uint64_t bytes_of_class(uint64_t size_class)
 
 static bool is_paged(const void *block)
 {
-    return pages.start && (uintptr_t)block - (uintptr_t)pages.start < ADDRESS_SPACE_BYTES;
+    return pages.start && (uintptr_t)block - (uintptr_t)pages.start < pages.reserved_bytes;
 }
 
 /* The pages stay in the kernel's cache, or go to the file if memory is short. */
@@ -103,7 +106,12 @@ static bool open_file(void)
     pages.fd = file_open_scratch(pages.directory);
     if (pages.fd < 0)
         return false;
-    void *start = mmap(NULL, ADDRESS_SPACE_BYTES, PROT_NONE,
+    /* Under a limit on the address space, half is left for the rest. */
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    pages.reserved_bytes =
+        MIN(MOST_RESERVED_BYTES, limit.rlim_cur / 2 / GROWTH_BYTES * GROWTH_BYTES);
+    void *start = mmap(NULL, pages.reserved_bytes, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) {
         close(pages.fd);
@@ -126,7 +134,7 @@ static bool grow_file(void)
     sigemptyset(&ours);
     sigaddset(&ours, SIGRTMIN);
     pthread_sigmask(SIG_BLOCK, &ours, &before);
-    bool has_room = (uint64_t)end < ADDRESS_SPACE_BYTES &&
+    bool has_room = (uint64_t)end < pages.reserved_bytes &&
                     file_size_is_allowed((uint64_t)end + GROWTH_BYTES) &&
                     posix_fallocate(pages.fd, end, GROWTH_BYTES) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -140,11 +148,17 @@ static bool grow_file(void)
 
 static struct head *take_fresh(uint64_t bytes)
 {
-    if (!pages.start && !open_file())
+    if (pages.has_failed)
         return NULL;
-    while (pages.used_bytes + bytes > pages.mapped_bytes)
-        if (!grow_file())
-            return NULL;
+    bool has_room = pages.start || open_file();
+    while (has_room && pages.used_bytes + bytes > pages.mapped_bytes)
+        has_room = grow_file();
+    if (!has_room) {
+        pages.has_failed = true;
+        log_message("cannot page through a file in %s, so the merge may take more than max-memory",
+                    pages.directory);
+        return NULL;
+    }
     struct head *head = (struct head *)(pages.start + pages.used_bytes);
     pages.used_bytes += bytes;
     return head;
@@ -153,7 +167,7 @@ static struct head *take_fresh(uint64_t bytes)
 static void *take_paged(size_t size, bool is_zeroed)
 {
     uint64_t size_class = 0;
-    if (size >= ADDRESS_SPACE_BYTES / 2)
+    if (size >= MOST_RESERVED_BYTES / 2)
         return NULL;
     while (bytes_of_class(size_class) < size + sizeof(struct head))
         size_class++;
@@ -257,7 +271,7 @@ void paged_heap_stop(void)
     memory_use_heap(NULL);
     if (!pages.start)
         return;
-    munmap(pages.start, ADDRESS_SPACE_BYTES);
+    munmap(pages.start, pages.reserved_bytes);
     close(pages.fd);
     close(pages.statm_fd);
     pages.start = NULL;

@@ -136,9 +136,9 @@ static void write_gaps(struct merge *merge, const struct rank_input *input, cons
                     reasons[gap->reason]);
         if (gap->reason == GAP_TOTALS_ONLY)
             merge_warn(merge, WARN_LOSS,
-                       "the trace reached its share of the disk. From then on the calls' counts, "
-                       "times and bytes are exact, but there are no single calls, messages, "
-                       "regions or samples");
+                       "the trace reached its share of the disk. From then on it keeps the exact "
+                       "count, time and bytes of the calls that it records, but no single calls, "
+                       "messages, regions or samples");
         else if (gap->reason == GAP_BEFORE_INIT || gap->reason >= GAP_SIZE_LIMIT)
             merge_warn(merge, WARN_LOSS, "some calls were not recorded: %s", reasons[gap->reason]);
     }

@@ -6,6 +6,7 @@ libcore_la_SOURCES = src/base/bytes.c src/base/bytes.h src/base/cgroup.c src/bas
     src/base/file.h src/base/file_writer.c src/base/file_writer.h src/base/free_memory.c \
     src/base/free_memory.h src/base/hash.h src/base/helper.c src/base/helper.h src/base/host.c \
     src/base/host.h src/base/intern.c src/base/intern.h src/base/json.c src/base/json.h \
+    src/base/descriptor.c src/base/descriptor.h \
     src/base/kept_file.c src/base/kept_file.h src/base/log.c src/base/log.h src/base/macros.h \
     src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h src/base/program.c \
     src/base/program.h src/base/progress.c src/base/progress.h src/base/receipt.c \

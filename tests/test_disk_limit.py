@@ -100,7 +100,7 @@ def test_the_totals_outlast_a_disk_that_is_suddenly_full(mpich):
 @pytest.mark.parametrize(
     "scenario, size, name, count",
     [
-        ("threads_in_turn", 10_000, "MPI_Comm_rank", 1_000_001),
+        ("threads_in_turn", 50_000, "MPI_Comm_rank", 5_000_001),
         ("many_communicators", 300_000, "MPI_Barrier", 300_000),
     ],
 )

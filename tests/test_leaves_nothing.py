@@ -25,7 +25,7 @@ def on_a_node(script):
 
 @pytest.mark.parametrize(
     "how",
-    [*sorted(ENDINGS.keys() - {"kill"}), "quick_exit", "alarm"],
+    [*sorted(ENDINGS.keys() - {"kill"}), "quick_exit", "alarm", "abort_past_handler"],
 )
 def test_no_buffers_stay_after_an_ending_that_can_be_caught(mpi, how):
     assert not on_a_node(f"{job(mpi, 1, 'endings.c', 'end', how)} >&2 || true; {LIST_NODE}")
@@ -47,8 +47,18 @@ def test_the_next_job_brings_home_what_a_killed_one_left_and_spares_a_live_one(m
     assert trace.counts["MPI_Sendrecv"] == 10000 and not trace.report["warnings"]
 
 
+def test_the_next_job_spares_a_rank_whose_first_thread_has_ended(mpich):
+    script = f"""{job(mpich, 1, "outlives_main.c", output="net/live")} >&2 &
+        until test -e alone; do sleep 0.01; done
+        {job(mpich, 1, "basic.c", "ring")} >&2
+        {LIST_NODE}
+        rm alone; wait"""
+    assert len(on_a_node(script)) == 2
+
+
 def test_the_next_job_removes_the_buffers_of_a_trace_that_is_gone(mpich):
-    script = f"""{job(mpich, 2, "endings.c", "end", "kill", output="net/gone")} >&2 || sleep 0.2
+    killed = job(mpich, 2, "endings.c", "end", "kill", output="net/gone/run/t")
+    script = f"""{killed} >&2 || sleep 0.2
         rm -r net/gone; {job(mpich, 1, "basic.c", "ring")} >&2; {LIST_NODE}"""
     assert not on_a_node(script)
 
@@ -110,27 +120,18 @@ def test_a_driver_keeps_its_trace_beside_those_of_its_jobs(driver, mpich):
     Trace("trace").assert_whole(messages=20)
 
 
-@pytest.mark.parametrize("preset, most", [("default", 3), ("site", 0)])
-def test_a_quiet_rank_writes_once_a_flush_period(mpich, preset, most):
+@pytest.mark.parametrize("preset, seconds, writes", [("default", 3, 3), ("site", 10, 1)])
+def test_a_quiet_rank_writes_once_a_flush_period(mpich, preset, seconds, writes):
     need("strace", "strace")
     calls = "write,pwrite64,writev,pwritev,openat,utimensat,fallocate,ftruncate"
     strace = ["strace", "-f", "-y", "-ttt", "-o", "calls", "-e", f"trace={calls}"]
-    run(
-        *strace,
-        "sysprof-run",
-        "--preset",
-        preset,
-        "-o",
-        "trace",
-        mpich.build("control.c"),
-        "ticks",
-        500,
-    )
+    program = [mpich.build("quiet.c"), seconds + 2]
+    run(*strace, "sysprof-run", "--preset", preset, "-o", "trace", *program)
     lines = [line.split(None, 2) for line in Path("calls").read_text().splitlines()]
     times = [float(time) for _, time, call in lines if re.search(r"/trace\b", call)]
     began = next(float(time) for _, time, call in lines if "sysprofR" in call)
     # Each source of samples gets its buffer in the first second.
-    assert sum(began + 1.5 < time < began + 4.5 for time in times) == most
+    assert sum(began + 1.5 < time < began + 1.5 + seconds for time in times) == writes
 
 
 def test_an_error_that_only_close_reports_is_a_loss(mpich):
@@ -150,7 +151,7 @@ def test_valgrind_finds_nothing_in_a_clean_program(mpich):
     checked = ["valgrind", "-q", "--error-exitcode=9"]
     if run(*mpich.command(2, *checked, *program), status=None).returncode:
         pytest.skip("valgrind objects to this MPI, even untraced")
-    run(*mpich.traced(2, *checked, *program))
+    assert "unhandled" not in run(*mpich.traced(2, *checked, *program)).err
     Trace("trace").assert_whole(messages=20)
 
 

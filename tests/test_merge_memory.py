@@ -15,7 +15,10 @@ def finalize_mb(done):
 
 def merge_mb(*flags):
     need("/usr/bin/time", "time")
-    return int(run("/usr/bin/time", "-f", "%M", "sysprof-merge", *flags, "trace").err) / 1024
+    limited = ["prlimit", f"--as={8 << 30}"]  # as on many login nodes
+    return (
+        int(run("/usr/bin/time", "-f", "%M", *limited, "sysprof-merge", *flags, "trace").err) / 1024
+    )
 
 
 def test_sends_that_are_never_waited_for(openmpi):

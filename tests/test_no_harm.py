@@ -80,9 +80,9 @@ def test_a_file_size_limit(mpi):
 
 @pytest.mark.parametrize("scenario", ["use_up_descriptors", "limit_address_space 300"])
 def test_without_the_means_to_merge_the_spool_is_kept(mpi, scenario):
-    # The samplers would give their descriptors back in time for the merge.
-    trace = mpi.trace(2, SOURCE, *scenario.split(), env={"SYSPROF_PRESET": "minimal"})
-    assert trace.run.out == "done\n" and said_once(trace.run, "cannot merge")
+    trace = mpi.trace(2, SOURCE, *scenario.split())
+    # Without descriptors UCX complains, as it does untraced.
+    assert "done" in trace.run.out.splitlines() and said_once(trace.run, "cannot merge")
     trace.assert_whole(messages=MESSAGES)
 
 

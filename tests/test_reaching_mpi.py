@@ -137,6 +137,18 @@ def test_an_mpi_that_cannot_be_traced_is_said_to_leave_no_trace(mpich, script):
     assert "no trace" in message and "dlmopen" in message and not Path("trace").exists()
 
 
+def test_one_rank_with_such_an_mpi_has_an_incomplete_trace(mpich):
+    program = [build_host(), mpich.build("in_a_constructor.c", *SHARED)]
+    done = run(*mpich.traced(1, *program), env={"HOST_OPENS": "apart"})
+    assert "dlmopen" in done.messages[0] and not Trace("trace").report["complete"]
+
+
+def test_ranks_that_close_all_descriptors_are_still_said_to_leave_no_trace(mpich):
+    done = run(*mpich.traced(2, "/usr/bin/python3", "-c", "import os; os.closerange(3, 1024)"))
+    (message,) = done.messages
+    assert "no trace" in message
+
+
 def test_a_script_whose_job_is_traced_says_no_more(mpi):
     done = run(*mpi.traced(2, "bash", "-c", '"$@"; true', "sh", mpi.build("basic.c"), "ring"))
     (message,) = done.messages

@@ -5,7 +5,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ENVIRONMENT, LIBRARY, PREFIX, Trace, configure, on, optional_case, run
+from harness import (
+    BUILD,
+    ENVIRONMENT,
+    LIBRARY,
+    PREFIX,
+    Process,
+    Trace,
+    configure,
+    on,
+    optional_case,
+    run,
+)
 
 PRELOAD = ["env", f"LD_PRELOAD={LIBRARY}"]
 RUN = ["sysprof-run", "-o", "trace"]
@@ -106,15 +117,71 @@ def test_a_rank_whose_backend_does_not_load(mpi, broken_rank):
     assert_traced(gather_on(mpi, *prefixes), "trace", wanted, broken_rank)
 
 
+def test_one_line_says_so_if_no_preloaded_rank_has_a_backend(mpi):
+    shutil.copytree(PREFIX, "prefix", ignore=shutil.ignore_patterns(f"backend-{mpi.name}.so"))
+    broken = ["prefix/bin/sysprof-run", *RUN[1:]]
+    (message,) = gather_on(mpi, UNTRACED, broken, broken).messages
+    assert "runs untraced" in message and "no backend" in message
+
+
+def test_the_notices_go_if_the_job_is_ended_as_it_starts(mpich, home):
+    ring = [mpich.build("basic.c"), "ring"]
+    first = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh", *RUN, *ring]
+    with Process(*mpich.command(1, *first, ":", "-n", 1, *ring)) as job:
+        run("sh", "-c", f'until test -n "$(ls -A {home})"; do sleep 0.01; done; kill $(cat pid)')
+        job.finish()
+    assert job.returncode and not notices_in(home, ".", "/dev/shm")
+
+
 @pytest.mark.parametrize("slow_rank", [0, 1])
 @pytest.mark.parametrize("delay_ms", [optional_case(990), optional_case(1010), 2500])
 def test_a_rank_that_is_slow_to_start_is_in_the_one_trace(mpich, slow_rank, delay_ms):
     tool = mpich.build("slow_start.c", "-shared", "-fPIC")
-    prefixes = [RUN, RUN]
-    prefixes[slow_rank] = ["env", f"LD_PRELOAD={tool}", f"DELAY_MS={delay_ms}", *RUN]
+    prefixes = [PRELOAD, PRELOAD]
+    prefixes[slow_rank] = ["env", f"LD_PRELOAD={LIBRARY}:{tool}", f"DELAY_MS={delay_ms}"]
     done = gather_on(mpich, *prefixes)
-    assert os.listdir() == ["trace"] and "not traced" not in done.err
+    (directory,) = os.listdir()
+    assert "not traced" not in done.err
+    Trace(directory).assert_whole(messages=1)
+
+
+IN_A_CONTAINER = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]
+
+
+@pytest.mark.parametrize(
+    "options, wrapper", [(["-pmi-port"], []), ([], IN_A_CONTAINER)], ids=["port", "container"]
+)
+def test_two_jobs_that_start_together_do_not_answer_for_each_other(mpich, options, wrapper):
+    tool = mpich.build("slow_start.c", "-shared", "-fPIC")
+    program = [mpich.build("gather_by_hand.c"), "gather"]
+    traced = [*wrapper, *PRELOAD, *program]
+    slow = [*wrapper, "env", f"LD_PRELOAD={LIBRARY}:{tool}", "DELAY_MS=700", *program]
+    launch = ["mpirun.mpich", "-genv", "UCX_TLS", "self,sysv", *options]
+    if run(*launch, "-n", 2, *wrapper, *program, status=None).returncode:
+        pytest.skip("MPICH cannot run in this way here, even untraced")
+    with Process(*launch, "-n", 1, *traced, ":", "-n", 1, *slow) as first:
+        run("sh", "-c", "until ls | grep -q sysprof; do sleep 0.01; done")
+        check_gathered(run(*launch, "-n", 2, *traced), 2)
+        first.finish()
+    check_gathered(first, 2)
+    for directory in os.listdir():
+        assert_merged(directory, 2)
+    assert len(os.listdir()) == 2
+
+
+def test_ranks_that_their_launcher_does_not_name_send_nothing(mpich):
+    hidden = [*IN_A_CONTAINER, "env", "-u", "HYDI_CONTROL_FD", "UCX_TLS=self,sysv"]
+    if run(*IN_A_CONTAINER, "true", status=None).returncode:
+        pytest.skip("namespaces are not allowed here")
+    (message,) = gather_on(mpich, [*hidden, *RUN], [*hidden, *RUN]).messages
+    assert "could not be sure" in message
     Trace("trace").assert_whole(messages=1)
+
+
+def test_a_mistake_in_the_leaders_file_is_told_without_rank_0(mpich):
+    Path("bad.xml").write_text("<trace")
+    done = gather_on(mpich, UNTRACED, [*PRELOAD, "SYSPROF_CONFIG=bad.xml"])
+    assert "bad.xml:1" in done.err and "recording with the defaults" in done.err
 
 
 def srun_gather(slurm, mpi, *prefixes):

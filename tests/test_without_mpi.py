@@ -82,3 +82,20 @@ def test_a_program_that_could_start_mpi_and_does_not_is_timed_from_its_load(mpic
     report = Trace("trace").report
     assert "no sampler ran" in done.err and report["complete"] == (not elements)
     assert 0.1 <= report["runtime_s"] < 5
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_script_may_use_any_low_descriptor(mpich, ranks):
+    script = """for fd in $(seq 20 254); do
+        eval "exec $fd>>out.$$; echo $fd >&$fd; exec $fd>&-"; done"""
+    run(*mpich.traced(ranks, "bash", "-c", script))
+    written = [path.read_text().split() for path in Path().glob("out.*")]
+    assert written == [list(map(str, range(20, 255)))] * ranks
+
+
+def test_the_tracer_holds_no_low_descriptor():
+    def low_ones(*tracer):
+        listed = run(*tracer, "sh", "-c", "ls /proc/$$/fd; true").out.split()
+        return {fd for fd in map(int, listed) if fd < 512}
+
+    assert low_ones("sysprof-run") == low_ones()

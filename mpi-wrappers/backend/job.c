@@ -94,7 +94,7 @@ static void end_world(bool may_talk)
         PMPI_Group_free(&job.world_group);
     }
     if (!job.talks && settings->merge_enabled)
-        fail(&failure, "not every rank was traced from the start");
+        fail(&failure, "the tracer could not be sure that every rank was traced");
     runtime_announce(merged, failed(&failure) ? failure.text : NULL);
     quiet_end(quiet);
 }

@@ -39,11 +39,11 @@ static void *mpi_definition(uint32_t function)
 static void report_no_backend(const struct mpi_family *family, const char *cause)
 {
     if (family)
-        untraced_say("the application runs untraced: there is no backend for %s (%s). To build "
+        untraced_say("there is no backend for %s (%s). To build "
                      "one, configure sysprof with %s=/path/to/mpicc, then run make install",
                      family->title, cause, family->option);
     else
-        untraced_say("the application runs untraced: there is no backend for its MPI library. To "
+        untraced_say("there is no backend for its MPI library. To "
                      "build one, the library must have the ABI of Open MPI, MPICH or MPI 5; "
                      "configure sysprof with --with-openmpi, --with-mpich or "
                      "--with-mpi-abi=/path/to/mpicc");

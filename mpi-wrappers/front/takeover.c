@@ -4,6 +4,7 @@
 #include "mpi-wrappers/front/takeover.h"
 
 #include "base/text.h"
+#include "mpi-wrappers/front/dladdr.h"
 #include "mpi-wrappers/front/entries.h"
 #include "probes/dynamic_symbols.h"
 #include "runtime/modules.h"
@@ -298,8 +299,10 @@ static void look_at_new_modules(void)
         return;
     }
     visit_modules(first_new, consider_as_mpi, NULL);
-    if (mpi.dynamic) /* a tool may have been waiting for it */
-        visit_modules(0, take_over, NULL);
+    if (!mpi.dynamic)
+        return;
+    visit_modules(0, take_over, NULL); /* a tool may have been waiting for it */
+    dladdr_watch_libc();
 }
 
 /* The start-up code that glibc links into every module calls __gmon_start__, if it exists, just

@@ -39,20 +39,30 @@ uint64_t host_pid_space(void)
     return hash_add(host_boot_id(), host_pid_namespace());
 }
 
+/* Plus 1, or 0 if there is none. */
+static uint64_t field_after_name(const char *field, int wanted_field)
+{
+    enum { STATE_FIELD = 3 };
+    for (int number = STATE_FIELD; field && number <= wanted_field; number++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) + 1 : 0;
+}
+
 /* A numeric field of /proc/PID/stat, plus 1. 0 if the process has ended. */
 static uint64_t process_fact(uint32_t pid, int wanted_field)
 {
-    enum { STATE_FIELD = 3 };
+    enum { THREADS_FIELD = 20 };
     char path[64], line[1024];
     text_format(path, sizeof path, "/proc/%u/stat", pid);
     if (!file_read_line(path, line, sizeof line))
         return 0;
     const char *field = strrchr(line, ')'); /* the name before it may hold anything */
-    if (!field || strlen(field) < 3 || field[2] == 'Z' || field[2] == 'X')
+    if (!field || strlen(field) < 3 || field[2] == 'X')
         return 0;
-    for (int number = STATE_FIELD; field && number <= wanted_field; number++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) + 1 : 0;
+    /* A process also shows as a zombie while its other threads outlive the first. */
+    if (field[2] == 'Z' && field_after_name(field, THREADS_FIELD) <= 2)
+        return 0;
+    return field_after_name(field, wanted_field);
 }
 
 uint64_t host_process_birth(uint32_t pid)
@@ -162,19 +172,13 @@ bool host_has_all_ranks(uint32_t ranks)
     return stated_local_ranks() >= ranks;
 }
 
-/* MPICH's mpiexec names the job only on the command line of the proxy behind PMI_FD. */
-static uint64_t hydra_launch_key(void)
+/* MPICH's mpiexec names the job only on the command line of its proxy. 0 for any other process. */
+static uint64_t key_of_hydra_proxy(uint32_t pid)
 {
-    const char *fd = getenv("PMI_FD");
-    struct ucred proxy;
-    socklen_t size = sizeof proxy;
-    if (!fd || getsockopt((int)strtol(fd, NULL, 10), SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0)
-        return 0;
-
     char path[64];
     byte_vec words = {0};
     uint64_t key = 0;
-    text_format(path, sizeof path, "/proc/%d/cmdline", proxy.pid);
+    text_format(path, sizeof path, "/proc/%u/cmdline", pid);
     if (file_read_all(path, 1 << 20, &words) && VEC_PUSH(words, 0)) {
         const char *previous = "";
         for (size_t at = 0; at < words.count; at += strlen(previous) + 1) {
@@ -188,18 +192,45 @@ static uint64_t hydra_launch_key(void)
     return key;
 }
 
+static int descriptor_in(const char *variable)
+{
+    const char *number = getenv(variable);
+    return number ? (int)strtol(number, NULL, 10) : -1;
+}
+
+static uint64_t hydra_launch_key(void)
+{
+    uint64_t key = 0;
+    struct ucred proxy;
+    socklen_t size = sizeof proxy;
+    if (getsockopt(descriptor_in("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &proxy, &size) == 0)
+        key = key_of_hydra_proxy((uint32_t)proxy.pid);
+    for (uint32_t pid = getenv("PMI_PORT") ? (uint32_t)getppid() : 0; !key && pid > 1;
+         pid = host_process_parent(pid))
+        key = key_of_hydra_proxy(pid);
+
+    /* A container may hide the proxy. The ranks of one node still inherit its socket. */
+    struct stat socket;
+    if (!key && host_has_all_ranks((uint32_t)MAX(host_launcher_size(), 2)) &&
+        fstat(descriptor_in("HYDI_CONTROL_FD"), &socket) == 0 && S_ISSOCK(socket.st_mode))
+        key = hash_add(host_boot_id(), socket.st_ino);
+    return key;
+}
+
 /* 0 if none of them is set. */
 static uint64_t hash_of_variables(const char *const *names, size_t count)
 {
     uint64_t hash = 0;
-    for (size_t i = 0; i < count; i++)
-        if (getenv(names[i]))
-            hash = hash_add_text(hash, getenv(names[i]));
+    for (size_t i = 0; i < count; i++) {
+        const char *value = getenv(names[i]);
+        if (value)
+            hash = hash_add_text(hash, value);
+    }
     return hash;
 }
 
 /* The innermost launcher counts: mpirun's daemons on other nodes may run in a step of SLURM's. */
-uint64_t host_launch_key(void)
+static uint64_t key_from_launcher(void)
 {
     /* Open MPI 4's namespace follows from a PID, and repeats. Its other variable is random. */
     static const char *const of_pmix[] = {"PMIX_NAMESPACE",
@@ -211,8 +242,19 @@ uint64_t host_launch_key(void)
     if (getenv(of_intel[0]))
         return hash_of_variables(of_intel, COUNT_OF(of_intel));
     uint64_t key = hydra_launch_key();
-    if (!key)
-        key = hash_of_variables(of_others, COUNT_OF(of_others));
+    return key ? key : hash_of_variables(of_others, COUNT_OF(of_others));
+}
+
+uint64_t host_launch_key(void)
+{
     char label[64];
+    uint64_t key = key_from_launcher();
     return !key && slurm_job_label(label, sizeof label) ? hash_add_text(0, label) : key;
+}
+
+/* A script in a job or a step of SLURM's may start any number of MPI jobs. */
+bool host_launch_key_is_unique(uint32_t ranks)
+{
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+    return key_from_launcher() || (tasks && strtoul(tasks, NULL, 10) == ranks);
 }

@@ -56,4 +56,7 @@ bool host_has_all_ranks(uint32_t ranks);
 /* The same for all ranks of one launch, or 0 if the launcher offers nothing to tell it by. */
 uint64_t host_launch_key(void);
 
+/* Whether no other job of that many ranks can have the same key. */
+bool host_launch_key_is_unique(uint32_t ranks);
+
 #endif

@@ -1,5 +1,6 @@
 #include "base/kept_file.h"
 
+#include "base/descriptor.h"
 #include "base/file.h"
 #include "base/memory.h"
 
@@ -18,10 +19,15 @@ static bool is_at_path(int fd, const char *path)
 
 /* A closed standard stream is still written to, by us and by the application. That may also put a
  * file of its own there at any moment, which must be neither used nor closed. */
-static int leave_standard_stream(int low, const char *path)
+static int move_up(int low, const char *path)
 {
     struct stat ours, there;
-    int fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), error = errno;
+    int fd = fcntl(low, F_DUPFD_CLOEXEC, descriptor_first_high());
+    if (fd < 0 && low > STDERR_FILENO)
+        return low;
+    if (fd < 0)
+        fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int error = errno;
     if (fd >= 0 && !is_at_path(fd, path)) {
         close(fd);
         fd = -1;
@@ -38,8 +44,8 @@ static int leave_standard_stream(int low, const char *path)
 static bool open_descriptor(struct kept_file *file, const char *path, int flags, mode_t mode)
 {
     file->fd = open(path, flags | O_CLOEXEC, mode);
-    if (file->fd >= 0 && file->fd <= STDERR_FILENO)
-        file->fd = leave_standard_stream(file->fd, path);
+    if (file->fd >= 0 && file->fd < descriptor_first_high())
+        file->fd = move_up(file->fd, path);
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         return false;

@@ -146,3 +146,28 @@ void dynamic_symbols_lock(struct dynamic_symbols *table)
         protect(table, table->unlocked_start, table->unlocked_end, 0);
     table->unlocked_start = table->unlocked_end = 0;
 }
+
+struct replacement {
+    const char *name;
+    void *address;
+};
+
+static int redirect_if_libc(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    const struct replacement *replacement = context;
+    if (!text_matches_any(text_basename(info->dlpi_name), "libc.so* libdl.so*"))
+        return 0;
+    struct loaded_module libc = loaded_module_describe(info);
+    struct dynamic_symbols table = dynamic_symbols_of(&libc);
+    ElfW(Sym) *symbol = dynamic_symbols_find(&table, replacement->name);
+    if (symbol)
+        dynamic_symbols_redirect(&table, symbol, replacement->address);
+    dynamic_symbols_lock(&table);
+    return symbol != NULL;
+}
+
+void dynamic_symbols_redirect_in_libc(const char *name, void *address)
+{
+    dl_iterate_phdr(redirect_if_libc, &(struct replacement){name, address});
+}

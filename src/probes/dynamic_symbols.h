@@ -33,4 +33,7 @@ static inline void *dynamic_symbols_address(const struct dynamic_symbols *table,
 bool dynamic_symbols_redirect(struct dynamic_symbols *table, ElfW(Sym) *symbol, void *address);
 void dynamic_symbols_lock(struct dynamic_symbols *table);
 
+/* For a function that we export too: a lookup on libc's own handle would pass us by. */
+void dynamic_symbols_redirect_in_libc(const char *name, void *address);
+
 #endif

@@ -8,6 +8,7 @@
 #include "runtime/node_files.h"
 #include "runtime/process.h"
 #include "runtime/provisional.h"
+#include "runtime/untraced.h"
 #include "samplers/proc_text.h"
 #include "spool/directory.h"
 
@@ -178,6 +179,9 @@ void alone_announce(void)
 void alone_finish(void)
 {
     struct failure failure = {""};
+    if (untraced_has_hidden_mpi())
+        runtime_warn_of_loss(
+            "the program opened its MPI with dlmopen, so its calls are not traced");
     runtime_finish();
     if (*own_plan.directory && !follow_trace()) {
         runtime_unstage(false);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/notice.h"
 #include "runtime/process.h"
+#include "runtime/signals.h"
 #include "runtime/trace_directory.h"
 #include "spool/directory.h"
 #include "spool/paths.h"
@@ -131,6 +132,8 @@ static bool call_roll(void (*keep_mpi_going)(void))
 static void lead(struct job_plan *plan, uint32_t rank, void (*keep_mpi_going)(void))
 {
     meeting.poster = getpid();
+    /* So that the notice goes if a signal ends the job. */
+    signals_watch(&plan->job.settings, false);
     notice_fill_in(&meeting.board, plan);
     if (!*plan->directory) {
         /* Nobody can answer, so the notice stays until the job's end. */
@@ -142,8 +145,11 @@ static void lead(struct job_plan *plan, uint32_t rank, void (*keep_mpi_going)(vo
     }
     meeting.roll = (struct roll_call){meeting.spool_directory, plan->job.ranks, rank, 0};
     bool is_full = call_roll(keep_mpi_going);
-    roll_propose(meeting.spool_directory, is_full ? ROLL_FULL : ROLL_SHORT);
-    notice_take_down(&meeting.board);
+    /* Otherwise an answer may have come from another job. */
+    bool is_certain = is_full && host_launch_key_is_unique(plan->job.ranks);
+    roll_propose(meeting.spool_directory, is_certain ? ROLL_FULL : ROLL_SHORT);
+    if (is_full) /* or it stays a while, for ranks that are only slow */
+        notice_take_down(&meeting.board);
     meeting.roll_closed_ns = clock_ns(CLOCK_MONOTONIC);
     meeting.has_absent_ranks = !is_full;
 }
@@ -167,6 +173,8 @@ void runtime_meet(struct job_plan *plan, uint32_t rank, void (*keep_mpi_going)(v
     }
     file_join(meeting.spool_directory, plan->directory, SPOOL_DIRECTORY);
     traced_process.speaks = leads;
+    if (leads && rank > 0)
+        runtime_tell_of_mistakes();
     if (leads)
         lead(plan, rank, keep_mpi_going);
     VEC_FREE(meeting.board.contents);
@@ -203,9 +211,10 @@ void meeting_tell_of_absent_ranks(bool is_last_chance)
     if (!is_last_chance &&
         clock_ns(CLOCK_MONOTONIC) - meeting.roll_closed_ns < SLOW_RANKS_S * NS_PER_S)
         return;
-    if (!atomic_exchange(&meeting.has_absent_ranks, false) || !runtime_has_spool())
+    if (!atomic_exchange(&meeting.has_absent_ranks, false))
         return;
-    uint32_t absent = roll_list_absent(&meeting.roll, list, sizeof list);
+    meeting_end();
+    uint32_t absent = runtime_has_spool() ? roll_list_absent(&meeting.roll, list, sizeof list) : 0;
     if (!absent)
         return;
     text_format(

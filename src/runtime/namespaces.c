@@ -1,6 +1,5 @@
 #include "runtime/namespaces.h"
 
-#include "base/text.h"
 #include "probes/dynamic_symbols.h"
 #include "runtime/process.h"
 #include "runtime/thread_state.h"
@@ -48,27 +47,8 @@ static int own_setns(int fd, int type)
 INTERPOSED int unshare(int flags) __attribute__((alias("own_unshare")));
 INTERPOSED int setns(int fd, int type) __attribute__((alias("own_setns")));
 
-static void redirect(struct dynamic_symbols *table, const char *name, void *ours)
-{
-    ElfW(Sym) *symbol = dynamic_symbols_find(table, name);
-    if (symbol)
-        dynamic_symbols_redirect(table, symbol, ours);
-}
-
-static int redirect_in_libc(struct dl_phdr_info *info, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    if (!text_starts_with(text_basename(info->dlpi_name), "libc.so"))
-        return 0;
-    struct loaded_module libc = loaded_module_describe(info);
-    struct dynamic_symbols table = dynamic_symbols_of(&libc);
-    redirect(&table, "unshare", (void *)own_unshare);
-    redirect(&table, "setns", (void *)own_setns);
-    dynamic_symbols_lock(&table);
-    return 1;
-}
-
 void namespaces_watch_libc(void)
 {
-    dl_iterate_phdr(redirect_in_libc, NULL);
+    dynamic_symbols_redirect_in_libc("unshare", (void *)own_unshare);
+    dynamic_symbols_redirect_in_libc("setns", (void *)own_setns);
 }

@@ -62,6 +62,12 @@ static void load_settings(struct settings *settings, bool speaks)
             *paths[i] = intern_text(absolute);
 }
 
+void runtime_tell_of_mistakes(void)
+{
+    static struct settings unused; /* too large for the application's stack */
+    load_settings(&unused, true);
+}
+
 static struct settings early_settings;
 
 static void load_early_settings(void)

@@ -47,6 +47,10 @@ void runtime_check_launch(uint32_t ranks) EXPORTED(runtime_check_launch);
 /* The same settings, for before there is a job. It reports nothing. */
 const struct settings *runtime_early_settings(void);
 
+/* In the settings' files. Rank 0 does so as it plans the job; this is for one that takes its place.
+ */
+void runtime_tell_of_mistakes(void);
+
 /* Finds the job's other traced ranks, as meeting.h describes, and leaves in `plan` what holds for
  * all of them. It may wait for a second or two, and calls `keep_mpi_going` meanwhile unless that is
  * NULL. */

@@ -1,5 +1,6 @@
 #include "runtime/signals.h"
 
+#include "runtime/node_files.h"
 #include "runtime/process.h"
 #include "samplers/stacks/triggers.h"
 
@@ -97,6 +98,12 @@ static void on_signal(int number, siginfo_t *info, void *context)
         if (action.sa_flags & SA_RESETHAND) /* a crash reporter: we will not be asked again */
             process_note_sudden_end(SPOOL_ENDED_SIGNAL, number);
         step_aside(number, info, &action);
+    } else if (!(action.sa_flags & SA_RESETHAND)) {
+        errno = saved_errno;
+        run_handler(number, info, context, &action);
+        saved_errno = errno;
+        if (process_is_traced()) /* if this is abort, it now ends the process behind our back */
+            node_files_bring_buffers_home();
     } else {
         wanted[number].sa_handler = SIG_DFL; /* we stand here only for SA_RESETHAND */
         errno = saved_errno;
@@ -111,7 +118,8 @@ static bool needs_our_handler(int number, const struct sigaction *action)
     if (action->sa_handler == SIG_IGN || is_ours(action))
         return false;
     return action->sa_handler == SIG_DFL || (action->sa_flags & SA_RESETHAND) ||
-           (number == SIGSEGV && !(action->sa_flags & SA_ONSTACK));
+           (number == SIGSEGV && !(action->sa_flags & SA_ONSTACK)) ||
+           (number == SIGABRT && node_files_exist());
 }
 
 static int install(int number, const struct sigaction *action)

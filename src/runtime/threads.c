@@ -26,21 +26,49 @@ static struct {
 } numbers = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static __thread int exit_rounds __attribute__((tls_model("initial-exec")));
 
+/* At the disk's limit, any number of threads may yet come and go. So each goes on with the totals
+ * of one that has ended. */
+static struct {
+    pthread_mutex_t lock;
+    VEC(struct recorder *) recorders;
+} idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool keep_for_next_thread(struct recorder *recorder)
+{
+    if (!recorder->has_totals_stream || recorder->depth)
+        return false;
+    pthread_mutex_lock(&idle.lock);
+    bool is_kept = VEC_PUSH(idle.recorders, recorder);
+    pthread_mutex_unlock(&idle.lock);
+    return is_kept;
+}
+
+static struct recorder *take_idle_recorder(void)
+{
+    pthread_mutex_lock(&idle.lock);
+    struct recorder *recorder =
+        idle.recorders.count ? idle.recorders.items[--idle.recorders.count] : NULL;
+    pthread_mutex_unlock(&idle.lock);
+    return recorder;
+}
+
 static void release_recorder(struct recorder *recorder)
 {
     this_thread.recorder = NULL;
     recorder_end_polls(recorder);
-    if (recorder->has_totals_stream) /* all that is left of it is then one small digest */
-        filling_refill(recorder);
+    threads_forget_number((pid_t)syscall(SYS_gettid), recorder->thread);
+    signals_leave_thread();
+    free(recorder->counts);
+    recorder->counts = NULL;
+    recorder->usage = (struct usage_state){0};
+    if (keep_for_next_thread(recorder))
+        return;
     retention_free(recorder);
     pause_free(recorder);
     spool_stream_close(&traced_process.writer, &recorder->stream);
     for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
         VEC_FREE(recorder->scratch[i]);
-    threads_forget_number((pid_t)syscall(SYS_gettid), recorder->thread);
-    free(recorder->counts);
     free(recorder);
-    signals_leave_thread();
 }
 
 static void end_thread(void *value)
@@ -94,11 +122,10 @@ uint32_t threads_adopted(void)
     return adopted;
 }
 
-struct recorder *threads_adopt(void)
+static struct recorder *make_recorder(void)
 {
     pid_t tid = (pid_t)syscall(SYS_gettid);
     uint32_t number = threads_number(tid);
-    adopted++;
     uint64_t now = runtime_now();
     if (number >= SPOOL_MAX_THREADS) {
         process_give_up(EOVERFLOW);
@@ -118,6 +145,15 @@ struct recorder *threads_adopt(void)
         recorder->read_back_offset = spool_writer_size(&traced_process.writer);
     recorder->last_ticks = now;
     filling_start(recorder);
+    return recorder;
+}
+
+struct recorder *threads_adopt(void)
+{
+    adopted++;
+    struct recorder *recorder = take_idle_recorder();
+    if (!recorder && !(recorder = make_recorder()))
+        return NULL;
     threads_watch_exit();
     signals_enter_thread();
     return this_thread.recorder = recorder;

@@ -19,4 +19,7 @@ void untraced_dismiss(void);
 /* As the process ends. It allocates nothing. */
 void untraced_check(void);
 
+/* Whether the process has opened an MPI with dlmopen. */
+bool untraced_has_hidden_mpi(void);
+
 #endif

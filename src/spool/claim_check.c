@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define NAME_START "sysprof-staged-%u-"
@@ -39,11 +40,14 @@ void claim_check_leave(const char *path, const char *spool_directory, uint64_t j
                        uint32_t rank, const char *buffers)
 {
     byte_vec contents = {0};
+    struct stat spool = {0};
+    stat(spool_directory, &spool);
     bytes_put_number(&contents, host_pid_space());
     bytes_put_number(&contents, (uint64_t)getpid());
     bytes_put_number(&contents, host_process_birth((uint32_t)getpid()));
     bytes_put_number(&contents, job_id);
     bytes_put_number(&contents, rank);
+    bytes_put_number(&contents, spool.st_dev);
     bytes_put_text(&contents, spool_directory);
     bytes_put_text(&contents, buffers);
     unlink(path);
@@ -61,6 +65,7 @@ bool claim_check_read(struct claim_check *check, const char *path)
     check->birth = cursor_number(&in);
     check->job_id = cursor_number(&in);
     check->rank = (uint32_t)cursor_number(&in);
+    check->device = cursor_number(&in);
     text_format(check->spool_directory, PATH_MAX, "%s", cursor_text(&in));
     text_format(check->buffers, PATH_MAX, "%s", cursor_text(&in));
     VEC_FREE(contents);
@@ -78,12 +83,18 @@ bool claim_check_rank_is_dead(const struct claim_check *check)
 /* As against one on a file system that is not mounted here, or not now. */
 static bool trace_is_gone(const struct claim_check *check)
 {
-    char directory[PATH_MAX], parent[PATH_MAX];
-    file_parent(directory, check->spool_directory);
-    file_parent(parent, directory);
-    if (access(parent, X_OK) != 0)
+    char below[PATH_MAX], ancestor[PATH_MAX];
+    struct stat status;
+    if (!file_exists(check->spool_directory, SPOOL_JOB_FILE) && errno != ENOENT)
         return false;
-    return file_exists(check->spool_directory, SPOOL_JOB_FILE) || errno == ENOENT;
+    text_format(ancestor, PATH_MAX, "%s", check->spool_directory);
+    while (stat(ancestor, &status) != 0) {
+        if (errno != ENOENT || strlen(ancestor) <= 1)
+            return false;
+        memcpy(below, ancestor, PATH_MAX);
+        file_parent(ancestor, below);
+    }
+    return status.st_dev == check->device;
 }
 
 static bool bring_home(const struct claim_check *check)

@@ -15,6 +15,7 @@
 struct claim_check {
     uint64_t pid_space, birth, job_id;
     uint32_t pid, rank;
+    uint64_t device; /* of the spool directory */
     char spool_directory[PATH_MAX];
     char buffers[PATH_MAX]; /* empty unless they lie apart from the rank's spool file */
 };

@@ -30,11 +30,6 @@ static bool flush_to_slot(struct spool_writer *writer, struct spool_stream *stre
     struct slot *slot = slot_ring_choose(&stream->ring, buffer->position);
     if (!slot)
         return spool_output_break(&writer->output);
-    if (!slot->room && spool_stream_has_totals(buffer->stream) && writer->spare_slots.count) {
-        const struct slot *spare = &writer->spare_slots.items[--writer->spare_slots.count];
-        slot->offset = spare->offset;
-        slot->room = spare->room;
-    }
     size_t digest = 0;
     slot->is_opening = spool_filling_is_opening(buffer->stream, buffer->position,
                                                 cursor_over(buffer->data, length), &digest);
@@ -456,36 +451,10 @@ uint64_t spool_stream_append(struct spool_writer *writer, struct spool_stream *s
     return position;
 }
 
-static bool ends_in_a_digest(const struct spool_stream *stream)
-{
-    const struct spool_buffer *buffer = stream->buffer;
-    return spool_stream_has_totals(buffer->stream) && !stream->flushed &&
-           spool_filling_is_opening(buffer->stream, buffer->position,
-                                    cursor_over(buffer->data, buffer->length), &(size_t){0});
-}
-
-/* Any number of threads may come and go at the disk's limit, so each leaves only its last filling,
- * and its slots go to the next. */
-static bool leave_slots(struct spool_writer *writer, struct spool_stream *stream)
-{
-    const struct spool_buffer *buffer = stream->buffer;
-    struct spool_chunk chunk = {.kind = SPOOL_CHUNK_OPENING,
-                                .stream = buffer->stream,
-                                .position = buffer->position,
-                                .length = (uint16_t)buffer->length};
-    if (!flush_records(writer, &writer->definitions) ||
-        !spool_output_append(&writer->output, chunk, buffer->data) || !commit(writer))
-        return false;
-    VEC_EACH (slot, stream->ring.slots)
-        VEC_PUSH(writer->spare_slots, *slot);
-    return true;
-}
-
 void spool_stream_close(struct spool_writer *writer, struct spool_stream *stream)
 {
     pthread_mutex_lock(&writer->lock);
-    bool flushed =
-        ends_in_a_digest(stream) ? leave_slots(writer, stream) : flush_stream(writer, stream);
+    bool flushed = flush_stream(writer, stream);
     struct spool_stream **link = &writer->streams;
     while (*link != stream)
         link = &(*link)->next;

@@ -49,7 +49,6 @@ struct spool_writer {
     struct spool_status status;
     struct spool_stream definitions;
     struct spool_stream *streams; /* all others */
-    VEC(struct slot) spare_slots; /* of streams of totals that have ended */
     struct spool_output output;
 };
 

@@ -89,6 +89,8 @@ static void end_now(void)
         _exit(7);
     if (is("quick_exit"))
         quick_exit(9);
+    if (is("abort_past_handler") && signal(SIGABRT, count_signal) != SIG_ERR)
+        abort();
     if (is("alarm"))
         raise(SIGALRM);
     if (is("exec"))

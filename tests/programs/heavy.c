@@ -116,6 +116,7 @@ static long before_finalize_mb;
 /* MPI_Finalize deletes it first of all. */
 static int forget_peak(MPI_Comm comm, int key, void *value, void *state)
 {
+    (void)comm, (void)key, (void)value, (void)state;
     int fd = open("/proc/self/clear_refs", O_WRONLY);
     CHECK(write(fd, "5", 1) == 1 && close(fd) == 0);
     before_finalize_mb = megabytes("VmRSS:");

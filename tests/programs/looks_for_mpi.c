@@ -23,6 +23,11 @@ static void look(const char *name, void *weakly)
     void *after = dlsym(RTLD_NEXT, name);
     printf("%s: weak %d, default %d, error %d, next %d, all the same %d\n", name, weakly != NULL,
            anywhere != NULL, has_error, after != NULL, weakly == anywhere && anywhere == after);
+    Dl_info info;
+    if (anywhere && dladdr(anywhere, &info))
+        printf("in %s, which has it: %d\n", info.dli_fname,
+               dlsym(dlopen(info.dli_fname, RTLD_LAZY), info.dli_sname) != NULL &&
+                   info.dli_saddr == anywhere);
 }
 
 int main(void)
