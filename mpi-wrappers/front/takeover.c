@@ -3,6 +3,7 @@
  * the only library that is ready, so it allocates nothing. */
 #include "mpi-wrappers/front/takeover.h"
 
+#include "base/descriptor.h"
 #include "base/text.h"
 #include "mpi-wrappers/front/dladdr.h"
 #include "mpi-wrappers/front/entries.h"
@@ -303,6 +304,7 @@ static void look_at_new_modules(void)
         return;
     visit_modules(0, take_over, NULL); /* a tool may have been waiting for it */
     dladdr_watch_libc();
+    descriptor_enlarge_table(); /* before a constructor of MPI's starts a thread */
 }
 
 /* The start-up code that glibc links into every module calls __gmon_start__, if it exists, just

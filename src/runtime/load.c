@@ -35,7 +35,7 @@ __attribute__((constructor)) static void start_at_load(void)
     node_files_collect_own();
     bool has_mpi = dlsym(RTLD_NEXT, "PMPI_Init");
     bool may_be_alone = alone_is_possible();
-    if (has_mpi || may_be_alone || host_has_process_manager())
+    if (may_be_alone || host_has_process_manager())
         descriptor_enlarge_table();
     if (may_be_alone && traced_process.phase == PHASE_IDLE) /* its run then counts from here */
         traced_process.first_anchor = clock_anchor_now();
