@@ -100,7 +100,8 @@ def test_the_totals_outlast_a_disk_that_is_suddenly_full(mpich):
 @pytest.mark.parametrize(
     "scenario, size, name, count",
     [
-        ("threads_in_turn", 50_000, "MPI_Comm_rank", 5_000_001),
+        ("threads_in_turn", 10_000, "MPI_Comm_rank", 1_000_001),
+        ("short_threads", 80_000, "MPI_Comm_rank", 80_001),
         ("many_communicators", 300_000, "MPI_Barrier", 300_000),
     ],
 )
@@ -108,6 +109,16 @@ def test_threads_marks_and_communicators_stop_growing_too(openmpi, scenario, siz
     done = job_on_small_disk(openmpi, 16 * MB, scenario, size, ranks=1)
     assert most_used() <= 8 * MB and Trace("trace").counts[name] == count
     assert_totals_only(done, Trace("trace"), ranks=1)
+
+
+def test_the_calls_inside_a_long_callback_have_exact_totals(mpi):
+    done = job_on_small_disk(mpi, 16 * MB, "long_callbacks", 1_000_000, ranks=1)
+    trace = Trace("trace")
+    assert_totals_only(done, trace, ranks=1)
+    names = "MPI_Comm_rank", "MPI_Iprobe", "MPI_Comm_delete_attr"
+    assert pick(trace.counts, *names) == (2_000_001, 2_000_000, 2) and most_used() <= 8 * MB
+    polls = trace.records("total", name="MPI_Iprobe")
+    assert polls and all(total["nested"] for total in polls)
 
 
 def test_a_ring_that_is_larger_than_the_disk_shrinks(mpich):

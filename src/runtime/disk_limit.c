@@ -44,6 +44,8 @@ static bool change_to_totals(struct recorder *recorder)
 
 bool disk_limit_follow(struct recorder *recorder)
 {
+    recorder->is_in_long_call =
+        recorder->depth && traced_process.keeps_only_totals && !traced_process.drops_records;
     if (traced_process.writer.allowance.pressure == DISK_HAS_ROOM || traced_process.drops_records ||
         recorder->has_totals_stream)
         return true;

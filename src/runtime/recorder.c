@@ -193,6 +193,15 @@ static bool is_wanted(const struct traced_function *function)
            !traced_process.is_over && (!traced_process.paused || (function->traits & ~TRAIT_POLLS));
 }
 
+static void abandon_calls_left(struct recorder *recorder, uintptr_t frame)
+{
+    recorder_end_polls(recorder);
+    while (recorder->depth && frame >= recorder->frames[recorder->depth])
+        abandon_innermost(recorder);
+    if (recorder->depth == SPOOL_MAX_DEPTH)
+        abandon_innermost(recorder);
+}
+
 /* The recorder that may take this call, or NULL. */
 static struct recorder *admit(const struct call_key *key, uintptr_t frame)
 {
@@ -207,12 +216,13 @@ static struct recorder *admit(const struct call_key *key, uintptr_t frame)
     if (frame < recorder->frames[recorder->depth] &&
         modules_is_internal_call(&recorder->module, key->site))
         return NULL;
-    recorder_end_polls(recorder);
-    while (recorder->depth && frame >= recorder->frames[recorder->depth])
-        abandon_innermost(recorder);
-    if (recorder->depth == SPOOL_MAX_DEPTH)
-        abandon_innermost(recorder);
-    return recorder;
+    abandon_calls_left(recorder, frame);
+    if (!recorder->depth || !recorder->is_in_long_call)
+        return recorder;
+    struct recorder *inner = threads_recorder_for_callbacks(recorder);
+    if (inner)
+        abandon_calls_left(inner, frame);
+    return inner;
 }
 
 static uint64_t find_callers(const void *site)
@@ -326,7 +336,7 @@ static bool share_entry(struct recorder *recorder, struct call *call, const stru
 
 static bool add_poll(struct recorder *recorder, struct call *call, const struct call_key *key)
 {
-    if (recorder->depth || !recorder->buffer)
+    if (recorder->depth || !recorder->buffer || recorder != this_thread.recorder)
         return false;
     bool is_current = recorder->polling && recorder->poll_epoch == runtime_shared.epoch &&
                       poll_run_goes_on(recorder, runtime_now());
@@ -382,7 +392,8 @@ bool recorder_prepare_exit(const struct call *call)
     unsigned depth = recorder->depth;
     while (depth && recorder->frames[depth] != call->frame)
         depth--;
-    if (!depth || recorder != this_thread.recorder) {
+    const struct recorder *own = this_thread.recorder;
+    if (!depth || !own || (recorder != own && recorder != own->for_callbacks)) {
         this_thread.note = call->note_after;
         return false;
     }

@@ -99,8 +99,10 @@ struct recorder {
     uint64_t unpaused_bytes;
     struct usage_state usage;
     struct folder *folder;
-    bool has_totals_stream;    /* see disk_limit.h */
-    uint64_t read_back_offset; /* in the spool file */
+    bool has_totals_stream;         /* see disk_limit.h */
+    bool is_in_long_call;           /* at the disk's limit, a buffer has filled inside it */
+    struct recorder *for_callbacks; /* takes the calls inside such a call; may be NULL */
+    uint64_t read_back_offset;      /* in the spool file */
     struct pause *pause;
     uint32_t discarded_length;
     uint8_t discarded[RECORDER_SLACK * 8]; /* where records go once they cannot be kept */

@@ -153,6 +153,14 @@ bool retention_start_totals(struct recorder *recorder)
     return true;
 }
 
+bool retention_start_nested_totals(struct recorder *recorder)
+{
+    recorder->folder = make_folder(true);
+    if (recorder->folder)
+        recorder->folder->digest.state.flaws = DIGEST_LACKS_OUTER_CALLS;
+    return recorder->folder;
+}
+
 bool retention_needs_digest(const struct recorder *recorder)
 {
     return recorder->folder && drops_records(recorder);

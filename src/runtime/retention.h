@@ -27,6 +27,9 @@ bool retention_needs_digest(const struct recorder *recorder);
 void retention_catch_up(struct recorder *recorder, struct cursor records);
 bool retention_start_totals(struct recorder *recorder);
 
+/* For a new recorder, which gets only the calls inside another's. */
+bool retention_start_nested_totals(struct recorder *recorder);
+
 void retention_free(struct recorder *recorder);
 
 #endif

@@ -52,6 +52,17 @@ static struct recorder *take_idle_recorder(void)
     return recorder;
 }
 
+static void free_recorder(struct recorder *recorder)
+{
+    retention_free(recorder);
+    pause_free(recorder);
+    spool_stream_close(&traced_process.writer, &recorder->stream);
+    for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
+        VEC_FREE(recorder->scratch[i]);
+    free(recorder->counts);
+    free(recorder);
+}
+
 static void release_recorder(struct recorder *recorder)
 {
     this_thread.recorder = NULL;
@@ -63,12 +74,9 @@ static void release_recorder(struct recorder *recorder)
     recorder->usage = (struct usage_state){0};
     if (keep_for_next_thread(recorder))
         return;
-    retention_free(recorder);
-    pause_free(recorder);
-    spool_stream_close(&traced_process.writer, &recorder->stream);
-    for (size_t i = 0; i < COUNT_OF(recorder->scratch); i++)
-        VEC_FREE(recorder->scratch[i]);
-    free(recorder);
+    if (recorder->for_callbacks)
+        free_recorder(recorder->for_callbacks);
+    free_recorder(recorder);
 }
 
 static void end_thread(void *value)
@@ -157,4 +165,28 @@ struct recorder *threads_adopt(void)
     threads_watch_exit();
     signals_enter_thread();
     return this_thread.recorder = recorder;
+}
+
+/* Totals can be summed up only between calls, so the calls inside a long one need a stream of their
+ * own, and with it a thread's number. */
+struct recorder *threads_recorder_for_callbacks(struct recorder *outer)
+{
+    if (outer->for_callbacks)
+        return outer->for_callbacks;
+    pthread_mutex_lock(&numbers.lock);
+    uint32_t number = ++numbers.last;
+    pthread_mutex_unlock(&numbers.lock);
+    struct recorder *inner = number < SPOOL_MAX_THREADS ? memory_zeroed(1, sizeof *inner) : NULL;
+    if (!inner || !retention_start_nested_totals(inner) ||
+        !spool_stream_open(&traced_process.writer, &inner->stream,
+                           SPOOL_FIRST_TOTALS_STREAM + number)) {
+        free(inner);
+        process_give_up(ENOMEM);
+        return NULL;
+    }
+    inner->thread = number;
+    inner->has_totals_stream = true;
+    inner->last_ticks = runtime_now();
+    filling_start(inner);
+    return outer->for_callbacks = inner;
 }

@@ -7,6 +7,9 @@
 /* NULL if there is no memory for one, and then recording has stopped. */
 struct recorder *threads_adopt(void);
 
+/* The same for the calls inside a long one, at the disk's limit. */
+struct recorder *threads_recorder_for_callbacks(struct recorder *outer);
+
 uint32_t threads_adopted(void);
 
 /* So that the calling thread's recorder and regions end with it. */

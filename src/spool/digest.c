@@ -101,7 +101,8 @@ static uint64_t find_total(struct digest *digest, const struct spool_call *call)
     struct digest_total wanted = {.function = signature->function_id,
                                   .module = signature->module_id,
                                   .offset = signature->offset,
-                                  .is_nested = call->depth > 0};
+                                  .is_nested = call->depth > 0 ||
+                                               (digest->state.flaws & DIGEST_LACKS_OUTER_CALLS)};
     uint64_t position = map_get(&digest->places, total_key(&wanted));
     if (!position && digest->totals.count >= MAX_SITES) {
         wanted.module = wanted.offset = 0;

@@ -60,7 +60,11 @@ struct digest_burst {
     uint64_t calls, mpi_ticks, bytes;
 };
 
-enum { DIGEST_ORDER_IS_LOST = 1, DIGEST_TOTALS_FALL_SHORT = 2 };
+enum {
+    DIGEST_ORDER_IS_LOST = 1,
+    DIGEST_TOTALS_FALL_SHORT = 2,
+    DIGEST_LACKS_OUTER_CALLS = 4, /* all of its calls lie inside those of another stream */
+};
 
 struct digest_state {
     uint64_t flaws;

@@ -73,6 +73,41 @@ static void threads_in_turn(void)
     }
 }
 
+static void *ask_once(void *unused)
+{
+    MPI_Comm_rank(WORLD, &(int){0});
+    return unused;
+}
+
+static void short_threads(void)
+{
+    for (long i = 0; i < size(); i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, ask_once, NULL) == 0);
+        pthread_join(thread, NULL);
+    }
+}
+
+static int ask_and_poll(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    for (long i = 0; i < size(); i++) {
+        MPI_Comm_rank(WORLD, &(int){0});
+        MPI_Iprobe(0, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    }
+    return MPI_SUCCESS;
+}
+
+static void long_callbacks(void)
+{
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, ask_and_poll, &key, NULL);
+    for (int round = 0; round < 2; round++) {
+        MPI_Comm_set_attr(WORLD, key, NULL);
+        MPI_Comm_delete_attr(WORLD, key);
+    }
+}
+
 static void never_wait(void)
 {
     MPI_Request request;
@@ -144,13 +179,10 @@ static void annotate(const char *name, const char *count_variable)
 
 int main(int argc, char **argv)
 {
-    struct scenario list[] = {SCENARIO(exchange),
-                              SCENARIO(exchange_then_hang),
-                              SCENARIO(threads_in_turn),
-                              SCENARIO(never_wait),
-                              SCENARIO(many_communicators),
-                              SCENARIO(many_open_requests),
-                              {0}};
+    struct scenario list[] = {
+        SCENARIO(exchange),           SCENARIO(exchange_then_hang), SCENARIO(threads_in_turn),
+        SCENARIO(short_threads),      SCENARIO(long_callbacks),     SCENARIO(never_wait),
+        SCENARIO(many_communicators), SCENARIO(many_open_requests), {0}};
     for (struct scenario *each = list; each->name && argc > 1; each++) {
         if (strcmp(each->name, argv[1]) == 0) {
             measured = each->run;
@@ -160,7 +192,8 @@ int main(int argc, char **argv)
     long at_start_mb = megabytes("VmRSS:");
     annotate("before", "REGIONS_BEFORE");
     long for_regions_mb = megabytes("VmHWM:") - at_start_mb;
-    int threading = measured == threads_in_turn ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int has_threads = measured == threads_in_turn || measured == short_threads;
+    int threading = has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int status = run_scenario(argc, argv, list, threading);
     long for_finalize_mb = megabytes("VmHWM:") - before_finalize_mb;
     annotate("after", "REGIONS_AFTER");
