@@ -170,6 +170,8 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
         "unshare",
         "_Exit",
         "_exit",
+        "dladdr",
+        "dladdr1",
         "dlclose",
         "pthread_create",
         "sigaction",
