@@ -141,6 +141,10 @@ def test_a_killed_job_has_its_totals_and_its_last_call(mpich):
     assert [pick(r["last_call"], "name", "returned") for r in trace.report["ranks"]] == [
         ("MPI_Recv", False)
     ] * 2
+    run("sysprof-merge", "trace")  # takes the buffers off the node, as the small disk is gone
+    for check in Path("/dev/shm").glob(f".sysprof-staged-{os.geteuid()}-*"):
+        if os.getcwd().encode() in check.read_bytes():
+            check.unlink()
 
 
 def test_a_quota_counts_like_the_disk(user):

@@ -63,6 +63,16 @@ def test_the_next_job_removes_the_buffers_of_a_trace_that_is_gone(mpich):
     assert not on_a_node(script)
 
 
+def test_the_buffers_of_a_trace_that_is_out_of_reach_stay_for_a_month(mpich):
+    killed = job(mpich, 1, "endings.c", "end", "kill", output="own/t")
+    on_own_disk = shlex.quote(f"mount -t ramfs none own; {killed} >&2")
+    script = f"""mkdir own; unshare --mount sh -c {on_own_disk} || sleep 0.2
+        {job(mpich, 1, "basic.c", "ring", output="net/first")} >&2; {LIST_NODE}; echo later
+        touch -d '31 days ago' /dev/shm/.sysprof-staged-*
+        {job(mpich, 1, "basic.c", "ring")} >&2; {LIST_NODE}"""
+    assert on_a_node(script)[2:] == ["later"]
+
+
 def test_the_next_job_removes_the_notices_of_one_that_was_killed_as_it_started(mpich):
     ring = f"{mpich.build('basic.c')} ring"
     script = f"""mkdir home; export HOME=$PWD/home

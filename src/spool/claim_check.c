@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NAME_START "sysprof-staged-%u-"
@@ -97,6 +98,14 @@ static bool trace_is_gone(const struct claim_check *check)
     return status.st_dev == check->device;
 }
 
+/* A file system that was the job's own never comes back. */
+static bool is_forgotten(const char *path)
+{
+    enum { PATIENCE_S = 30 * 24 * 3600 };
+    struct stat status;
+    return stat(path, &status) == 0 && time(NULL) - status.st_mtime > PATIENCE_S;
+}
+
 static bool bring_home(const struct claim_check *check)
 {
     struct spool_job job;
@@ -116,7 +125,7 @@ bool claim_check_redeem(const struct claim_check *check, const char *path)
     if (spool_job_is_in(check->spool_directory, check->job_id)) {
         if (!bring_home(check))
             return false;
-    } else if (!trace_is_gone(check)) {
+    } else if (!trace_is_gone(check) && !is_forgotten(path)) {
         return false;
     } else if (*check->buffers) {
         unlink(check->buffers);
