@@ -1,4 +1,4 @@
-/* A launch that leaves no trace says so, in one line from its first process. */
+/* A launch that leaves no trace says so, in one line. */
 #ifndef SYSPROF_RUNTIME_UNTRACED_H
 #define SYSPROF_RUNTIME_UNTRACED_H
 

@@ -172,29 +172,16 @@ static void index_chunk(struct spool_stream_index *stream, const struct spool_ch
     stream->has_slots |= chunk->kind == SPOOL_CHUNK_OPENING;
 }
 
-/* Streams of totals hand their slots on. */
-static bool may_lie_in(const struct spool_chunk *chunk, const struct spool_chunk *frame)
-{
-    bool are_totals =
-        spool_stream_has_totals(chunk->stream) && spool_stream_has_totals(frame->stream);
-    return (chunk->stream == frame->stream || are_totals) &&
-           sizeof *chunk + chunk->length <= frame->length;
-}
-
 static void index_slot(struct spool_reader *reader, struct spool_stream_index *stream,
                        const struct spool_chunk *frame, uint64_t offset)
 {
     struct spool_chunk chunk = {0};
     stream->has_slots = true;
-    bool is_filled = file_read_at(reader->fd, &chunk, sizeof chunk, offset) &&
-                     spool_chunk_is_valid(&chunk) && may_lie_in(&chunk, frame);
-    stream = is_filled ? add_stream(reader, chunk.stream) : NULL;
-    if (stream) {
-        stream->has_slots = true;
+    if (file_read_at(reader->fd, &chunk, sizeof chunk, offset) && spool_chunk_is_valid(&chunk) &&
+        chunk.stream == frame->stream && sizeof chunk + chunk.length <= frame->length)
         index_chunk(stream, &chunk, offset);
-    } else if (reader->header.status.final_length && !reader->header.status.loss_errno) {
+    else if (reader->header.status.final_length && !reader->header.status.loss_errno)
         note_damage_at(reader, offset); /* otherwise it was being written */
-    }
 }
 
 /* Only a stream's last live state is read later, but damage to an older one is damage too. */
